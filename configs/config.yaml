@@ -1,0 +1,19 @@
+defaults:
+  - _self_
+  - experiment: ???
+  # polyjax prints its own progress, and writes into a folder only once it knows that it may.
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+hydra:
+  output_subdir: null
+  job:
+    name: polyjax
+    chdir: false
+  run:
+    dir: ${given_or:${output},outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}}
+  sweep:
+    dir: ${given_or:${output},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
+  callbacks:
+    compare_jobs:
+      _target_: polyjax.run.CompareJobs

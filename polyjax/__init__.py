@@ -1,0 +1,24 @@
+"""Label-free analysis of polymer simulations, in JAX."""
+
+from polyjax.box import Box
+from polyjax.crystal import fit_crystal
+from polyjax.descriptors import fingerprints
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.io import Trajectory, read
+from polyjax.models import load_model
+from polyjax.neighbors import neighbor_list
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Box",
+    "Frame",
+    "PolyjaxError",
+    "Trajectory",
+    "fingerprints",
+    "fit_crystal",
+    "load_model",
+    "neighbor_list",
+    "read",
+]

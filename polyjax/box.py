@@ -1,0 +1,62 @@
+"""The simulation box of a frame."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike
+
+from polyjax.errors import PolyjaxError
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """A parallelepiped: `matrix` has the cell vectors as rows, starting from `origin`."""
+
+    matrix: Float[np.ndarray, "3 3"]
+    origin: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))
+    periodic: tuple[bool, ...] = (True, True, True)
+
+    def __post_init__(self) -> None:
+        is_finite = np.isfinite(self.matrix).all() and np.isfinite(self.origin).all()
+        if not is_finite or self.volume <= 1e-9 * np.linalg.norm(self.matrix, axis=1).prod():
+            raise PolyjaxError(
+                f"The box with cell vectors {self.matrix.tolist()} has no finite volume.",
+                "polyjax needs a three-dimensional box: check its bounds.",
+            )
+
+    @classmethod
+    def from_array(cls, box: ArrayLike) -> "Box":
+        """A periodic box from three lengths, or from a 3x3 matrix with cell vectors as rows."""
+        values = np.array(box, dtype=float)
+        if values.shape not in ((3,), (3, 3)):
+            raise PolyjaxError(
+                f"The box has shape {values.shape}.",
+                "Give three lengths, or a 3x3 matrix with the cell vectors as rows.",
+            )
+        return cls(np.diag(values) if values.ndim == 1 else values)
+
+    @property
+    def volume(self) -> float:
+        return abs(float(np.linalg.det(self.matrix)))
+
+    @property
+    def heights(self) -> Float[np.ndarray, "3"]:
+        """Distances between opposite faces."""
+        return 1 / np.linalg.norm(np.linalg.inv(self.matrix), axis=0)
+
+    def fractional(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
+        return vectors @ np.linalg.inv(self.matrix)
+
+    def minimum_image(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
+        """The shortest image of each vector, for vectors under half of every height."""
+        return vectors - (np.round(self.fractional(vectors)) * self.periodic) @ self.matrix
+
+    def periodic_cell(
+        self, positions: Float[np.ndarray, "n 3"], cutoff: float
+    ) -> Float[np.ndarray, "3 3"]:
+        """The cell, with its open sides stretched until no bead sees an image across them."""
+        if all(self.periodic):
+            return self.matrix
+        extent = np.ptp(self.fractional(positions), axis=0) + cutoff / self.heights
+        return self.matrix * np.where(self.periodic, 1, 2 * extent)[:, None]

@@ -1,0 +1,146 @@
+"""Which beads follow which: unbranched strands, from bonds or from molecule numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from polyjax.box import Box
+from polyjax.errors import PolyjaxError
+
+Bonds = Int[np.ndarray, "bonds 2"]
+
+ASK_FOR_TOPOLOGY = (
+    "Give a LAMMPS data or GSD file that has the bonds: data.topology=FILE "
+    "(in Python, topology= or bonds=)."
+)
+
+# What steps between consecutive ids must look like to pass for bonds, relative to their median.
+_SHORTEST_STEP, _LONGEST_STEP, _STEP_SPREAD = 0.5, 1.5, 0.15
+_LONGEST_RARE_STEP = 2.0  # for one step in 200: a freshly built melt has some strained bonds
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """Unbranched strands of two or more beads. Solvent and branch points belong to none."""
+
+    rows: Int[np.ndarray, " beads"]
+    """Rows of the frame, strand after strand, each from its end with the lower id."""
+    lengths: Int[np.ndarray, " strands"]
+    closed: Bool[np.ndarray, " strands"]
+    """True for rings, and for chains bonded to their own image across the box."""
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @classmethod
+    def from_bonds(cls, bonds: Bonds, n_beads: int) -> "Chains":
+        """Follow the bonds, given as pairs of rows, and cut molecules at their branch points."""
+        low, high = np.minimum(*bonds.T), np.maximum(*bonds.T)
+        if (high - low == 1).all():
+            return cls._from_consecutive_rows(low, n_beads)
+
+        graph = _graph(low, high, n_beads)
+        unbranched = np.diff(graph.indptr) <= 2
+        keep = unbranched[low] & unbranched[high]
+        low, high = low[keep], high[keep]
+        graph = _graph(low, high, n_beads)
+        degree = np.diff(graph.indptr)
+        _, strand = csgraph.connected_components(graph, directed=False)
+
+        # A strand starts at its lowest end or, having none, at its lowest row.
+        by_rank = np.flatnonzero(degree)
+        by_rank = by_rank[np.argsort(degree[by_rank], kind="stable")]
+        starts = by_rank[np.unique(strand[by_rank], return_index=True)[1]]
+        closed = degree[starts] == 2
+
+        # With each ring opened beside its start, one search from a common root walks every strand.
+        ring_end = np.full(n_beads, -1)
+        ring_end[starts[closed]] = graph.indices[graph.indptr[starts[closed]] + 1]
+        keep = ring_end[low] != high
+        root = np.full_like(starts, n_beads)
+        tree = _graph(np.append(low[keep], starts), np.append(high[keep], root), n_beads + 1)
+        walk = csgraph.breadth_first_order(tree, n_beads, return_predecessors=False)[1:]
+        rows = walk[np.argsort(strand[walk], kind="stable")]
+        return cls(rows, np.bincount(strand)[strand[starts]], closed)
+
+    @classmethod
+    def _from_consecutive_rows(
+        cls, bonded_to_next: Int[np.ndarray, " bonds"], n_beads: int
+    ) -> "Chains":
+        """The usual numbering needs no graph search, which would cost more than a fingerprint."""
+        bonded = np.zeros(n_beads + 1, bool)
+        bonded[bonded_to_next + 1] = True
+        before, after = bonded[:-1], bonded[1:]
+        lengths = np.flatnonzero(before & ~after) - np.flatnonzero(after & ~before) + 1
+        return cls(np.flatnonzero(before | after), lengths, np.zeros(len(lengths), bool))
+
+    @property
+    def bonds(self) -> Bonds:
+        """The bonds along the strands, as pairs of rows."""
+        last = np.cumsum(self.lengths) - 1
+        following = np.roll(self.rows, -1)
+        following[last] = self.rows[last - self.lengths + 1]
+        return np.delete(np.column_stack([self.rows, following]), last[~self.closed], axis=0)
+
+    def select(self, keep: Bool[np.ndarray, " strands"]) -> "Chains":
+        return Chains(
+            self.rows[np.repeat(keep, self.lengths)], self.lengths[keep], self.closed[keep]
+        )
+
+
+def _graph(
+    a: Int[np.ndarray, " bonds"], b: Int[np.ndarray, " bonds"], size: int
+) -> sparse.csr_array:
+    """A symmetric adjacency matrix with sorted rows, in which repeated bonds count once."""
+    edges = (np.append(a, b), np.append(b, a))
+    return sparse.csr_array((np.ones(2 * len(a), bool), edges), shape=(size, size))
+
+
+def bonds_from_molecules(
+    molecules: Int[np.ndarray, " beads"],
+    ids: Int[np.ndarray, " beads"],
+    positions: Float[np.ndarray, "beads 3"],
+    box: Box,
+) -> Bonds:
+    """Bond each bead to the next id of its molecule, unless their distances contradict that."""
+
+    def lengths_of(bonds: Bonds) -> Float[np.ndarray, " bonds"]:
+        steps = positions[bonds[:, 1]] - positions[bonds[:, 0]]
+        return np.linalg.norm(box.minimum_image(steps), axis=1)
+
+    def are_bonds(lengths: Float[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+        return (lengths > _SHORTEST_STEP * typical) & (lengths < _LONGEST_STEP * typical)
+
+    order = np.argsort(molecules, kind="stable")
+    continues = np.diff(molecules[order]) == 0
+    bonds = np.column_stack([order[:-1], order[1:]])[continues]
+    if len(bonds) == 0:
+        raise PolyjaxError("There are no bonds, and no two beads share a `mol`.", ASK_FOR_TOPOLOGY)
+    lengths = lengths_of(bonds)
+
+    # LAMMPS gives free particles molecule 0, but some tools number their chains from 0.
+    in_zero = molecules[bonds[:, 0]] == 0
+    typical = np.median(lengths if in_zero.all() else lengths[~in_zero])
+    if not in_zero.all() and are_bonds(lengths[in_zero]).sum() < 0.9 * in_zero.sum():
+        bonds, lengths = bonds[~in_zero], lengths[~in_zero]
+
+    if (
+        are_bonds(lengths).mean() < 0.995
+        or lengths.max() > _LONGEST_RARE_STEP * typical
+        or lengths.std() > _STEP_SPREAD * typical
+    ):
+        worst = np.abs(lengths - typical).argmax()
+        a, b = ids[bonds[worst]]
+        raise PolyjaxError(
+            "There are no bonds, and `mol` and id order do not trace chains: "
+            f"beads {a} and {b} are {lengths[worst]:.3g} apart, where the median step is {typical:.3g}.",
+            ASK_FOR_TOPOLOGY,
+        )
+
+    # One chain's ends may touch by chance; where all do, the molecules are rings.
+    firsts = np.flatnonzero(np.append(True, bonds[1:, 0] != bonds[:-1, 1]))
+    closures = np.column_stack([bonds[firsts, 0], bonds[np.roll(firsts, -1) - 1, 1]])
+    return np.vstack([bonds, closures]) if are_bonds(lengths_of(closures)).all() else bonds

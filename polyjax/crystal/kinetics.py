@@ -1,0 +1,107 @@
+"""How the crystal comes and goes: fractions, growth and survival over a trajectory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from polyjax.crystal.labels import SCHEMES
+from polyjax.crystal.order import Phases, quorum
+from polyjax.crystal.tally import Tally
+
+_ByScheme = Float[np.ndarray, "frames 4"]
+
+_ONSET_SHARE = 0.02  # of the rise to the peak
+
+
+@dataclass(frozen=True, eq=False)
+class Kinetics:
+    """The tallies of all frames, and the paper's measures of them. NaN marks the undefined."""
+
+    steps: Int[np.ndarray, " frames"]
+    specific_volume: Float[np.ndarray, " frames"]
+    temperature: Float[np.ndarray, " frames"] | None
+    tallies: Tally
+    n_beads: int
+
+    @property
+    def phases(self) -> Phases:
+        return Phases.from_counts(np.max(self.tallies.core_counts, axis=0), self.n_beads)
+
+    @property
+    def fraction(self) -> _ByScheme:
+        return self.tallies.counts / self.n_beads
+
+    @property
+    def spread(self) -> Float[np.ndarray, " frames"]:
+        """The standard deviation of the `ae` fraction between members of the ensemble."""
+        return np.std(self.tallies.member_fractions, axis=1)
+
+    @property
+    def growth(self) -> _ByScheme:
+        """dN: the change in crystalline beads up to the next frame."""
+        now, following = self._consecutive_counts
+        return following - now
+
+    @property
+    def relative_growth(self) -> tuple[_ByScheme, _ByScheme]:
+        """df = 2 dN / (N1 + N2), and its error."""
+        now, following = self._consecutive_counts
+        total = np.where(now + following > 0, now + following, np.nan)
+        return 2 * (following - now) / total, 2 * np.sqrt(now**3 + following**3) / total**2
+
+    @property
+    def survival(self) -> tuple[_ByScheme, _ByScheme]:
+        """f_s: how much likelier than chance a crystalline bead is to end crystalline; its error."""
+        counts = np.where(self.tallies.counts > 0, self.tallies.counts, np.nan)
+        survivors = np.asarray(self.tallies.survivors)
+        ratio = survivors / counts * self.n_beads / counts[-1]
+        return ratio, ratio / np.sqrt(np.where(survivors > 0, survivors, np.nan))
+
+    @property
+    def peak(self) -> int:
+        """The frame with the most `ae` crystal."""
+        return int(self.tallies.counts[:, 0].argmax())
+
+    @property
+    def onset(self) -> int | None:
+        """The frame from which `ae` crystal lasts up to its peak, if the run starts without any."""
+        counts = self.tallies.counts[: self.peak + 1, 0]
+        cores = np.asarray(self.tallies.core_counts)[: self.peak + 1, 0]
+        if not self.phases.crystal or cores.min() >= quorum(self.n_beads):
+            return None
+        rise = counts - counts.min()
+        before = np.flatnonzero(rise < max(quorum(self.n_beads), _ONSET_SHARE * rise[-1]))
+        return int(before[-1]) + 1 if before[-1] < self.peak else None
+
+    @property
+    def steepest(self) -> int | None:
+        """The frame after which `ae` grows fastest: per step or, if steps do not rise, per frame."""
+        intervals = np.diff(self.steps)
+        rate = self.growth[:-1, 0] / (intervals if (intervals > 0).all() else 1)
+        return int(rate.argmax()) if self.phases.crystal and (rate > 0).any() else None
+
+    def table(self) -> dict[str, np.ndarray]:
+        """The columns of crystallinity.csv."""
+        columns = {"step": self.steps, **dict(zip(SCHEMES, self.fraction.T, strict=True))}
+        columns |= {"ae_spread": self.spread, "specific_volume": self.specific_volume}
+        if self.temperature is not None:
+            columns["T"] = self.temperature
+        measures = {
+            "N": self.tallies.counts,
+            "dN": self.growth,
+            **dict(zip(("df", "df_error"), self.relative_growth, strict=True)),
+            "survivors": self.tallies.survivors,
+            **dict(zip(("fs", "fs_error"), self.survival, strict=True)),
+            "compactness": self.tallies.compactness,
+        }
+        return columns | {
+            f"{scheme}_{name}": np.asarray(values)[:, column]
+            for name, values in measures.items()
+            for column, scheme in enumerate(SCHEMES)
+        }
+
+    @property
+    def _consecutive_counts(self) -> tuple[_ByScheme, _ByScheme]:
+        counts = self.tallies.counts.astype(float)
+        return counts, np.vstack([counts[1:], np.full(len(SCHEMES), np.nan)])

@@ -1,0 +1,128 @@
+"""The four label schemes, as one pure function of a measured frame."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int8, PyTree
+
+from polyjax.crystal.order import legendre
+from polyjax.crystal.probe import Measurement
+from polyjax.device import by_device, wide_jit
+from polyjax.errors import PolyjaxError
+from polyjax.learn.clustering import Mixture
+from polyjax.learn.networks import Autoencoder, Classifier
+
+SCHEMES = ("ae", "sf", "sl", "ao")
+
+CLASSIFIER = Classifier(width=16, depth=2)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The two schemes that are not learned."""
+
+    sl: int = 15
+    """The fewest trans beads in a crystalline stem."""
+    ao: float = 0.6
+    """The mean cos^2 that a crystalline bead exceeds."""
+
+    def __post_init__(self) -> None:
+        if self.sl < 1:
+            raise PolyjaxError(f"sl_threshold is {self.sl}.", "Give a number of beads, 1 or more.")
+        if not 0 < self.ao < 1:
+            raise PolyjaxError(f"ao_threshold is {self.ao}.", "Give a mean cos^2 between 0 and 1.")
+
+
+class Weights(NamedTuple):
+    """All that was learned."""
+
+    column_scale: Float[Array | np.ndarray, " size"]
+    """What the networks' P2 inputs are multiplied by."""
+    autoencoders: PyTree
+    mixtures: Mixture
+    crystallinity: Float[Array | np.ndarray, "members components"]
+    """How crystalline each component of each mixture is, from 0 to 1."""
+    classifier: PyTree
+    conformation_axis: Float[Array | np.ndarray, " pairs"]
+    """The first principal component of the conformation, pointing to straighter chains."""
+    conformation_mean: Float[Array | np.ndarray, " pairs"]
+
+
+class Labels(NamedTuple):
+    """Per bead: 1 is crystalline, 0 amorphous, and -1 (or NaN) not analysed."""
+
+    ae: Int8[Array | np.ndarray, " beads"]
+    sf: Int8[Array | np.ndarray, " beads"]
+    sl: Int8[Array | np.ndarray, " beads"]
+    ao: Int8[Array | np.ndarray, " beads"]
+    probability: Float[Array | np.ndarray, " beads"]
+    """Of `ae` crystal: the mean over the ensemble."""
+    latent: Float[Array | np.ndarray, "beads 2"]
+    """Of the ensemble's first member."""
+    z_conf: Float[Array | np.ndarray, " beads"]
+    member_fractions: Float[Array | np.ndarray, " members"]
+    """The crystalline fraction by each member alone."""
+
+    @property
+    def schemes(self) -> tuple[Int8[Array | np.ndarray, " beads"], ...]:
+        return self.ae, self.sf, self.sl, self.ao
+
+
+@wide_jit("autoencoder", "thresholds", "only_phase")
+def assign_labels(
+    measurement: Measurement,
+    weights: Weights,
+    autoencoder: Autoencoder,
+    thresholds: Thresholds,
+    only_phase: str | None,
+) -> Labels:
+    """Label a frame. For a model that saw `only_phase`, the learned schemes have one answer."""
+    description = measurement.description
+    analysed = description.analysed
+    features = legendre(description.fingerprint)
+
+    def judge(row: Float[Array, " size"]) -> tuple[Array, Array, Array]:
+        def by_member(
+            parameters: PyTree, mixture: Mixture, crystallinity: Array
+        ) -> tuple[Array, Array]:
+            latent = jnp.asarray(autoencoder.apply(parameters, row[None], method="encode"))
+            return (mixture.posterior(latent)[0] * crystallinity).sum(), latent[0]
+
+        votes, latents = jax.vmap(by_member)(
+            weights.autoencoders, weights.mixtures, weights.crystallinity
+        )
+        return votes, latents[0], jnp.asarray(CLASSIFIER.apply(weights.classifier, row[None]))[0]
+
+    batch = by_device(cpu=1024, accelerator=2**18)
+    inputs = jnp.pad(features * weights.column_scale, ((0, -len(features) % batch), (0, 0)))
+    votes, latent, logit = (
+        values[: len(features)] for values in lax.map(judge, inputs, batch_size=batch)
+    )
+    if only_phase is not None:
+        votes, logit = (jnp.full_like(values, only_phase == "crystal") for values in (votes, logit))
+    votes = jnp.where(measurement.packed[:, None], votes, 0)
+    probability = votes.mean(axis=1).clip(0, 1)
+
+    crystalline = (
+        probability > 0.5,
+        (logit > 0) & measurement.packed,
+        description.stem_length >= thresholds.sl,
+        description.orientation > thresholds.ao,
+    )
+    ae, sf, sl, ao = (jnp.where(analysed, flags, -1).astype(jnp.int8) for flags in crystalline)
+    conformation = features[:, -len(weights.conformation_axis) :] - weights.conformation_mean
+    return Labels(
+        ae,
+        sf,
+        sl,
+        ao,
+        probability=jnp.where(analysed, probability, math.nan),
+        latent=latent,
+        z_conf=(conformation * weights.conformation_axis).sum(axis=1),
+        member_fractions=(votes > 0.5).sum(axis=0) / analysed.sum(),
+    )

@@ -1,0 +1,87 @@
+"""The two recipes for learning crystal labels."""
+
+from dataclasses import dataclass
+
+from polyjax.errors import PolyjaxError
+from polyjax.learn.training import Schedule
+
+SAMPLINGS = ("balanced", "random", "slice")
+MAX_TRAINING_BEADS = 20_000  # Ward clustering then takes 3 GB
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the `ae` and `sf` labels are learned. docs/crystal-method.md gives the reasons."""
+
+    name: str
+    sampling: str
+    """`balanced` over order and frames; or from one frame, at `random` or as a `slice` in z."""
+    beads: int
+    """Training beads, a fifth of them for validation."""
+    slice_start: float
+    """The bottom of a slice, as a share of the box's height."""
+    conformation_weight: float | None
+    """The conformation's weight, with shells weighted by volume; None weights all columns alike."""
+    width: int
+    depth: int
+    hidden_bias: bool
+    schedule: Schedule
+    members: int
+    """Autoencoders in the ensemble."""
+    components: int
+    """Gaussians in each member's mixture."""
+
+    def __post_init__(self) -> None:
+        if self.sampling not in SAMPLINGS:
+            raise PolyjaxError(
+                f"method.sampling is {self.sampling!r}.", f"Choose from {', '.join(SAMPLINGS)}."
+            )
+        ranges = {
+            "beads": (self.beads, 100, MAX_TRAINING_BEADS),
+            "slice_start": (self.slice_start, 0, 1),
+            "conformation_weight": (self.conformation_weight or 0, 0, 100),
+            "width": (self.width, 2, 1024),
+            "depth": (self.depth, 0, 64),
+            "members": (self.members, 1, 256),
+            "components": (self.components, 2, 256),
+            "schedule.epochs": (self.schedule.epochs, 1, 100_000),
+            "schedule.batch_size": (self.schedule.batch_size, 1, MAX_TRAINING_BEADS),
+            "schedule.learning_rate": (self.schedule.learning_rate, 1e-9, 1),
+            "schedule.final_rate_share": (self.schedule.final_rate_share, 0, 1),
+            "schedule.patience": (self.schedule.patience, 1, 100_000),
+            "schedule.l2": (self.schedule.l2, 0, 1),
+        }
+        for key, (value, least, most) in ranges.items():
+            if not least <= value <= most:
+                raise PolyjaxError(
+                    f"method.{key} is {value}.", f"Give a value from {least} to {most}."
+                )
+
+
+ROBUST = Method(
+    name="robust",
+    sampling="balanced",
+    beads=6000,
+    slice_start=0.14,
+    conformation_weight=0.1,
+    width=16,
+    depth=2,
+    hidden_bias=True,
+    schedule=Schedule(epochs=40, batch_size=120, learning_rate=5e-3),
+    members=8,
+    components=32,
+)
+
+PAPER = Method(
+    name="paper",
+    sampling="slice",
+    beads=10_000,
+    slice_start=0.14,
+    conformation_weight=None,
+    width=14,
+    depth=14,
+    hidden_bias=False,
+    schedule=Schedule(epochs=600, batch_size=20, learning_rate=1e-4, final_rate_share=1, l2=1e-6),
+    members=1,
+    components=2,
+)

@@ -1,0 +1,60 @@
+"""The few numbers that are kept of each labelled frame."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from polyjax.crystal.labels import Labels
+from polyjax.crystal.probe import Measurement
+from polyjax.descriptors import Strands
+from polyjax.device import wide_jit
+from polyjax.neighbors import neighbor_sums
+
+COMPACTNESS_BINS = 20
+
+
+class Tally(NamedTuple):
+    """Counts by scheme, for one frame or, along a leading axis, for many."""
+
+    shared: Int[Array | np.ndarray, "*frames 4 4"]
+    """Beads that two schemes both call crystalline; on the diagonal, that one does."""
+    survivors: Int[Array | np.ndarray, "*frames 4"]
+    """Beads that are crystalline here and in the last frame."""
+    compactness: Float[Array | np.ndarray, "*frames 4"]
+    """The crystalline share of a crystalline bead's neighbours, on average; NaN if there is none."""
+    compactness_histogram: Int[Array | np.ndarray, "*frames 4 bins"]
+    member_fractions: Float[Array | np.ndarray, "*frames members"]
+    core_counts: Int[Array | np.ndarray, "*frames 2"]
+
+    @property
+    def counts(self) -> Int[np.ndarray, "*frames 4"]:
+        return np.diagonal(self.shared, axis1=-2, axis2=-1)
+
+
+@wide_jit()
+def tally(
+    measurement: Measurement, strands: Strands, labels: Labels, last: Labels, radius: float
+) -> Tally:
+    crystalline = jnp.stack(labels.schemes)[:, strands.rows] == 1
+    at_end = jnp.stack(last.schemes)[:, strands.rows] == 1
+    sums, neighbors = neighbor_sums(
+        lambda _, other: other,
+        measurement.positions[strands.rows],
+        measurement.cell,
+        jnp.array([radius]),
+        list(crystalline.astype(jnp.float32)),
+    )
+    # In integers, so that a share on the edge of a bin falls the same way on every device.
+    alike, neighbors = sums[:, 0].T.astype(jnp.int32), jnp.maximum(neighbors[:, 0], 1)
+    bins = jnp.minimum(alike * COMPACTNESS_BINS // neighbors, COMPACTNESS_BINS - 1)
+    in_bin = crystalline[:, None] & (bins[:, None] == jnp.arange(COMPACTNESS_BINS)[:, None])
+    return Tally(
+        shared=(crystalline[:, None] & crystalline).sum(axis=2),
+        survivors=(crystalline & at_end).sum(axis=1),
+        compactness=(alike / neighbors).mean(axis=1, where=crystalline),
+        compactness_histogram=in_bin.sum(axis=2),
+        member_fractions=labels.member_fractions,
+        core_counts=measurement.core_counts,
+    )

@@ -1,0 +1,50 @@
+"""How straight a chain is around each bead."""
+
+import math
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from polyjax.cell import dot
+from polyjax.descriptors.strands import Strands
+
+
+def window_alignment(
+    chords: Float[Array, "3 beads"], strands: Strands, chord: int, n_max: int
+) -> Float[Array, "beads pairs"]:
+    """(u_j . u_k)^2 among the 2 n_max + 1 chords around each bead, ordered by k - j, then j.
+
+    The chords follow each other end to end: overlapping ones are nearly parallel even in a melt.
+    """
+    half = n_max * chord
+    centre = strands.keep_within(strands.place - chord // 2, half, half + chord)
+    window = [chords[:, strands.slot_at(centre + shift)] for shift in range(-half, half + 1, chord)]
+    cosines = [
+        dot(window[j], window[j + gap])
+        for gap in range(1, len(window))
+        for j in range(len(window) - gap)
+    ]
+    return jnp.minimum(jnp.stack(cosines, axis=1) ** 2, 1)
+
+
+def stem_lengths(
+    chords: Float[Array, "3 beads"], strands: Strands, chord: int, trans_angle: float
+) -> Int[Array, " beads"]:
+    """The number of consecutive trans beads around each bead, or 0 if it is not trans.
+
+    A bead is trans if the chords that end and start at it make at least `trans_angle` degrees.
+    """
+    arriving = chords[:, strands.slot_at(strands.place - chord)]
+    has_angle = strands.keep_within(strands.place, chord, chord) == strands.place
+    trans = has_angle & (dot(arriving, chords) >= -math.cos(math.radians(trans_angle)))
+
+    slot = jnp.arange(len(trans))
+    first = slot - strands.place
+    last = first + strands.length - 1
+    start = lax.cummax(jnp.where(trans, first, slot + 1))
+    stop = lax.cummin(jnp.where(trans, last + 1, slot), reverse=True)
+    run = jnp.where(trans, stop - start, 0)
+
+    at_seam = trans & strands.closed & ((start == first) != (stop == last + 1))
+    return jnp.where(at_seam, run[first] + run[last], run)

@@ -1,0 +1,184 @@
+"""The bond-vector fingerprint of Bhardwaj, Sommer and Werner: environment, then conformation."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from polyjax.cell import Cell
+from polyjax.chains import Chains
+from polyjax.descriptors.conformation import stem_lengths, window_alignment
+from polyjax.descriptors.environment import shell_alignment
+from polyjax.descriptors.scale import bond_length, length_scale
+from polyjax.descriptors.strands import Strands, bead_directions, bond_vectors, chord_directions
+from polyjax.device import to_device, wide_jit
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+
+MAX_SHELLS = 64
+MAX_N_MAX = 10
+MAX_CHORD = 16
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """All that defines a fingerprint. The defaults are the paper's, for bonds of length 0.5."""
+
+    R_max: float = 3.5
+    """The radius of the environment."""
+    dr: float = 0.4
+    """The width of a shell."""
+    n_max: int = 2
+    """Chords on each side of a bead in its conformation window."""
+    chord: int = 1
+    """Bonds per direction vector."""
+    trans_angle: float = 150.0
+    """The least angle, in degrees, at a bead within a stem."""
+
+    def __post_init__(self) -> None:
+        for name in ("R_max", "dr"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise PolyjaxError(f"{name} is {getattr(self, name)}.", "Give a positive length.")
+        for name, most in (("n_max", MAX_N_MAX), ("chord", MAX_CHORD)):
+            if getattr(self, name) not in range(1, most + 1):
+                raise PolyjaxError(
+                    f"{name} is {getattr(self, name)}.", f"Give a whole number from 1 to {most}."
+                )
+        if not 0 < self.trans_angle < 180:
+            raise PolyjaxError(f"trans_angle is {self.trans_angle}.", "Give degrees below 180.")
+        if self.n_shells < 1:
+            raise PolyjaxError(
+                f"R_max={self.R_max:g} is under two shells of dr={self.dr:g}.",
+                f"The innermost shell is not used: give an R_max of at least {2 * self.dr:g}, "
+                "or a smaller dr.",
+            )
+        if self.n_shells > MAX_SHELLS:
+            raise PolyjaxError(
+                f"R_max={self.R_max:g} and dr={self.dr:g} give {self.n_shells} shells; "
+                f"the limit is {MAX_SHELLS}.",
+                "Give both in the units of the file.",
+            )
+
+    @classmethod
+    def scaled(cls, scale: float, **given: float | None) -> "Descriptor":
+        """The paper's lengths times `scale`, except where a setting is given."""
+        settings: dict = {"R_max": round(cls.R_max * scale, 12), "dr": round(cls.dr * scale, 12)}
+        return cls(**settings | {name: value for name, value in given.items() if value is not None})
+
+    @property
+    def n_shells(self) -> int:
+        return math.floor(self.R_max / self.dr + 1e-6) - 1  # 2.4 / 0.4 is just under 6
+
+    @property
+    def size(self) -> int:
+        return self.n_shells + self.n_max * (2 * self.n_max + 1)
+
+    @property
+    def window(self) -> int:
+        """The beads that a conformation window spans."""
+        return (2 * self.n_max + 1) * self.chord + 1
+
+    @property
+    def edges(self) -> Float[np.ndarray, " edges"]:
+        return self.dr * np.arange(1, self.n_shells + 2)
+
+    def strands(self, chains: Chains) -> Strands:
+        """The strands that have a direction, of which at least one must hold a window."""
+        longest = chains.lengths.max(initial=1)
+        if longest < self.window:
+            raise PolyjaxError(
+                f"The longest unbranched strand has {longest} beads, but n_max={self.n_max} "
+                f"and chord={self.chord} need {self.window}.",
+                "For an all-atom or densely branched model, save the backbone atoms alone. "
+                "For short chains, lower n_max.",
+            )
+        return Strands.from_chains(chains.select(chains.lengths > self.chord))
+
+
+class Description(NamedTuple):
+    """What is known of each bead's order. Rows that are not analysed hold NaN or -1."""
+
+    fingerprint: Float[Array, "beads size"]
+    orientation: Float[Array, " beads"]
+    """The mean cos^2 to all other directions within R_max."""
+    neighbors: Int[Array, " beads"]
+    """How many those are."""
+    stem_length: Int[Array, " beads"]
+
+    @property
+    def analysed(self) -> Bool[Array, " beads"]:
+        return self.stem_length >= 0
+
+
+def describe(
+    positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
+) -> Description:
+    """Fingerprints, mean orientations and stem lengths. Pure; `descriptor` is static under `jit`."""
+    return _describe(
+        positions, cell, strands, descriptor, np.append(descriptor.edges, descriptor.R_max)
+    )
+
+
+def fingerprints(
+    frame: Frame,
+    R_max: float | None = None,
+    dr: float | None = None,
+    n_max: int = 2,
+    chord: int = 1,
+) -> Float[Array, "beads size"]:
+    """Each bead's fingerprint, as cos^2 values: its shells, then its conformation window.
+
+    Lengths left out are the paper's 3.5 and 0.4, scaled by the frame's bond length. Solvent, and
+    beads in strands too short for a window, get a row of NaN.
+
+    >>> rod = Frame.from_arrays(np.outer(np.arange(8), [0.5, 0, 0]), [20, 20, 20], molecules=[1] * 8)
+    >>> fingerprints(rod, R_max=1.2, dr=0.4, n_max=1)[0].tolist()
+    [1.0, 1.0, 1.0, 1.0, 1.0]
+    """
+    scale = length_scale(bond_length(frame)) if R_max is None or dr is None else 1.0
+    descriptor = Descriptor.scaled(scale, R_max=R_max, dr=dr, n_max=n_max, chord=chord)
+    strands = descriptor.strands(frame.chains)
+    return _fingerprints(*to_device(frame, descriptor.R_max), strands, descriptor)
+
+
+@wide_jit("descriptor")
+def _fingerprints(
+    positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
+) -> Float[Array, "beads size"]:
+    # Without the mean orientation, the search can stop at the last shell.
+    return _describe(positions, cell, strands, descriptor, descriptor.edges).fingerprint
+
+
+def _describe(
+    positions: Float[Array, "beads 3"],
+    cell: Cell,
+    strands: Strands,
+    descriptor: Descriptor,
+    radii: Float[np.ndarray, " radii"],
+) -> Description:
+    chord = descriptor.chord
+    along_strands = positions[strands.rows]
+    chords = chord_directions(bond_vectors(along_strands.T, cell, strands), strands, chord)
+    directions = bead_directions(chords, strands, chord)
+
+    shells, orientation, neighbors = shell_alignment(
+        along_strands, cell, directions, jnp.asarray(radii, jnp.float32)
+    )
+    window = window_alignment(chords, strands, chord, descriptor.n_max)
+    stems = stem_lengths(chords, strands, chord, descriptor.trans_angle)
+
+    rows = jnp.where(strands.length >= descriptor.window, strands.rows, len(positions))
+    slots = jnp.full(len(positions), len(rows)).at[rows].set(jnp.arange(len(rows)), mode="drop")
+
+    def in_row_order(values: Array, missing: float) -> Array:
+        return values.at[slots].get(mode="fill", fill_value=missing)
+
+    return Description(
+        in_row_order(jnp.hstack([shells[:, : descriptor.n_shells], window]), math.nan),
+        in_row_order(orientation, math.nan),
+        in_row_order(neighbors, -1),
+        in_row_order(stems, -1),
+    )

@@ -1,0 +1,69 @@
+"""Chains on the device, and directions along them."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from polyjax.cell import Cell, dot, wrap
+from polyjax.chains import Chains
+
+_PerBead = Int[Array, " beads"]
+
+
+class Strands(NamedTuple):
+    """The beads of unbranched strands, in order along them: a *slot* each."""
+
+    rows: _PerBead
+    """The frame's row in each slot."""
+    place: _PerBead
+    """The distance from the start of the strand, in bonds."""
+    length: _PerBead
+    closed: Bool[Array, " beads"]
+
+    @classmethod
+    def from_chains(cls, chains: Chains) -> "Strands":
+        return _spread_over_beads(chains.rows, chains.lengths, chains.closed)
+
+    def slot_at(self, place: Int[Array, "*shifts beads"]) -> Int[Array, "*shifts beads"]:
+        """The slot at a place of each bead's own strand, at most one turn beyond its ends."""
+        turns = (place >= self.length).astype(place.dtype) - (place < 0)
+        return jnp.arange(len(self.rows)) - self.place + place - turns * self.length
+
+    def keep_within(self, place: _PerBead, before: int, after: int) -> _PerBead:
+        """Move a place inwards until the strand has that many beads on each side. Rings have."""
+        return jnp.where(self.closed, place, jnp.clip(place, before, self.length - 1 - after))
+
+
+@jax.jit
+def _spread_over_beads(
+    rows: _PerBead, lengths: Int[Array, " strands"], closed: Bool[Array, " strands"]
+) -> Strands:
+    strand = jnp.repeat(jnp.arange(len(lengths)), lengths, total_repeat_length=len(rows))
+    place = jnp.arange(len(rows)) - (jnp.cumsum(lengths) - lengths)[strand]
+    return Strands(rows, place, lengths[strand], closed[strand])
+
+
+def bond_vectors(
+    positions: Float[Array, "3 beads"], cell: Cell, strands: Strands
+) -> Float[Array, "3 beads"]:
+    """From each slot to the next. That of an open strand's last slot means nothing."""
+    return wrap(positions[:, strands.slot_at(strands.place + 1)] - positions, cell)
+
+
+def chord_directions(
+    bonds: Float[Array, "3 beads"], strands: Strands, chord: int
+) -> Float[Array, "3 beads"]:
+    """Unit vectors along the `chord` bonds that start at each slot."""
+    vectors = bonds
+    for step in range(1, chord):
+        vectors += bonds[:, strands.slot_at(strands.place + step)]
+    return vectors / jnp.sqrt(jnp.maximum(dot(vectors, vectors), jnp.finfo(vectors.dtype).tiny))
+
+
+def bead_directions(
+    chords: Float[Array, "3 beads"], strands: Strands, chord: int
+) -> Float[Array, "3 beads"]:
+    """Each bead's own direction: the chord that is centred on it, as far as the ends allow."""
+    return chords[:, strands.slot_at(strands.keep_within(strands.place - chord // 2, 0, chord))]

@@ -1,0 +1,69 @@
+"""How frames reach the device, and how work is compiled for it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import ParamSpec, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from polyjax.cell import Cell, wrap
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+
+MAX_MEAN_NEIGHBORS = 20_000
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def wide_jit(
+    *static: str,
+) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
+    """`jax.jit`, for outermost calls only, with AVX-512 allowed: 1.5x on a CPU that has it."""
+    options = {"xla_cpu_prefer_vector_width": 512}
+    return cast(Callable, partial(jax.jit, static_argnames=static, compiler_options=options))
+
+
+def by_device(*, cpu: int, accelerator: int) -> int:
+    """A batch size: small enough for a CPU's cache, or large enough to fill a GPU."""
+    return cpu if jax.default_backend() == "cpu" else accelerator
+
+
+def device_name() -> str:
+    device = jax.devices()[0]
+    return "CPU" if device.platform == "cpu" else device.device_kind
+
+
+def to_device(frame: Frame, cutoff: float) -> tuple[Float[Array, "beads 3"], Cell]:
+    """A frame's positions and cell in float32, ready for a neighbour search within `cutoff`.
+
+    Positions are centred on the first bead and wrapped in float64. So no precision is lost far
+    from the origin, and a translated or unwrapped copy of a frame gives the same numbers.
+    """
+    if not 0 < cutoff < np.inf:
+        raise PolyjaxError(f"The cutoff is {cutoff}.", "Give a positive length.")
+    cell = frame.box.periodic_cell(frame.positions, cutoff)
+    neighbors = mean_neighbors(len(frame), cell, cutoff)
+    if neighbors > MAX_MEAN_NEIGHBORS:
+        raise PolyjaxError(
+            f"A radius of {cutoff:g} holds about {neighbors:,.0f} beads; "
+            f"the limit is {MAX_MEAN_NEIGHBORS:,}.",
+            "Give lengths in the units of the file.",
+        )
+    with jax.enable_x64(True):
+        return _centred(frame.positions, cell)
+
+
+def mean_neighbors(n_beads: int, cell: Float[np.ndarray, "3 3"], cutoff: float) -> float:
+    """How many beads a sphere would hold if they filled the cell evenly."""
+    return float(n_beads / abs(np.linalg.det(cell)) * 4 / 3 * np.pi * np.float64(cutoff) ** 3)
+
+
+@jax.jit
+def _centred(
+    positions: Float[Array, "beads 3"], cell: Cell
+) -> tuple[Float[Array, "beads 3"], Cell]:
+    return wrap((positions - positions[0]).T, cell).T.astype(jnp.float32), cell.astype(jnp.float32)

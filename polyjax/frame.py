@@ -1,0 +1,126 @@
+"""One snapshot of a simulation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+from numpy.typing import ArrayLike
+
+from polyjax.box import Box
+from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
+from polyjax.errors import PolyjaxError
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Beads in a box, a row each in id order. Positions are as given: wrapped or not."""
+
+    positions: Float[np.ndarray, "beads 3"]
+    box: Box
+    ids: Int[np.ndarray, " beads"]
+    step: int = 0
+    types: Shaped[np.ndarray, " beads"] | None = None
+    molecules: Int[np.ndarray, " beads"] | None = None
+    bonds: Bonds | None = None
+    """Pairs of rows, not of ids."""
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.positions).all():
+            row = np.isfinite(self.positions).all(axis=1).argmin()
+            raise PolyjaxError(
+                f"Bead {self.ids[row]} at step {self.step} is at {self.positions[row].tolist()}.",
+                "A NaN or infinite position means that the simulation blew up. "
+                "Leave that frame out with data.frames=start:stop.",
+            )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        positions: ArrayLike,
+        box: Box | ArrayLike,
+        bonds: ArrayLike | None = None,
+        molecules: ArrayLike | None = None,
+    ) -> "Frame":
+        """Make a frame with ids 1, 2, 3, ...
+
+        Args:
+            positions: Shape (N, 3), anywhere in or outside the box.
+            box: Three lengths, or a 3x3 matrix with the cell vectors as rows.
+            bonds: Pairs of row numbers, counted from 0.
+            molecules: In place of bonds, each bead's chain; beads follow it in row order.
+        """
+        points = np.asarray(positions, dtype=float)
+        if points.ndim != 2 or points.shape[1] != 3 or len(points) == 0:
+            raise PolyjaxError(f"The positions have shape {points.shape}.", "Give an (N, 3) array.")
+        if molecules is not None and np.shape(molecules) != (len(points),):
+            raise PolyjaxError(
+                f"The molecules have shape {np.shape(molecules)}.", "Give one number per bead."
+            )
+        return cls(
+            points,
+            box if isinstance(box, Box) else Box.from_array(box),
+            ids=np.arange(1, len(points) + 1),
+            molecules=None if molecules is None else np.asarray(molecules, dtype=int),
+            bonds=None if bonds is None else _checked_bonds(np.asarray(bonds), len(points)),
+        )
+
+    @cached_property
+    def chains(self) -> Chains:
+        """The strands that the bonds form or, without bonds, that `mol` and id order trace."""
+        if self.bonds is not None:
+            return Chains.from_bonds(self.bonds, len(self))
+        if self.molecules is None:
+            raise PolyjaxError(
+                "There is no way to tell the chains: the frame has neither bonds nor a `mol` column.",
+                ASK_FOR_TOPOLOGY,
+            )
+        bonds = bonds_from_molecules(self.molecules, self.ids, self.positions, self.box)
+        return Chains.from_bonds(bonds, len(self))
+
+    def with_topology(self, topology: "Frame") -> "Frame":
+        """Take the bonds, and any missing molecules and types, from the same ids of another frame."""
+        source = rows_of(self.ids, topology.ids)
+        if (source < 0).any():
+            raise PolyjaxError(
+                f"Bead {self.ids[source.argmin()]} at step {self.step} is not in the topology.",
+                "Give the topology of this very system.",
+            )
+        bonds = topology.bonds
+        if bonds is not None and len(self) < len(topology):
+            bonds = rows_of(topology.ids, self.ids)[bonds]
+            bonds = bonds[(bonds >= 0).all(axis=1)]
+
+        def filled(own: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
+            return other[source] if own is None and other is not None else own
+
+        return replace(
+            self,
+            bonds=bonds,
+            types=filled(self.types, topology.types),
+            molecules=filled(self.molecules, topology.molecules),
+        )
+
+
+def rows_of(
+    wanted: Int[np.ndarray, "*shape"], ids: Int[np.ndarray, " beads"]
+) -> Int[np.ndarray, "*shape"]:
+    """Where each wanted id stands among ascending ids, or -1."""
+    rows = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
+    return np.where(ids[rows] == wanted, rows, -1)
+
+
+def _checked_bonds(bonds: np.ndarray, n_beads: int) -> Bonds | None:
+    if bonds.size == 0:
+        return None
+    remedy = f"Give pairs of two different row numbers, from 0 to {n_beads - 1}."
+    if bonds.ndim != 2 or bonds.shape[1] != 2 or bonds.dtype.kind not in "iu":
+        raise PolyjaxError(f"The bonds are {bonds.dtype} of shape {bonds.shape}.", remedy)
+    if bonds.min() < 0 or bonds.max() >= n_beads:
+        raise PolyjaxError(f"The bonds name rows {bonds.min()} to {bonds.max()}.", remedy)
+    if (bonds[:, 0] == bonds[:, 1]).any():
+        raise PolyjaxError("A bond joins a bead to itself.", remedy)
+    return bonds.astype(np.int64, copy=False)

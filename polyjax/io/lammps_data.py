@@ -1,0 +1,167 @@
+"""LAMMPS data files: one frame, and usually the bonds."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from polyjax.box import Box
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame, rows_of
+from polyjax.io import text
+
+_MOLECULAR = "id mol type x y z"
+_STYLES = {
+    "atomic": "id type x y z",
+    "charge": "id type q x y z",
+    "bond": _MOLECULAR,
+    "angle": _MOLECULAR,
+    "molecular": _MOLECULAR,
+    "full": "id mol type q x y z",
+}
+
+_Header = dict[str, list[float]]
+
+
+class _Section(NamedTuple):
+    comment: str
+    lines: list[str]
+    first_line: int
+
+    @property
+    def first_row(self) -> list[str]:
+        return next(filter(None, map(text.words, self.lines)), [])
+
+
+class DataFile:
+    """A data file, as a trajectory of one frame."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.notes: list[str] = []
+
+    def __len__(self) -> int:
+        return 1
+
+    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
+        with text.open_binary(self.path) as file, text.located(self.path):
+            frame = _parse(text.decode(file.read()).splitlines())
+        return (frame for _ in indices)
+
+
+def _parse(lines: list[str]) -> Frame:
+    header, sections = _split(lines)
+    atoms = _section(sections, "atoms")
+    names = _atom_columns(atoms, has_bonds="bonds" in sections)
+    columns = {name: index for index, name in enumerate(names) if name != "q"}
+    table = _read_section(header, sections, "atoms", columns)
+    table = table[text.id_order(table["id"])]
+    ids = table["id"].copy()
+
+    bonds = None
+    if header.get("bonds", [0]) != [0]:
+        pairs = _read_section(header, sections, "bonds", {"first": 2, "second": 3})
+        bonded_ids = np.column_stack([pairs["first"], pairs["second"]])
+        bonds = rows_of(bonded_ids, ids)
+        wrong = (bonds < 0).any(axis=1) | (bonds[:, 0] == bonds[:, 1])
+        if wrong.any():
+            raise PolyjaxError(
+                f"a bond joins {bonded_ids[wrong][0].tolist()}, which are not two of its atoms.",
+                "Repair the Bonds section.",
+            )
+    step = re.search(r"timestep = (\d+)", lines[0], re.IGNORECASE)
+    return Frame(
+        text.coordinates(table),
+        _parse_box(header),
+        ids,
+        step=int(step[1]) if step else 0,
+        types=table["type"].copy(),
+        molecules=table["mol"].copy() if "mol" in columns else None,
+        bonds=bonds,
+    )
+
+
+def _split(lines: list[str]) -> tuple[_Header, dict[str, _Section]]:
+    """The header's numbers by keyword, and the sections by name. The first line is a title."""
+    titles = [index for index, line in enumerate(lines) if index and line.lstrip()[:1].isalpha()]
+    sections = {
+        " ".join(text.words(lines[start].lower())): _Section(
+            lines[start].partition("#")[2].strip().lower(), lines[start + 1 : stop], start + 2
+        )
+        for start, stop in pairwise([*titles, len(lines)])
+    }
+    header: _Header = {}
+    for index, line in enumerate(lines[1 : min(titles, default=len(lines))], start=2):
+        words = text.words(line.lower())
+        keyword = [word for word in words if word[0].isalpha()]
+        try:
+            header[" ".join(keyword)] = [float(word) for word in words[: len(words) - len(keyword)]]
+        except ValueError:
+            raise PolyjaxError(
+                f"line {index} reads {line.strip()[:100]!r}.", "Repair the header."
+            ) from None
+    return header, sections
+
+
+def _section(sections: dict[str, _Section], name: str) -> _Section:
+    if name not in sections or not sections[name].first_row:
+        raise PolyjaxError(
+            f"the {name.title()} section is missing or empty.", "Copy or write the file again."
+        )
+    return sections[name]
+
+
+def _atom_columns(atoms: _Section, has_bonds: bool) -> list[str]:
+    row = atoms.first_row
+    style = next(iter(atoms.comment.split()), "")
+    fitting = [
+        name for name, columns in _STYLES.items() if len(row) - len(columns.split()) in (0, 3)
+    ]
+    if not style and fitting:
+        # Without the comment, only `charge` and the molecular styles have the same width.
+        style = fitting[-1] if has_bonds or row[2].isdigit() and int(row[2]) else fitting[0]
+    if style not in fitting:
+        raise PolyjaxError(
+            f"line {atoms.first_line - 1}: atoms of style `{style or '?'}` with {len(row)} columns "
+            "cannot be read.",
+            f"Name one of {', '.join(_STYLES)} in the title, as in `Atoms # full`, or give a dump.",
+        )
+    return _STYLES[style].split()
+
+
+def _read_section(
+    header: _Header, sections: dict[str, _Section], name: str, columns: dict[str, int]
+) -> np.ndarray:
+    section = _section(sections, name)
+    width = max(len(section.first_row), max(columns.values()) + 1)
+    table = text.read_table(section.lines, section.first_line, columns, width)
+    promised = _numbers(header, name, 1)[0]
+    if len(table) != promised:
+        raise PolyjaxError(
+            f"the header gives {promised:.0f} {name}, and the file has {len(table)}.",
+            "Copy or write the file again.",
+        )
+    return table
+
+
+def _parse_box(header: _Header) -> Box:
+    if "avec" in header:
+        *vectors, origin = (
+            _numbers(header, key, 3) for key in ("avec", "bvec", "cvec", "abc origin")
+        )
+        return Box(np.array(vectors), np.array(origin))
+    low, high = np.array([_numbers(header, f"{axis}lo {axis}hi", 2) for axis in "xyz"]).T
+    tilts = _numbers(header, "xy xz yz", 3) if "xy xz yz" in header else [0.0, 0.0, 0.0]
+    return Box(text.restricted_cell(high - low, *tilts), low)
+
+
+def _numbers(header: _Header, keyword: str, count: int) -> list[float]:
+    if len(header.get(keyword, [])) != count:
+        raise PolyjaxError(
+            f"the header has no line of {count} number{'s' * (count > 1)} and `{keyword}`.",
+            "Repair it, and mind that the first line of a data file is a title.",
+        )
+    return header[keyword]

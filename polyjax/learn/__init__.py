@@ -1,0 +1,1 @@
+"""From rows of numbers to labels and maps. Nothing here knows of geometry."""

@@ -1,0 +1,52 @@
+"""Clusters, found by scikit-learn on a sample and applied on the device."""
+
+import warnings
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
+
+
+class Mixture(NamedTuple):
+    """Gaussians in the plane."""
+
+    log_peaks: Float[Array | np.ndarray, "*members components"]
+    """Each weighted component's log density at its mean, up to a common constant."""
+    means: Float[Array | np.ndarray, "*members components 2"]
+    whitening: Float[Array | np.ndarray, "*members components 2 2"]
+    """Upper triangular: turns an offset from the mean into standard deviations."""
+
+    def posterior(
+        self, points: Float[Array | np.ndarray, "rows 2"]
+    ) -> Float[Array, "rows components"]:
+        x, y = (points[:, axis, None] - self.means[:, axis] for axis in (0, 1))
+        u = x * self.whitening[:, 0, 0]
+        v = x * self.whitening[:, 0, 1] + y * self.whitening[:, 1, 1]
+        return jax.nn.softmax(jnp.asarray(self.log_peaks - (u * u + v * v) / 2))
+
+
+def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:
+    """Full covariances, with a floor that follows the spread of the points: a latent has no unit."""
+    points = points.astype(float)
+    floor = 1e-4 * points.var(axis=0).sum() + 1e-12
+    # One thread is faster at this size, and adds in the same order on every machine.
+    # A perfect lattice has fewer distinct points than components, which does no harm.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        fitted = GaussianMixture(components, reg_covar=floor, random_state=seed).fit(points)
+    whitening = fitted.precisions_cholesky_
+    log_peaks = np.log(fitted.weights_ * whitening[:, 0, 0] * whitening[:, 1, 1])
+    return Mixture(*(array.astype(np.float32) for array in (log_peaks, fitted.means_, whitening)))
+
+
+def ward_split(rows: Float[np.ndarray, "rows size"]) -> Int[np.ndarray, " rows"]:
+    """The two top clusters of Ward's hierarchy. Memory grows with the square of the rows."""
+    return AgglomerativeClustering(n_clusters=2, linkage="ward").fit_predict(rows)

@@ -1,0 +1,117 @@
+"""Explicit lists of close pairs, for analyses that are not sums."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from polyjax.cell import Cell
+from polyjax.device import by_device, mean_neighbors, to_device, wide_jit
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.neighbors.candidates import CHUNK
+from polyjax.neighbors.columns import BLOCK, bisect
+from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
+
+MAX_PAIRS = 2**29
+
+
+class Pairs(NamedTuple):
+    """Pairs of rows, in both directions and once per periodic image, in no particular order."""
+
+    i: Int[Array | np.ndarray, " pairs"]
+    j: Int[Array | np.ndarray, " pairs"]
+    displacement: Float[Array | np.ndarray, "pairs 3"]
+    """From bead i to the image of bead j."""
+
+
+_Found = tuple[Pairs, Int[Array, ""]]
+
+
+def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
+    """All pairs of beads closer than `cutoff`, as NumPy arrays.
+
+    >>> frame = Frame.from_arrays([[0.5, 0, 0], [9.5, 0, 0], [5, 5, 5]], box=[10, 10, 10])
+    >>> pairs = neighbor_list(frame, cutoff=2.0)
+    >>> pairs.displacement[pairs.i == 0].tolist()
+    [[-1.0, 0.0, 0.0]]
+    """
+    positions, cell = to_device(frame, cutoff)
+    needed = len(frame) * mean_neighbors(len(frame), np.asarray(cell), cutoff)
+    while needed < MAX_PAIRS:
+        # Few distinct sizes, so that the next frame finds this one already compiled.
+        capacity = round(2 ** (math.ceil(2 * math.log2(needed + 1024)) / 2))
+        pairs, count = jax.device_get(_close_pairs(positions, cell, cutoff, capacity))
+        if count <= capacity and count < MAX_PAIRS:
+            return Pairs(*(column[:count] for column in pairs))
+        needed = int(count)
+    raise PolyjaxError(
+        f"A cutoff of {cutoff:g} gives more pairs than the limit of {MAX_PAIRS:,}.",
+        "Use a shorter one, or polyjax.neighbors.neighbor_sums, which stores no pairs.",
+    )
+
+
+def close_pairs(
+    positions: Float[Array, "beads 3"], cell: Cell, cutoff: Float[Array, ""] | float, capacity: int
+) -> _Found:
+    """The pure form of `neighbor_list`: `capacity` entries, and the true number of pairs.
+
+    Entries after the last pair have i = j = -1 and no displacement. The list is complete if the
+    number, which stops at `MAX_PAIRS`, does not exceed `capacity`.
+    """
+    window = min(by_device(cpu=2**16, accelerator=2**22), capacity)
+
+    def append_tiles(found: _Found, tiles: Tiles) -> _Found:
+        pairs, count = found
+        distance_squared = tiles.distance_squared
+        is_itself = (tiles.own.attributes == tiles.other.attributes) & (distance_squared == 0)
+        is_bead = tiles.rows[..., None] < len(positions)
+        is_pair = (distance_squared < cutoff * cutoff) & ~is_itself & is_bead
+
+        # With one word of bits per chunk, listing costs by the pair and not by the candidate.
+        words = (is_pair.reshape(-1, CHUNK) << jnp.arange(CHUNK)).sum(axis=1)
+        ends = jnp.cumsum(lax.population_count(words))
+
+        def append_window(number: Int[Array, ""], pairs: Pairs) -> Pairs:
+            rank = number * window + jnp.arange(window)
+            word = bisect(ends, rank + 1)
+            lane = _nth_highest_bit(words[word], ends[word] - rank)
+            own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
+            other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane
+            sides = zip(tiles.own.position, tiles.other.position, strict=True)
+            new = Pairs(
+                _pick(tiles.rows, own),
+                _pick(tiles.other.attributes, other),
+                jnp.stack([_pick(b, other) - _pick(a, own) for a, b in sides], axis=1),
+            )
+            place = jnp.where(rank < ends[-1], count + rank, capacity)
+            return jax.tree.map(lambda old, new: old.at[place].set(new, mode="drop"), pairs, new)
+
+        fitting = jnp.minimum(ends[-1], capacity - count)
+        pairs = lax.fori_loop(0, (fitting + window - 1) // window, append_window, pairs)
+        return pairs, jnp.minimum(count + ends[-1], MAX_PAIRS)
+
+    no_row = jnp.full(capacity, -1)
+    nothing = Pairs(no_row, no_row, jnp.zeros((capacity, 3), positions.dtype)), jnp.array(0)
+    return fold_neighbors(
+        append_tiles, nothing, positions, cell, cutoff, jnp.arange(len(positions))
+    )
+
+
+_close_pairs = wide_jit("capacity")(close_pairs)
+
+
+def _pick(values: Array, flat_index: Int[Array, " n"]) -> Array:
+    return values.ravel().take(flat_index, mode="clip")
+
+
+def _nth_highest_bit(words: Int[Array, " n"], nth: Int[Array, " n"]) -> Int[Array, " n"]:
+    """The place of each word's nth set bit from the top, counting from one."""
+    place = jnp.zeros_like(words)
+    for step in (8, 4, 2, 1):
+        place += step * (lax.population_count(words >> (place + step)) >= nth)
+    return place

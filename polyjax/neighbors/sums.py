@@ -1,0 +1,71 @@
+"""Sums of pair values over each bead's neighbours, for several radii in one pass."""
+
+from collections.abc import Callable, Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int, PyTree, Shaped
+
+from polyjax.cell import Cell
+from polyjax.neighbors.tiles import Tiles, fold_neighbors
+
+MAX_NEIGHBORS = 131_000
+"""Beyond this the integer sum of one bead could overflow."""
+
+# A pair is one int32: a count of one above bit 23, and its value in steps of 2^-14 below.
+_VALUE_BITS = 23
+_STEPS = 2**14
+_ALIGNER = np.float32(2**_VALUE_BITS / _STEPS)
+
+
+def neighbor_sums(
+    pair_values: Callable[[PyTree, PyTree], Sequence[Float[Array, "..."]]],
+    positions: Float[Array, "beads 3"],
+    cell: Cell,
+    radii: Float[Array, " radii"],
+    attributes: PyTree[Shaped[Array, " beads"]],
+) -> tuple[Float[Array, "beads radii values"], Int[Array, "beads radii"]]:
+    """For each bead and radius, sum values over the other beads, and images, closer than that.
+
+    `pair_values(own, other)` gets the two beads' attributes and returns a list of float32 values
+    between 0 and 1, by elementwise arithmetic. Each is rounded by at most 3e-5 and summed as an
+    integer, so the result does not depend on the order of the beads.
+
+    Returns:
+        The sums, which are NaN for a bead with over `MAX_NEIGHBORS` neighbours, and the counts.
+    """
+    with_itself = jnp.stack(
+        [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
+    )
+    n_beads, n_values = with_itself.shape
+
+    def add_tiles(totals: Int[Array, "beads sums"], tiles: Tiles) -> Int[Array, "beads sums"]:
+        distance_squared = tiles.distance_squared
+        packed = [
+            _pack(value) for value in pair_values(tiles.own.attributes, tiles.other.attributes)
+        ]
+        terms = [jnp.where(distance_squared < r * r, pair, 0) for r in radii for pair in packed]
+        # One reduction with many operands compiles to one vectorised loop; separate sums do not.
+        sums = lax.reduce(terms, [np.int32(0)] * len(terms), _add_each, dimensions=(2,))
+        return totals.at[tiles.rows].add(_unpack(jnp.stack(sums, axis=-1)), mode="drop")
+
+    totals = -_unpack(jnp.tile(with_itself, len(radii)))
+    totals = fold_neighbors(add_tiles, totals, positions, cell, radii.max(), attributes)
+    sums, counts = jnp.unstack(totals.reshape(n_beads, 2, len(radii), n_values), axis=1)
+    return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]
+
+
+def _pack(value: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
+    """Adding 512 rounds a value into the low bits of the mantissa: 2 instructions; a cast takes 6."""
+    bits = lax.bitcast_convert_type(value.astype(jnp.float32) + _ALIGNER, jnp.int32)
+    return bits - (_ALIGNER.view(np.int32) - np.int32(2**_VALUE_BITS))
+
+
+def _unpack(packed: Int[Array, "*rows n"]) -> Int[Array, "*rows 2*n"]:
+    counts = lax.shift_right_logical(packed, np.int32(_VALUE_BITS))
+    return jnp.concatenate([packed & (2**_VALUE_BITS - 1), counts], axis=-1)
+
+
+def _add_each(left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
+    return [a + b for a, b in zip(left, right, strict=True)]

@@ -1,0 +1,120 @@
+"""The neighbour engine: every close pair of beads, as a stream of dense tiles.
+
+No pair list is stored. Loops run as often as the frame needs, so there is no capacity that could
+overflow, dense regions cost only their own work, and only the number of beads is compiled in.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int, PyTree, Shaped
+
+from polyjax.cell import Cell, to_cartesian
+from polyjax.device import by_device
+from polyjax.neighbors.candidates import CHUNK, Candidates, count_jobs, find_candidates
+from polyjax.neighbors.columns import BLOCK, Columns, bisect, sort_into_columns
+
+CHUNKS_PER_TILE = 31
+"""496 candidates: the most whose count fits the nine bits that `neighbor_sums` has for it."""
+
+State = TypeVar("State")
+
+
+class Beads(NamedTuple):
+    """One side of a batch of tiles. Each array holds one number per bead."""
+
+    position: tuple[Float[Array, "..."], ...]
+    """x, y and z."""
+    attributes: PyTree[Shaped[Array, "..."]]
+
+
+class Tiles(NamedTuple):
+    """Blocks of beads against their candidates; the two sides broadcast to (tiles, block, width)."""
+
+    rows: Int[Array, "tiles block"]
+    """The input rows of the own beads. Padding has the row after the last, which scatters drop."""
+    own: Beads
+    other: Beads
+    """Moved to the right periodic image. Padding lies infinitely far away."""
+
+    @property
+    def distance_squared(self) -> Float[Array, "tiles block width"]:
+        x, y, z = (b - a for a, b in zip(self.own.position, self.other.position, strict=True))
+        return x * x + y * y + z * z
+
+
+def fold_neighbors(
+    visit: Callable[[State, Tiles], State],
+    state: State,
+    positions: Float[Array, "beads 3"],
+    cell: Cell,
+    cutoff: Float[Array, ""] | float,
+    attributes: PyTree[Shaped[Array, " beads"]] = (),
+) -> State:
+    """Pass `state` through `visit(state, tiles)` for batch after batch of tiles.
+
+    Every ordered pair closer than `cutoff` is in exactly one tile, for each periodic image, each
+    bead with itself included. Tiles hold more distant pairs too, which `visit` must mask.
+    """
+    columns = sort_into_columns(positions.T, cell, cutoff)
+    beads = Beads(tuple(columns.positions), jax.tree.map(lambda a: a[columns.order], attributes))
+    chunked = jax.tree.map(lambda a: jnp.pad(a, (0, -len(a) % CHUNK)).reshape(-1, CHUNK), beads)
+
+    likely_jobs = len(positions) // BLOCK * 5 // 4 + 8
+    jobs_per_batch = min(by_device(cpu=1024, accelerator=65536), likely_jobs)
+    tiles_per_step = min(by_device(cpu=256, accelerator=16384), 4 * likely_jobs)
+
+    def visit_batch(batch: Int[Array, ""], state: State) -> State:
+        candidates = find_candidates(columns, batch * jobs_per_batch + jnp.arange(jobs_per_batch))
+        tile_counts = _ceil_divide(candidates.chunk_counts, CHUNKS_PER_TILE)
+        tile_ends = jnp.cumsum(tile_counts)
+
+        def visit_step(step: Int[Array, ""], state: State) -> State:
+            tile = step * tiles_per_step + jnp.arange(tiles_per_step)
+            job = jnp.minimum(bisect(tile_ends, tile + 1), jobs_per_batch - 1)
+            place = tile - (tile_ends - tile_counts)[job]
+            tiles = _gather(columns, beads, chunked, candidates, job, place)
+            # Always true. A branch is the one barrier that XLA keeps on a CPU; without it the
+            # gathering is fused into `visit` and redone for each bead of a block, at twice the cost.
+            return lax.cond(
+                tiles.rows[0, 0] >= 0, lambda: visit(state, _broadcastable(tiles)), lambda: state
+            )
+
+        return lax.fori_loop(0, _ceil_divide(tile_ends[-1], tiles_per_step), visit_step, state)
+
+    return lax.fori_loop(0, _ceil_divide(count_jobs(columns), jobs_per_batch), visit_batch, state)
+
+
+def _gather(
+    columns: Columns,
+    beads: Beads,
+    chunked: Beads,
+    candidates: Candidates,
+    job: Int[Array, " tiles"],
+    place: Int[Array, " tiles"],
+) -> Tiles:
+    """Fetch both sides of the tiles that stand at `place` within their jobs."""
+    job = job[:, None]
+    slots = candidates.block_start[job] + jnp.arange(BLOCK)
+    rows = jnp.where(slots < candidates.block_stop[job], columns.order[slots], len(columns.order))
+    own = jax.tree.map(lambda a: a[slots], beads)
+
+    numbers = place[:, None] * CHUNKS_PER_TILE + jnp.arange(CHUNKS_PER_TILE)
+    chunks, images, counted = candidates.locate(job, numbers)
+    other = jax.tree.map(lambda a: a[chunks], chunked)
+    shifts = to_cartesian(images.astype(columns.cell.dtype), columns.cell)
+    x, y, z = (axis + shift[..., None] for axis, shift in zip(other.position, shifts, strict=True))
+    return Tiles(rows, own, Beads((jnp.where(counted, x, jnp.inf), y, z), other.attributes))
+
+
+def _broadcastable(tiles: Tiles) -> Tiles:
+    own = jax.tree.map(lambda a: a[:, :, None], tiles.own)
+    other = jax.tree.map(lambda a: a.reshape(len(a), 1, -1), tiles.other)
+    return Tiles(tiles.rows, own, other)
+
+
+def _ceil_divide(counts: Int[Array, "*shape"], size: int) -> Int[Array, "*shape"]:
+    return (counts + size - 1) // size

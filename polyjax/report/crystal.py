@@ -1,0 +1,196 @@
+"""The report of `crystal_ae`: which figures it shows, and what they mean."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyjax.crystal import SCHEMES, CrystalModel
+from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.series import Series
+from polyjax.report import crystal_curves as curves
+from polyjax.report import crystal_snapshots as pictures
+from polyjax.report.crystal_snapshots import Snapshot
+from polyjax.report.page import Section, Table, house_style, write_page
+
+
+def write_crystal_report(
+    path: Path, summary: dict[str, Any], kinetics: Kinetics, model: CrystalModel, series: Series
+) -> None:
+    fraction = kinetics.fraction[:, 0]
+    featured = len(series) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
+    bonds = series.first.chains.bonds
+    (main,) = (
+        Snapshot.take(*labelled, bonds, None) for labelled in model.label_frames(series, [featured])
+    )
+    others = sorted(_moments(kinetics) - {featured})
+    snapshots = {featured: main} | {
+        index: Snapshot.take(*labelled, bonds, main.cut)
+        for index, labelled in zip(others, model.label_frames(series, others), strict=True)
+    }
+    with house_style():
+        sections = [
+            *_overview(
+                summary,
+                kinetics,
+                [snapshots[index] for index in sorted(snapshots)],
+                main,
+                len(bonds),
+            ),
+            *_analyses(summary, kinetics, model, main, featured),
+            *_provenance(summary, model),
+        ]
+        write_page(path, "Crystallinity", summary, sections)
+
+
+def _moments(kinetics: Kinetics) -> set[int]:
+    """Frames that tell the story: the start, the first nuclei, halfway, and the end."""
+    last, counts = len(kinetics.steps) - 1, kinetics.tallies.counts[:, 0]
+    if not kinetics.phases.crystal:
+        return {0, last}
+    halfway = int(np.abs(counts - (counts.min() + counts.max()) / 2).argmin())
+    return {0, kinetics.onset or 0, halfway, last}
+
+
+def _overview(
+    summary: dict[str, Any],
+    kinetics: Kinetics,
+    snapshots: list[Snapshot],
+    main: Snapshot,
+    n_bonds: int,
+) -> Iterator[Section]:
+    settings = summary["settings"]
+    members = settings["method"]["members"]
+    spread = (
+        f"The spread on ae is the standard deviation between {members} separately trained autoencoders: "
+        f"{100 * kinetics.spread[-1]:.2f} percentage points in the last frame."
+        if members > 1
+        else "One autoencoder was trained, so there is no spread to show."
+    )
+    yield Section(
+        "Crystallinity",
+        "The share of crystalline beads by four schemes. ae, the main result: an autoencoder and a Gaussian "
+        "mixture, trained without labels. sf: Ward clusters of the fingerprints. "
+        f"sl: beads in straight stems of {settings['sl_threshold']} or more. ao: beads whose mean cos² to the "
+        f"directions around them exceeds {settings['ao_threshold']:g}. {spread}",
+        curves.crystallinity(kinetics),
+    )
+    part = (
+        f" Only a slab of {pictures.MOST_BONDS:,} bonds is drawn."
+        if n_bonds > pictures.MOST_BONDS
+        else ""
+    )
+    yield Section(
+        "The labelled box",
+        "Amorphous bonds are grey. Crystalline ones (ae) are drawn in front and take the colour of the axis "
+        f"that they lie along; paler ones are farther away. Lengths are in the file's units.{part}",
+        pictures.boxes(snapshots),
+    )
+    yield Section(
+        "Latent map",
+        f"Each dot is a bead at step {main.step:,}, placed by the first autoencoder; its axes have no unit. "
+        "Colour marks what each scheme calls crystalline. On the right are the mean orientation, and Z_conf, "
+        "the first principal component of the conformation, which is high where the chain is straight.",
+        pictures.latent_maps(main),
+    )
+    if len(snapshots) > 1:
+        yield Section(
+            "The latent map over time",
+            "The beads of the frames drawn above. Those that ae calls crystalline are blue.",
+            pictures.latent_over_time(snapshots),
+        )
+
+
+def _analyses(
+    summary: dict[str, Any], kinetics: Kinetics, model: CrystalModel, main: Snapshot, featured: int
+) -> Iterator[Section]:
+    several = len(kinetics.steps) > 1
+    if several and kinetics.temperature is not None and np.isfinite(kinetics.temperature).any():
+        yield Section(
+            "Against temperature",
+            "Crystallinity and specific volume. At the onset (dashed) the ae crystal first outgrows "
+            "fluctuations for good; the dotted line marks its steepest growth.",
+            curves.against_temperature(kinetics, kinetics.temperature),
+        )
+    if several and kinetics.phases.crystal:
+        yield Section(
+            "Survival and growth",
+            "Survivors are crystalline both then and in the last frame. fₛ is their share of the crystal "
+            "relative to chance, so early nuclei that last lie above 1. ΔN is the change up to the next frame, "
+            "and Δf that change over the mean size. Error bars take beads as independent, so they are a lower limit.",
+            curves.survival_and_growth(kinetics),
+        )
+    if kinetics.phases.crystal and kinetics.tallies.counts[featured].any():
+        yield Section(
+            "Compactness",
+            f"For each crystalline bead at step {main.step:,}, the crystalline share of its neighbours within "
+            f"{summary['settings']['compactness_radius']:.3g}. Solid domains lie near 1, and scattered beads near 0.",
+            curves.compactness(kinetics, featured),
+        )
+    shared = np.asarray(kinetics.tallies.shared)[featured]
+    yield Section(
+        "Agreement between schemes",
+        f"A slice through the box at step {main.step:,}, by each scheme. The table counts the beads of the whole "
+        "box that two schemes both call crystalline, and gives them as a share of the row's scheme.",
+        pictures.slices(main),
+        Table(
+            ["", *SCHEMES],
+            [
+                [
+                    scheme,
+                    *(f"{count:,} ({count / row[own]:.0%})" if row[own] else "0" for count in row),
+                ]
+                for own, (scheme, row) in enumerate(zip(SCHEMES, shared, strict=True))
+            ],
+        ),
+    )
+    yield Section(
+        "Stem length and orientation",
+        f"What sl and ao measure, at step {main.step:,}, with their thresholds. Beads in no stem are left out.",
+        pictures.order_distributions(main, model.thresholds),
+    )
+
+
+def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Section]:
+    settings, training = summary["settings"], model.training
+    one_phase = (
+        f" It has seen only {model.only_phase}, and refuses frames with the other phase."
+        if model.only_phase
+        else ""
+    )
+    yield Section(
+        "Training loss",
+        f"A line per network. The model learned from {training['beads']:,} beads, a fifth of them held out "
+        f"for validation.{one_phase}",
+        curves.training_loss(model.losses),
+    )
+    files = summary["files"]
+    rows = [
+        (
+            "Input",
+            files[0] if len(files) == 1 else f"{files[0]} to {files[-1]} ({len(files):,} files)",
+        ),
+        ("Frames", f"{summary['frames']:,}"),
+        (
+            "Beads",
+            f"{summary['beads']:,} in {summary['chains']:,} chains; {summary['analysed_beads']:,} analysed",
+        ),
+        (
+            "Bond length",
+            f"{summary['bond_length']:.3g}, which scales the paper's lengths by {summary['scale']:g}",
+        ),
+        (
+            "Fingerprint",
+            " ".join(f"{key}={settings[key]:g}" for key in ("R_max", "dr", "n_max", "chord")),
+        ),
+        (
+            "Model",
+            settings["model"] or f"method={training['method']['name']} seed={training['seed']}",
+        ),
+    ]
+    yield Section(
+        "This run",
+        "summary.json has every setting. The method follows Bhardwaj, Sommer and Werner, Macromolecules 57, 9711.",
+        table=Table([], rows),
+    )

@@ -1,0 +1,212 @@
+"""Figures of single frames: the labelled box, the latent map and the distributions of order."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+
+from polyjax.box import Box
+from polyjax.chains import Bonds
+from polyjax.crystal import SCHEMES, Labels, Thresholds
+from polyjax.crystal.probe import Measurement
+from polyjax.frame import Frame
+from polyjax.report.crystal_curves import COLORS
+from polyjax.report.page import FAINT, INK, panels
+
+MOST_BONDS = 30_000
+
+_MOST_POINTS = 10_000
+_SLICE_THICKNESS = 5  # in bonds
+_CAMERA = np.array(
+    [[0.94, 0.34, 0.0], [-0.10, 0.27, 0.96], [0.33, -0.90, 0.29]]
+)  # right, up, towards us
+_AXIS_COLORS = np.array([to_rgba(color) for color in ("#d1495b", "#2a9d6f", "#0b5fa5")])
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """As much of a labelled frame as can be drawn."""
+
+    step: int
+    box: Box
+    segments: Float[np.ndarray, "bonds 2 3"]
+    """Bonds, from the box's origin, nearest first to the plane of the cut."""
+    segment_labels: Int[np.ndarray, "bonds 4"]
+    cut: tuple[int, float]
+    """A cell vector, and the fraction of it at which a plane goes through the most crystal."""
+    n_in_slice: int
+    points: Labels
+    """Of a sample of the analysed beads."""
+    orientation: Float[np.ndarray, " points"]
+    orientation_counts: Int[np.ndarray, " bins"]
+    stem_counts: Int[np.ndarray, " lengths"]
+
+    @classmethod
+    def take(
+        cls,
+        frame: Frame,
+        measurement: Measurement,
+        labels: Labels,
+        bonds: Bonds,
+        cut: tuple[int, float] | None,
+    ) -> "Snapshot":
+        labels = jax.device_get(labels)
+        orientation = np.asarray(measurement.description.orientation)
+        stems = np.asarray(measurement.description.stem_length)
+        analysed = np.flatnonzero(labels.ae >= 0)
+        rows = np.random.default_rng(0).permutation(analysed)[:_MOST_POINTS]
+
+        box, first = frame.box, bonds[:, 0]
+        fractions = box.fractional(frame.positions[first] - box.origin)
+        fractions -= np.floor(fractions) * box.periodic
+        vectors = box.minimum_image(frame.positions[bonds[:, 1]] - frame.positions[first])
+        axis, level = cut or _best_cut(box, fractions, vectors, labels.ae[first] == 1)
+        distance = np.abs((fractions[:, axis] - level + 0.5) % 1 - 0.5) * box.heights[axis]
+        shown = np.argsort(distance)[:MOST_BONDS]
+        starts = fractions[shown] @ box.matrix
+        half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors[shown], axis=1).mean()
+        return cls(
+            frame.step,
+            box,
+            np.stack([starts, starts + vectors[shown]], axis=1),
+            np.column_stack(labels.schemes)[first[shown]],
+            (axis, level),
+            int((distance[shown] < half_slice).sum()),
+            Labels(*(values[rows] for values in labels[:-1]), labels.member_fractions),
+            orientation[rows],
+            np.histogram(orientation[analysed], 50, (0, 1))[0],
+            np.bincount(stems[analysed]),
+        )
+
+
+def _best_cut(
+    box: Box, fractions: np.ndarray, vectors: np.ndarray, crystalline: np.ndarray
+) -> tuple[int, float]:
+    """The plane should lie along the stems, where they show as lines and not as dots."""
+    if not crystalline.any():
+        return 1, float(np.median(fractions[:, 1]))
+    axis = int((np.abs(box.fractional(vectors[crystalline])).mean(axis=0) * box.heights).argmin())
+    counts, edges = np.histogram(fractions[crystalline, axis], 12, (0, 1))
+    return axis, float(edges[counts.argmax() : counts.argmax() + 2].mean())
+
+
+def boxes(snapshots: list[Snapshot]) -> Figure:
+    figure, all_axes = panels(
+        1, len(snapshots), 4.4 if len(snapshots) > 1 else 6, sharex=True, sharey=True
+    )
+    for axes, snapshot in zip(all_axes, snapshots, strict=True):
+        centre = snapshot.box.matrix.sum(axis=0) / 2
+        seen = (snapshot.segments - centre) @ _CAMERA.T
+        depth = seen[:, :, 2].mean(axis=1)
+        crystalline = snapshot.segment_labels[:, 0] == 1
+
+        shares = np.diff(snapshot.segments, axis=1)[:, 0] ** 2
+        colors = shares / shares.sum(axis=1, keepdims=True).clip(min=1e-30) @ _AXIS_COLORS
+        haze = 0.55 * (depth.max() - depth[:, None]) / (np.ptp(depth) or 1)
+        colors = np.where(
+            crystalline[:, None], colors + (1 - colors) * haze, to_rgba(FAINT, 0.45)
+        ).clip(0, 1)
+        widths = np.where(crystalline, 1.3, 0.45) * min(1, (8000 / len(depth)) ** 0.5)
+        order = np.lexsort([depth, crystalline])
+        axes.add_collection(
+            LineCollection(seen[order, :, :2], colors=colors[order], linewidths=widths[order])
+        )
+        _draw_edges(axes, snapshot.box, centre)
+        axes.set(title=f"step {snapshot.step:,}", aspect="equal")
+        axes.set_axis_off()
+    return figure
+
+
+def _draw_edges(axes: Axes, box: Box, centre: np.ndarray) -> None:
+    def project(fractions: object) -> np.ndarray:
+        return ((np.array(fractions) @ box.matrix - centre) @ _CAMERA.T)[..., :2]
+
+    for edge in combinations(product((0, 1), repeat=3), 2):
+        if np.abs(np.subtract(*edge)).sum() == 1:
+            axes.plot(*project(edge).T, color=INK, lw=0.5, alpha=0.6)
+    middles = [(0.5, 0, 0), (1, 0.5, 0), (0, 0, 0.5)]
+    offsets = [(-4, -11), (12, -8), (-9, 0)]
+    for axis, name in enumerate("xyz"):
+        axes.annotate(
+            f"{name}: {np.linalg.norm(box.matrix[axis]):.3g}",
+            tuple(project(middles[axis])),
+            offsets[axis],
+            textcoords="offset points",
+            ha="center",
+            va="center",
+            rotation=(-6, 38, 90)[axis],
+            color=_AXIS_COLORS[axis],
+            fontsize=8,
+        )
+
+
+def slices(snapshot: Snapshot) -> Figure:
+    across = [axis for axis in range(3) if axis != snapshot.cut[0]]
+    basis, triangle = np.linalg.qr(snapshot.box.matrix[across].T)
+    seen = snapshot.segments[: snapshot.n_in_slice] @ (basis * np.sign(np.diag(triangle)))
+    tallness = np.clip(abs(triangle[1, 1] / triangle[0, 0]), 0.5, 2)
+    figure, all_axes = panels(1, 4, 0.9 + 2.3 * tallness, sharex=True, sharey=True)
+    for axes, scheme, labels in zip(
+        all_axes, SCHEMES, snapshot.segment_labels[: len(seen)].T, strict=True
+    ):
+        width = min(1.2, 50 / max(len(seen), 1) ** 0.5)
+        axes.add_collection(LineCollection(seen[labels != 1], colors=FAINT, linewidths=0.6 * width))
+        axes.add_collection(
+            LineCollection(seen[labels == 1], colors=COLORS[scheme], linewidths=width)
+        )
+        axes.autoscale_view()
+        axes.set(title=scheme, aspect="equal", xlabel=f"{'xyz'[across[0]]} (file's length)")
+    all_axes[0].set_ylabel(f"{'xyz'[across[1]]} (file's length)")
+    return figure
+
+
+def latent_maps(snapshot: Snapshot) -> Figure:
+    figure, all_axes = panels(2, 3, 6.2, sharex=True, sharey=True)
+    points = snapshot.points
+    for axes, scheme, labels in zip(all_axes[[0, 1, 3, 4]], SCHEMES, points.schemes, strict=True):
+        _latent(axes, points, scheme, c=np.where(labels == 1, COLORS[scheme], FAINT))
+    for axes, name, values in (
+        (all_axes[2], "mean orientation (cos²)", snapshot.orientation),
+        (all_axes[5], "Z_conf (P₂)", points.z_conf),
+    ):
+        figure.colorbar(_latent(axes, points, name, c=values, cmap="viridis"), ax=axes)
+    return figure
+
+
+def latent_over_time(snapshots: list[Snapshot]) -> Figure:
+    figure, all_axes = panels(1, len(snapshots), 3.0, sharex=True, sharey=True)
+    for axes, snapshot in zip(all_axes, snapshots, strict=True):
+        colors = np.where(snapshot.points.ae == 1, COLORS["ae"], FAINT)
+        _latent(axes, snapshot.points, f"step {snapshot.step:,}", c=colors)
+    return figure
+
+
+def _latent(axes: Axes, points: Labels, title: str, **colors: object) -> LineCollection:
+    axes.set(title=title, xlabel="latent 0", ylabel="latent 1")
+    axes.label_outer()
+    return axes.scatter(*points.latent.T, s=2.5, linewidths=0, **colors)  # type: ignore[arg-type,return-value]
+
+
+def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:
+    figure, (stems, orientation) = panels(1, 2, 3.0)
+    counts = np.pad(snapshot.stem_counts, (0, 1))[1:]
+    stems.stairs(counts, np.arange(len(counts) + 1) + 0.5, fill=True, color=COLORS["sl"])
+    stems.axvline(
+        thresholds.sl - 0.5, color=INK, ls="--", lw=0.8, label=f"sl: {thresholds.sl} or more"
+    )
+    stems.set(xlabel="stem length (beads)", ylabel="beads")
+    edges = np.linspace(0, 1, len(snapshot.orientation_counts) + 1)
+    orientation.stairs(snapshot.orientation_counts, edges, fill=True, color=COLORS["ao"])
+    orientation.axvline(
+        thresholds.ao, color=INK, ls="--", lw=0.8, label=f"ao: over {thresholds.ao:g}"
+    )
+    orientation.set(xlabel="mean orientation (cos²)", ylabel="beads")
+    stems.legend()
+    orientation.legend()
+    return figure

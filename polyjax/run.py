@@ -1,0 +1,188 @@
+"""The command line: Hydra composes the settings, and an experiment runs on them."""
+
+import contextlib
+import difflib
+import logging
+import os
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from polyjax.crystal import PAPER, ROBUST
+from polyjax.errors import PolyjaxError
+from polyjax.tasks import EXPERIMENTS, Experiment
+from polyjax.tasks.sweep import compare_jobs, flatten
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the configs inside the package; a clone has them beside it.
+_CONFIGS = next(
+    path for path in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if path.is_dir()
+)
+_PATH_KEYS = ("data.path", "data.topology", "data.thermo", "model", "output")
+
+_log = logging.getLogger("polyjax")
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    chosen = [
+        argument.partition("=")[2] for argument in arguments if argument.startswith("experiment=")
+    ]
+    if not chosen or {"-h", "--help"} & set(arguments):
+        print(_usage(chosen))
+        sys.exit(2 if not chosen and any("=" in argument for argument in arguments) else 0)
+
+    sweeping = bool({"-m", "--multirun"} & set(arguments))
+    sys.argv[1:] = [_quote_path(argument, sweeping) for argument in arguments]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come here, not to Hydra's own traceback
+    _register()
+    try:
+        hydra.main(str(_CONFIGS), "config", version_base="1.3")(_run_job)()
+    except (HydraException, OmegaConfBaseException) as error:
+        sys.exit(f"Error: {_explain(error, chosen)}")
+    except (PolyjaxError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. To resume, repeat the command with this run's folder as output=.",
+            file=sys.stderr,
+        )
+        sys.exit(130)
+
+
+class CompareJobs(Callback):
+    """Called by Hydra after the last job of a sweep."""
+
+    def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        compare_jobs(Path(config.hydra.sweep.dir))
+
+
+def _run_job(config: DictConfig) -> None:
+    _show_progress()
+    job = HydraConfig.get()
+    folder = Path(job.runtime.output_dir)
+    experiment = _experiment_of(config)
+    if job.mode == RunMode.MULTIRUN:
+        _log.info("\nJob %s: %s", job.job.num, " ".join(job.overrides.task))
+    _log.info("Results: %s", folder)
+    try:
+        # Merging again refuses a mistyped key that a + let through.
+        settings = OmegaConf.merge(
+            _schema(experiment.settings), OmegaConf.to_container(config, resolve=True)
+        )
+        settings = cast(Any, OmegaConf.to_object(settings))
+        if not 0 <= settings.seed < 2**31:
+            raise PolyjaxError(
+                f"seed is {settings.seed}.", f"Give a whole number from 0 to {2**31 - 1}."
+            )
+        experiment.run(settings, folder)
+    finally:
+        with contextlib.suppress(OSError):
+            folder.rmdir()  # only if it is empty: Hydra made it before the input was checked
+
+
+def _experiment_of(config: DictConfig) -> Experiment:
+    """By schema and not by name, so that users' own experiment files can extend ours."""
+    return next(
+        each for each in EXPERIMENTS.values() if each.settings is OmegaConf.get_type(config)
+    )
+
+
+def _register() -> None:
+    store = ConfigStore.instance()
+    for name, experiment in EXPERIMENTS.items():
+        store.store(name, _schema(experiment.settings), group="schema")
+    for method in (ROBUST, PAPER):
+        store.store(method.name, asdict(method), group="method")
+    OmegaConf.register_new_resolver(
+        "given_or", lambda given, default: str(Path(given or default).expanduser()), replace=True
+    )
+
+
+def _schema(settings: type) -> DictConfig:
+    """Typed and writable: frozen dataclasses would otherwise refuse overrides."""
+
+    def thaw(node: DictConfig) -> DictConfig:
+        OmegaConf.set_readonly(node, False)
+        for child in node.values():
+            if isinstance(child, DictConfig):
+                thaw(child)
+        return node
+
+    return thaw(OmegaConf.structured(settings))
+
+
+def _show_progress() -> None:
+    _log.setLevel(logging.INFO)
+    _log.handlers = [logging.StreamHandler(sys.stdout)]
+    _log.propagate = False
+
+
+def _quote_path(argument: str, sweeping: bool) -> str:
+    """Hydra's grammar refuses accents, brackets and `=` in a bare value; file names have them."""
+    key, _, value = argument.partition("=")
+    is_syntax = (
+        value.startswith(("[", "'", '"')) or value in ("", "null") or (sweeping and "," in value)
+    )
+    if key not in _PATH_KEYS or is_syntax:
+        return argument
+    return key + "='" + value.replace("'", "\\'") + "'"
+
+
+def _explain(error: Exception, chosen: list[str]) -> str:
+    """Hydra's complaint in a few lines, with the nearest valid key."""
+    message = str(error)
+    if option := re.search(r"Could not find '(\w+)/(.*)'", message):
+        names = EXPERIMENTS if option[1] == "experiment" else (ROBUST.name, PAPER.name)
+        return f"There is no {option[1]} {option[2]!r}.\nChoose from: {', '.join(names)}."
+    unknown = re.search(r"Could not override '(.*?)'|not in .*\n\s*full_key: (\S+)", message)
+    if unknown and chosen[-1] in EXPERIMENTS:
+        key = unknown[1] or unknown[2]
+        keys = {known.lower(): known for known in _defaults(EXPERIMENTS[chosen[-1]])}
+        nearest = difflib.get_close_matches(key.lower(), keys, n=1)
+        hint = f"Did you mean {keys[nearest[0]]}? " if nearest else ""
+        return f"There is no setting {key!r}.\n{hint}`polyjax experiment={chosen[-1]} --help` lists them."
+    lines = [*message.splitlines()[:2], *str(error.__cause__ or "").splitlines()[:1]]
+    return "\n".join([*filter(None, lines), "Write settings as key=value; --help lists them."])
+
+
+def _defaults(experiment: Experiment) -> dict[str, Any]:
+    return flatten(asdict(experiment.settings()))
+
+
+def _usage(chosen: list[str]) -> str:
+    lines = ["Usage: polyjax [-m] experiment=NAME [key=value ...]", ""]
+    for name, experiment in EXPERIMENTS.items():
+        if name in chosen or not set(chosen) & set(EXPERIMENTS):
+            lines += [
+                f"{name}: {experiment.purpose}.",
+                f"    polyjax experiment={name} {experiment.example}",
+                "",
+            ]
+        if name in chosen:
+            lines += ["Settings (null: chosen from the data, or not used):"]
+            lines += [
+                f"    {key}={'null' if value is None else value}"
+                for key, value in _defaults(experiment).items()
+            ]
+            lines += [""]
+    lines += [
+        "Without data.path, an analysis runs on a sample. -m sweeps over values such as R_max=2.5,3.5.",
+        "`polyjax experiment=NAME --help` lists the settings.",
+    ]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    main()

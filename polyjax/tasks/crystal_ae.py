@@ -1,0 +1,183 @@
+"""experiment=crystal_ae: from a trajectory to crystal labels, curves and a report."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyjax import samples
+from polyjax.config import CrystalSettings
+from polyjax.crystal import CrystalModel, Probe, Thresholds, fit_crystal
+from polyjax.crystal.findings import findings
+from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.tally import Tally
+from polyjax.device import device_name, to_device
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.io import Trajectory
+from polyjax.io.annotated import FORMATS
+from polyjax.io.tables import read_temperatures, write_table
+from polyjax.io.text import located
+from polyjax.models import load_model
+from polyjax.report.crystal import write_crystal_report
+from polyjax.tasks.inputs import digest_files, open_trajectory, select_frames
+from polyjax.tasks.labelling import label_all
+from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
+
+NAME = "crystal_ae"
+TABLE = "crystallinity.csv"
+
+_RESULTS = (MODEL, TABLE, REPORT, *(f"labels.{suffix}" for suffix in FORMATS))
+
+_Thermometer = Callable[[np.ndarray], np.ndarray]
+
+_log = logging.getLogger(__name__)
+
+
+def run(settings: CrystalSettings, folder: Path) -> None:
+    if settings.labels_format not in FORMATS:
+        raise PolyjaxError(
+            f"labels_format is {settings.labels_format!r}.", f"Choose {' or '.join(FORMATS)}."
+        )
+    whole = open_trajectory(settings.data, samples.PVA_TRAJECTORY)
+    trajectory = select_frames(whole, settings.data.frames)
+    thermometer = _thermometer(settings, whole)
+    files = [source.path for source in whole.sources]
+    digest = digest_files([*files, settings.data.topology, settings.data.thermo, settings.model])
+    run_in(
+        folder,
+        NAME,
+        settings,
+        digest,
+        _RESULTS,
+        partial(_analyse, settings, trajectory, thermometer),
+    )
+
+
+def _analyse(
+    settings: CrystalSettings,
+    trajectory: Trajectory,
+    thermometer: _Thermometer | None,
+    workspace: Workspace,
+) -> dict[str, Any]:
+    results = workspace.results
+    with workspace.stage("prepare"):
+        first = trajectory[0]
+        with located(trajectory.sources[0].path):
+            _ = first.chains
+        stored = None if settings.model is None else load_model(settings.model)
+        probe = _probe(settings, first, stored)
+        thresholds = _thresholds(settings, stored.thresholds if stored else Thresholds())
+        radius = (
+            probe.compactness_radius
+            if settings.compactness_radius is None
+            else settings.compactness_radius
+        )
+        with located("compactness_radius"):
+            to_device(first, radius)
+        _announce(trajectory, first, probe)
+
+    with workspace.stage("train"):
+        if not (results / MODEL).exists():
+            model = stored or fit_crystal(
+                trajectory, probe, settings.method, thresholds, settings.seed, workspace.checkpoints
+            )
+            replace(model, thresholds=thresholds).save(results / MODEL)
+        model = load_model(results / MODEL)
+
+    with workspace.stage("label"):
+        series = model.series(trajectory)
+        labels_path = results / f"labels.{settings.labels_format}"
+        records, start = label_all(
+            series, model, radius, labels_path, workspace.scratch / "frames.jsonl"
+        )
+
+    with workspace.stage("report"):
+        steps = np.array([record["step"] for record in records])
+        kinetics = Kinetics(
+            steps,
+            np.array([record["specific_volume"] for record in records]),
+            None if thermometer is None else thermometer(steps),
+            Tally(*map(np.array, zip(*(record["tally"] for record in records), strict=True))),
+            series.n_analysed,
+        )
+        write_table(results / TABLE, kinetics.table())
+        summary = workspace.summarise(
+            findings(kinetics)
+            | {
+                "fingerprint_size": probe.descriptor.size,
+                "bond_length": probe.bond_length,
+                "scale": probe.scale,
+                "beads": len(first),
+                "chains": len(first.chains),
+                "files": [str(source.path) for source in trajectory.sources],
+                "notes": trajectory.notes,
+                "resumed_from": start,
+                "frames_per_device": [len(trajectory)],
+            }
+        )
+        summary["settings"] |= asdict(probe.descriptor) | {
+            "sl_threshold": thresholds.sl,
+            "ao_threshold": thresholds.ao,
+            "compactness_radius": radius,
+            "method": model.training["method"],
+        }
+        write_crystal_report(results / REPORT, summary, kinetics, model, series)
+    return summary
+
+
+def _probe(settings: CrystalSettings, first: Frame, stored: CrystalModel | None) -> Probe:
+    keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
+    given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+    if stored is None:
+        return Probe.for_frame(first, **given)
+    for key, value in given.items():
+        if value != (trained := getattr(stored.probe.descriptor, key)):
+            raise PolyjaxError(
+                f"{key} is {value}, but the model was trained with {trained}.",
+                f"Leave out {key} to apply the model, or model= to train a new one.",
+            )
+    return stored.probe
+
+
+def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
+    return Thresholds(
+        defaults.sl if settings.sl_threshold is None else settings.sl_threshold,
+        defaults.ao if settings.ao_threshold is None else settings.ao_threshold,
+    )
+
+
+def _thermometer(settings: CrystalSettings, whole: Trajectory) -> _Thermometer | None:
+    """The temperature at given steps, and NaN outside those that the user's record covers."""
+    ramp = [value for value in (settings.T_start, settings.T_end) if value is not None]
+    if len(ramp) == 1 or (ramp and settings.data.thermo is not None):
+        raise PolyjaxError(
+            "The temperature is given in part, or twice.",
+            "Give both T_start and T_end, or data.thermo alone.",
+        )
+    if ramp:
+        steps, temperatures = np.array([whole[0].step, whole[-1].step]), np.array(ramp)
+        if steps[0] >= steps[1]:
+            raise PolyjaxError(
+                f"T_start and T_end need rising steps, but these run from {steps[0]} to {steps[1]}.",
+                "Leave both out.",
+            )
+    elif settings.data.thermo is not None or settings.data.path is None:
+        steps, temperatures = read_temperatures(Path(settings.data.thermo or samples.PVA_THERMO))
+    else:
+        return None
+    return partial(np.interp, xp=steps, fp=temperatures, left=np.nan, right=np.nan)
+
+
+def _announce(trajectory: Trajectory, first: Frame, probe: Probe) -> None:
+    descriptor = probe.descriptor
+    _log.info(
+        f"Frames: {len(trajectory):,}, of {len(first):,} beads in {len(first.chains):,} chains. "
+        f"Device: {device_name()}.\n"
+        f"Bond length {probe.bond_length:.3g}, scale {probe.scale:g}: R_max={descriptor.R_max:g} "
+        f"dr={descriptor.dr:g} n_max={descriptor.n_max} chord={descriptor.chord}"
+    )

@@ -1,0 +1,49 @@
+"""What analyses read, as the `data` settings describe it."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from polyjax.config import DataSettings
+from polyjax.errors import PolyjaxError
+from polyjax.io import Trajectory, read
+
+_DIGEST_BYTES = 2**20
+
+
+def open_trajectory(data: DataSettings, sample: Path | list[Path]) -> Trajectory:
+    """All frames of `data.path`, or of the sample."""
+    if data.path is None:
+        return read(sample, data.topology)
+    paths = data.path if isinstance(data.path, list) else [data.path]
+    return read([str(path) for path in paths], data.topology)
+
+
+def select_frames(trajectory: Trajectory, frames: str | None) -> Trajectory:
+    """The frames that `start:stop:step`, or one index, picks."""
+    if frames is None:
+        return trajectory
+    remedy = f"Give start:stop:step, or one index, counting the {len(trajectory)} frames from 0."
+    if not re.fullmatch(r"-?\d+|(-?\d+)?:(-?\d+)?(:(-?0*[1-9]\d*)?)?", frames):
+        raise PolyjaxError(f"data.frames is {frames!r}.", remedy)
+    bounds = [int(part) if part else None for part in frames.split(":")]
+    chosen = trajectory[
+        slice(*bounds) if ":" in frames else slice(int(frames), int(frames) + 1 or None)
+    ]
+    if len(chosen) == 0:
+        raise PolyjaxError(f"data.frames={frames} selects no frame.", remedy)
+    return chosen
+
+
+def digest_files(paths: Iterable[Path | str | None]) -> str:
+    """Changes when files or folders are replaced or grow. It reads only each file's two ends."""
+    digest = hashlib.sha256()
+    for path in (Path(path).expanduser() for path in paths if path is not None):
+        for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
+            size = file.stat().st_size
+            with file.open("rb") as content:
+                digest.update(str(size).encode() + content.read(_DIGEST_BYTES))
+                content.seek(max(size - _DIGEST_BYTES, 0))
+                digest.update(content.read(_DIGEST_BYTES))
+    return digest.hexdigest()

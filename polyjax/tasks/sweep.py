@@ -1,0 +1,85 @@
+"""One table and one plot over the finished jobs of a sweep."""
+
+import csv
+import logging
+from pathlib import Path
+from typing import Any
+
+from polyjax.io.tables import write_table
+from polyjax.progress import atomic
+from polyjax.report.sweep import draw_sweep
+from polyjax.tasks import crystal_ae
+from polyjax.tasks.workspace import read_summary
+
+_log = logging.getLogger(__name__)
+
+
+def compare_jobs(folder: Path) -> None:
+    """Write sweep.csv and sweep.png, with a row and a curve for each job below `folder`."""
+    numbered = sorted(folder.iterdir(), key=lambda job: (len(job.name), job.name))
+    jobs = {
+        job: summary
+        for job in numbered
+        if (summary := read_summary(job)).get("experiment") == crystal_ae.NAME
+    }
+    if not jobs:
+        return
+    summaries = list(jobs.values())
+    settings = [flatten(summary["settings"]) for summary in summaries]
+    varied = _varied_keys(settings)
+    headlines = [
+        {
+            **summary["final_fraction"],
+            "ae_spread": summary["final_spread"],
+            "ae_compactness": summary["final_compactness"]["ae"],
+            "onset_step": (summary["onset"] or {}).get("step"),
+            "crystal_found": summary["crystal_found"],
+            "fingerprint_size": summary["fingerprint_size"],
+        }
+        for summary in summaries
+    ]
+    columns = {"job": [job.name for job in jobs]}
+    columns |= {key: [each[key] for each in settings] for key in varied}
+    columns |= {key: [each[key] for each in headlines] for key in headlines[0]}
+    with atomic(folder / "sweep.csv") as draft:
+        write_table(draft, columns)
+
+    names = [
+        " ".join([f"{job.name}:", *(f"{key}={str(each[key])[-30:]}" for key in varied)])
+        for job, each in zip(jobs, settings, strict=True)
+    ]
+    with atomic(folder / "sweep.png") as draft:
+        draw_sweep(draft, dict(zip(names, map(_curves, jobs), strict=True)))
+    _log.info("\nComparison: %s and sweep.png", folder / "sweep.csv")
+
+
+def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under the dotted keys that the command line uses."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _varied_keys(settings: list[dict[str, Any]]) -> list[str]:
+    def variants(*keys: str) -> int:
+        return len({str([each.get(key) for key in keys]) for each in settings})
+
+    varied = [
+        key for key in settings[0] if variants(key) > 1 and key not in ("output", "overwrite")
+    ]
+    # What follows from the choice of method need not be listed beside it.
+    return [
+        key
+        for key in varied
+        if not key.startswith("method.")
+        or key == "method.name"
+        or variants(key, "method.name") > variants("method.name")
+    ]
+
+
+def _curves(job: Path) -> list[dict[str, str]]:
+    with (job / crystal_ae.TABLE).open(newline="") as file:
+        return list(csv.DictReader(file))
