@@ -136,7 +136,8 @@ def bonds_from_molecules(
         a, b = ids[bonds[worst]]
         raise PolyjaxError(
             "There are no bonds, and `mol` and id order do not trace chains: "
-            f"beads {a} and {b} are {lengths[worst]:.3g} apart, where the median step is {typical:.3g}.",
+            f"beads {a} and {b} are {lengths[worst]:.3g} apart, where the median step is "
+            f"{typical:.3g}.",
             ASK_FOR_TOPOLOGY,
         )
 

@@ -75,14 +75,15 @@ class Frame:
             return Chains.from_bonds(self.bonds, len(self))
         if self.molecules is None:
             raise PolyjaxError(
-                "There is no way to tell the chains: the frame has neither bonds nor a `mol` column.",
+                "There is no way to tell the chains: the frame has neither bonds nor a `mol` "
+                "column.",
                 ASK_FOR_TOPOLOGY,
             )
         bonds = bonds_from_molecules(self.molecules, self.ids, self.positions, self.box)
         return Chains.from_bonds(bonds, len(self))
 
     def with_topology(self, topology: "Frame") -> "Frame":
-        """Take the bonds, and any missing molecules and types, from the same ids of another frame."""
+        """Take the bonds, and any missing molecules and types, from another frame, by id."""
         source = rows_of(self.ids, topology.ids)
         if (source < 0).any():
             raise PolyjaxError(

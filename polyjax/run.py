@@ -146,13 +146,15 @@ def _explain(error: Exception, chosen: list[str]) -> str:
     if option := re.search(r"Could not find '(\w+)/(.*)'", message):
         names = EXPERIMENTS if option[1] == "experiment" else (ROBUST.name, PAPER.name)
         return f"There is no {option[1]} {option[2]!r}.\nChoose from: {', '.join(names)}."
+    if listed := re.match(r"Ambiguous value for argument '(.*)'", message):
+        return f"{listed[1]} has several values.\nPut -m first to run a job for each."
     unknown = re.search(r"Could not override '(.*?)'|not in .*\n\s*full_key: (\S+)", message)
     if unknown and chosen[-1] in EXPERIMENTS:
         key = unknown[1] or unknown[2]
         keys = {known.lower(): known for known in _defaults(EXPERIMENTS[chosen[-1]])}
         nearest = difflib.get_close_matches(key.lower(), keys, n=1)
         hint = f"Did you mean {keys[nearest[0]]}? " if nearest else ""
-        return f"There is no setting {key!r}.\n{hint}`polyjax experiment={chosen[-1]} --help` lists them."
+        return f"There is no setting {key!r}.\n{hint}Add --help to list them."
     lines = [*message.splitlines()[:2], *str(error.__cause__ or "").splitlines()[:1]]
     return "\n".join([*filter(None, lines), "Write settings as key=value; --help lists them."])
 
@@ -178,7 +180,8 @@ def _usage(chosen: list[str]) -> str:
             ]
             lines += [""]
     lines += [
-        "Without data.path, an analysis runs on a sample. -m sweeps over values such as R_max=2.5,3.5.",
+        "Without data.path, an analysis runs on a sample. -m sweeps over values such as "
+        "R_max=2.5,3.5.",
         "`polyjax experiment=NAME --help` lists the settings.",
     ]
     return "\n".join(lines)

@@ -52,7 +52,8 @@ def load(folder: str | os.PathLike[str]) -> Stored:
         version, kind = definition.pop("format_version"), definition.pop("kind")
         if version > FORMAT_VERSION:
             raise PolyjaxError(
-                f"{folder} has format version {version}; this release reads up to {FORMAT_VERSION}.",
+                f"{folder} has format version {version}; this release reads up to "
+                f"{FORMAT_VERSION}.",
                 "Upgrade polyjax.",
             )
         with ocp.PyTreeCheckpointer() as checkpointer:

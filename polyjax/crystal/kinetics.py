@@ -52,7 +52,7 @@ class Kinetics:
 
     @property
     def survival(self) -> tuple[_ByScheme, _ByScheme]:
-        """f_s: how much likelier than chance a crystalline bead is to end crystalline; its error."""
+        """f_s, the odds over chance that a crystalline bead ends crystalline, and its error."""
         counts = np.where(self.tallies.counts > 0, self.tallies.counts, np.nan)
         survivors = np.asarray(self.tallies.survivors)
         ratio = survivors / counts * self.n_beads / counts[-1]
@@ -76,7 +76,7 @@ class Kinetics:
 
     @property
     def steepest(self) -> int | None:
-        """The frame after which `ae` grows fastest: per step or, if steps do not rise, per frame."""
+        """The frame after which `ae` grows fastest per step (per frame, if steps do not rise)."""
         intervals = np.diff(self.steps)
         rate = self.growth[:-1, 0] / (intervals if (intervals > 0).all() else 1)
         return int(rate.argmax()) if self.phases.crystal and (rate > 0).any() else None

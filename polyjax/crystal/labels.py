@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int8, PyTree
+from jaxtyping import Array, ArrayLike, Float, Int8, PyTree
 
 from polyjax.crystal.order import legendre
 from polyjax.crystal.probe import Measurement
@@ -88,7 +88,7 @@ def assign_labels(
 
     def judge(row: Float[Array, " size"]) -> tuple[Array, Array, Array]:
         def by_member(
-            parameters: PyTree, mixture: Mixture, crystallinity: Array
+            parameters: PyTree, mixture: Mixture, crystallinity: ArrayLike
         ) -> tuple[Array, Array]:
             latent = jnp.asarray(autoencoder.apply(parameters, row[None], method="encode"))
             return (mixture.posterior(latent)[0] * crystallinity).sum(), latent[0]

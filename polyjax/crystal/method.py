@@ -81,7 +81,7 @@ PAPER = Method(
     width=14,
     depth=14,
     hidden_bias=False,
-    schedule=Schedule(epochs=600, batch_size=20, learning_rate=1e-4, final_rate_share=1, l2=1e-6),
+    schedule=Schedule(epochs=600, batch_size=20, learning_rate=1e-4, final_rate_share=1.0, l2=1e-6),
     members=1,
     components=2,
 )

@@ -52,7 +52,8 @@ class CrystalModel:
         length, known = bond_length(first), self.probe.bond_length
         if abs(length / known - 1) > _BOND_TOLERANCE:
             raise PolyjaxError(
-                f"The model was trained on bonds of length {known:.3g}, and these are {length:.3g}.",
+                f"The model was trained on bonds of length {known:.3g}, and these are "
+                f"{length:.3g}.",
                 "It is for another polymer or other units: leave out model= to train a new one.",
             )
         return Series.of(frames, self.probe, first)
@@ -67,7 +68,8 @@ class CrystalModel:
                 other = "melt" if self.only_phase == "crystal" else "crystal"
                 if getattr(phases, other):
                     raise PolyjaxError(
-                        f"This model has seen only {self.only_phase}, and step {frame.step} holds {other}.",
+                        f"This model has seen only {self.only_phase}, and step {frame.step} holds "
+                        f"{other}.",
                         "Leave out model= to train on these frames.",
                     )
             labels = assign_labels(
@@ -101,11 +103,12 @@ class CrystalModel:
         definition, arrays = stored.definition, dict(stored.arrays)
         descriptor = Descriptor(**definition["descriptor"])
         losses = arrays.pop("losses")
+        arrays["mixtures"] = Mixture(**arrays["mixtures"])
         return cls(
             Probe(descriptor, definition["bond_length"]),
             Thresholds(**definition["thresholds"]),
             Autoencoder(descriptor.size, **definition["autoencoder"]),
-            Weights(**arrays | {"mixtures": Mixture(**arrays["mixtures"])}),
+            Weights(**arrays),
             definition["only_phase"],
             losses,
             definition["training"],

@@ -62,8 +62,9 @@ class Probe:
         measurement, broken_slot = _measure(positions, cell, strands, self)
         if (slot := int(broken_slot)) >= 0:
             raise PolyjaxError(
-                f"At step {frame.step}, the bond after bead {frame.ids[int(strands.rows[slot])]} spans "
-                f"half the box or over {_LONGEST_BOND:g} typical bonds of {self.bond_length:.3g}.",
+                f"At step {frame.step}, the bond after bead {frame.ids[int(strands.rows[slot])]} "
+                f"spans half the box or over {_LONGEST_BOND:g} typical bonds of "
+                f"{self.bond_length:.3g}.",
                 "Check that the topology belongs to this trajectory, and that no bond broke.",
             )
         return measurement
@@ -80,7 +81,8 @@ def _measure(
         size = descriptor.R_max / default.R_max
         return description, description.neighbors >= _PACKED_NEIGHBORS * np.minimum(size, size**3)
 
-    # In a small environment a melt bead can look ordered by chance, so phases are told in a full one.
+    # In a small environment a melt bead can look ordered by chance, so phases are told in a full
+    # one.
     descriptor = witness = probe.descriptor
     description, packed = seen, seen_packed = look(descriptor)
     if descriptor.R_max < 0.9 * default.R_max:

@@ -71,7 +71,8 @@ class Series:
             return
         raise PolyjaxError(
             f"Step {frame.step} has {difference}.",
-            "Beads are followed through time: select frames of one system with data.path or data.frames.",
+            "Beads are followed through time: select frames of one system with data.path or "
+            "data.frames.",
         )
 
 

@@ -61,7 +61,8 @@ def survey(series: Series, method: Method, seed: int, checkpoints: Checkpoints) 
     random = np.random.default_rng([seed, len(series)])
     pool = random.permutation(pool)
     if method.sampling == "balanced":
-        pool = pool[_balanced(environment_order(pool, series.probe.descriptor), method.beads)]
+        order = environment_order(pool, series.probe.descriptor)
+        pool = pool[random.permutation(_balanced(order, method.beads))]
     histogram = np.sum([glances[index].order_histogram for index in frames], axis=0)
     return Survey(phases(), frames, pool[: method.beads], histogram)
 
@@ -114,7 +115,7 @@ def _balanced(order: Float[np.ndarray, " rows"], total: int) -> Int[np.ndarray, 
     """The first rows of each class of order, so that a small nucleus counts as much as its melt."""
     classes = (order * _ORDER_CLASSES).astype(int).clip(0, _ORDER_CLASSES - 1)
     quota = total // _ORDER_CLASSES
-    return np.sort(np.hstack([np.flatnonzero(classes == c)[:quota] for c in range(_ORDER_CLASSES)]))
+    return np.hstack([np.flatnonzero(classes == c)[:quota] for c in range(_ORDER_CLASSES)])
 
 
 def _fewest_frames(glances: dict[int, _Glance], series: Series) -> list[int]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from polyjax.crystal.labels import Labels
 from polyjax.crystal.probe import Measurement
@@ -23,7 +23,7 @@ class Tally(NamedTuple):
     survivors: Int[Array | np.ndarray, "*frames 4"]
     """Beads that are crystalline here and in the last frame."""
     compactness: Float[Array | np.ndarray, "*frames 4"]
-    """The crystalline share of a crystalline bead's neighbours, on average; NaN if there is none."""
+    """The mean crystalline share of a crystalline bead's neighbours, or NaN."""
     compactness_histogram: Int[Array | np.ndarray, "*frames 4 bins"]
     member_fractions: Float[Array | np.ndarray, "*frames members"]
     core_counts: Int[Array | np.ndarray, "*frames 2"]
@@ -35,7 +35,11 @@ class Tally(NamedTuple):
 
 @wide_jit()
 def tally(
-    measurement: Measurement, strands: Strands, labels: Labels, last: Labels, radius: float
+    measurement: Measurement,
+    strands: Strands,
+    labels: Labels,
+    last: Labels,
+    radius: Float[ArrayLike, ""],
 ) -> Tally:
     crystalline = jnp.stack(labels.schemes)[:, strands.rows] == 1
     at_end = jnp.stack(last.schemes)[:, strands.rows] == 1

@@ -66,7 +66,8 @@ class Descriptor:
     def scaled(cls, scale: float, **given: float | None) -> "Descriptor":
         """The paper's lengths times `scale`, except where a setting is given."""
         settings: dict = {"R_max": round(cls.R_max * scale, 12), "dr": round(cls.dr * scale, 12)}
-        return cls(**settings | {name: value for name, value in given.items() if value is not None})
+        settings |= {name: value for name, value in given.items() if value is not None}
+        return cls(**settings)
 
     @property
     def n_shells(self) -> int:
@@ -109,14 +110,14 @@ class Description(NamedTuple):
     stem_length: Int[Array, " beads"]
 
     @property
-    def analysed(self) -> Bool[Array, " beads"]:
+    def analysed(self) -> Bool[Array | np.ndarray, " beads"]:
         return self.stem_length >= 0
 
 
 def describe(
     positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
 ) -> Description:
-    """Fingerprints, mean orientations and stem lengths. Pure; `descriptor` is static under `jit`."""
+    """Fingerprints, mean orientations and stem lengths. Under `jit`, `descriptor` is static."""
     return _describe(
         positions, cell, strands, descriptor, np.append(descriptor.edges, descriptor.R_max)
     )
@@ -134,7 +135,7 @@ def fingerprints(
     Lengths left out are the paper's 3.5 and 0.4, scaled by the frame's bond length. Solvent, and
     beads in strands too short for a window, get a row of NaN.
 
-    >>> rod = Frame.from_arrays(np.outer(np.arange(8), [0.5, 0, 0]), [20, 20, 20], molecules=[1] * 8)
+    >>> rod = Frame.from_arrays(np.outer(range(8), [0.5, 0, 0]), [20, 20, 20], molecules=[1] * 8)
     >>> fingerprints(rod, R_max=1.2, dr=0.4, n_max=1)[0].tolist()
     [1.0, 1.0, 1.0, 1.0, 1.0]
     """

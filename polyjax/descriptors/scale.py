@@ -26,7 +26,7 @@ def length_scale(bond_length: float, reference: float = _PAPER_BOND_LENGTH) -> f
 
 
 def natural_chord(frame: Frame) -> int:
-    """2 for a zig-zag backbone, whose second-next bonds are better aligned than the next; else 1."""
+    """2 for a zig-zag, whose second-next bonds are better aligned than the next; else 1."""
     bonds = _some_bonds(frame)
     vectors = _vectors(frame, bonds)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)

@@ -1,9 +1,11 @@
 """Trajectories with results per bead, written a frame at a time and safe to resume."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -18,14 +20,15 @@ Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
 _ROWS_AT_ONCE = 2**16
 
 
-class Writer(Protocol):
+class Writer(ABC):
+    @abstractmethod
     def append(self, frame: Frame, columns: Columns) -> int:
         """Write a frame through to the file, and return the mark to resume from."""
 
 
 @contextmanager
 def open_annotated(path: Path, mark: int = 0) -> Iterator[Writer]:
-    """Open a LAMMPS dump or a GSD file, by its suffix, to go on after the frame that gave `mark`."""
+    """Open a dump or a GSD file, by its suffix, to go on after the frame that gave `mark`."""
     if path.suffix == ".gsd":
         import gsd.hoomd  # the rest of polyjax works without it
 
@@ -37,8 +40,8 @@ def open_annotated(path: Path, mark: int = 0) -> Iterator[Writer]:
             yield _DumpWriter(file)
 
 
-class _DumpWriter:
-    def __init__(self, file: IO[bytes]) -> None:
+class _DumpWriter(Writer):
+    def __init__(self, file: BufferedWriter) -> None:
         self._file = file
 
     def append(self, frame: Frame, columns: Columns) -> int:
@@ -87,7 +90,7 @@ def _box_item(box: Box) -> str:
     )
 
 
-class _GsdWriter:
+class _GsdWriter(Writer):
     def __init__(self, snapshots: Any, mark: int) -> None:
         self._snapshots, self._written = snapshots, mark
 
@@ -126,7 +129,7 @@ def _snapshot(frame: Frame, columns: Columns) -> Any:
 
 
 def _upright(matrix: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
-    """The same cell, turned so that its first vector lies along x and its second in the xy plane."""
+    """The same cell, with its first vector along x and its second in the xy plane."""
     return np.linalg.cholesky(matrix @ matrix.T)
 
 

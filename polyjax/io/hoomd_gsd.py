@@ -12,14 +12,14 @@ from polyjax.box import Box
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import text
+from polyjax.io.trajectory import Source
 
 
-class GsdFile:
+class GsdFile(Source):
     """A GSD trajectory. Its particles get the ids 1, 2, 3, ..."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.notes: list[str] = []
+        super().__init__(path)
         with self._open() as snapshots:
             self._length = len(snapshots)
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from polyjax.box import Box
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, rows_of
 from polyjax.io import text
+from polyjax.io.trajectory import Source
 
 _MOLECULAR = "id mol type x y z"
 _STYLES = {
@@ -36,12 +36,8 @@ class _Section(NamedTuple):
         return next(filter(None, map(text.words, self.lines)), [])
 
 
-class DataFile:
+class DataFile(Source):
     """A data file, as a trajectory of one frame."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.notes: list[str] = []
 
     def __len__(self) -> int:
         return 1
@@ -122,7 +118,7 @@ def _atom_columns(atoms: _Section, has_bonds: bool) -> list[str]:
     ]
     if not style and fitting:
         # Without the comment, only `charge` and the molecular styles have the same width.
-        style = fitting[-1] if has_bonds or row[2].isdigit() and int(row[2]) else fitting[0]
+        style = fitting[-1] if has_bonds or (row[2].isdigit() and int(row[2])) else fitting[0]
     if style not in fitting:
         raise PolyjaxError(
             f"line {atoms.first_line - 1}: atoms of style `{style or '?'}` with {len(row)} columns "

@@ -12,6 +12,7 @@ from polyjax.box import Box
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import text
+from polyjax.io.trajectory import Source
 
 _ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b")
 _SCAN_BYTES = 2**24
@@ -34,12 +35,11 @@ class _Item(NamedTuple):
     rows: list[list[str]]
 
 
-class DumpFile:
+class DumpFile(Source):
     """A dump whose frames are found in one scan, and parsed only when they are asked for."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.notes: list[str] = []
+        super().__init__(path)
         self._spans = _scan(path)
         self._drop_incomplete_end()
         self._drop_restart_copies()
@@ -73,18 +73,17 @@ class DumpFile:
     def _drop_restart_copies(self) -> None:
         """A restart writes its first frame again."""
         steps = [span.step for span in self._spans]
-        repeats = {index for index in range(1, len(steps)) if steps[index] == steps[index - 1]}
         if len(set(steps)) == 1:  # a converter that numbers no frames, not a restart
             return
+        repeats = {index for index in range(1, len(steps)) if steps[index] == steps[index - 1]}
         suspects = sorted(repeats | {index - 1 for index in repeats})
-        copies = {
+        neighbours = zip(suspects[1:], pairwise(self.read(suspects)), strict=True)
+        copies = [
             index
-            for index, (before, frame) in zip(
-                suspects[1:], pairwise(self.read(suspects)), strict=True
-            )
+            for index, (before, frame) in neighbours
             if index in repeats and np.array_equal(before.positions, frame.positions)
-        }
-        for index in sorted(copies, reverse=True):
+        ]
+        for index in reversed(copies):
             step = self._spans.pop(index).step.decode()
             self.notes.append(f"{self.path}: step {step} is there twice, and is used once.")
 
@@ -93,16 +92,18 @@ def _scan(path: Path) -> list[_Span]:
     marks, offset, line = [], 0, 1
     with text.open_binary(path) as file:
         while block := file.read(_SCAN_BYTES) + file.readline():
+            while b"TIMESTEP" in block[-64:].upper() and (more := file.readline()):
+                block += more  # keeps a frame's step in the block of its title
             block, counted = block.upper(), 0
             for match in _ITEM.finditer(block):
                 line += block.count(b"\n", counted, match.start())
                 counted = match.start()
-                following = block[match.end() : match.end() + 64] + (
-                    file.peek(64) if match.end() + 64 > len(block) else b""  # type: ignore[attr-defined]
-                )
+                following = block[match.end() : match.end() + 64]
                 marks.append((match[1], offset + counted, line, b"".join(following.split()[:1])))
             line += block.count(b"\n", counted)
             offset += len(block)
+            if (tail := block.rpartition(b"\n")[2]) and b"ITEM: TIMESTE".startswith(tail):
+                marks.append((b"TIMESTEP", offset - len(tail), line, b""))  # cut within a title
     stops = [*(start for _, start, _, _ in marks[1:]), offset]
     return [
         _Span(start, stop, line, step)
@@ -158,7 +159,8 @@ def _parse_frame(lines: list[str], first_line: int) -> Frame:
     form = next((f for f in _COORDINATE_FORMS if all(axis + f in names for axis in "xyz")), None)
     if form is None or "id" not in names:
         raise PolyjaxError(
-            f"the columns are `{' '.join(names)}`, with no {'id' if form is not None else 'x y z'}.",
+            f"the columns are `{' '.join(names)}`, with no "
+            f"{'id' if form is not None else 'x y z'}.",
             "Write the dump with `dump custom ... id mol type x y z`; xu, xs and xsu serve too.",
         )
     wanted = {"id": "id", "mol": "mol", "type": "type" if "type" in names else "element"}

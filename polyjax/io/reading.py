@@ -68,7 +68,7 @@ def _expand(pattern: PathLike) -> list[Path]:
         )
     if path.exists():
         return [path]
-    if matches := glob.glob(str(path), recursive=True):
+    if matches := glob.glob(str(path), recursive=True):  # noqa: PTH207 (may be absolute)
         return [Path(match) for match in sorted(matches, key=_natural_order)]
     raise PolyjaxError(
         f"No file matches {path}.", f"Check the path; relative ones start from {Path.cwd()}."

@@ -1,11 +1,11 @@
 """What the readers of LAMMPS's text formats share."""
 
 import gzip
+import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -15,8 +15,8 @@ from polyjax.errors import PolyjaxError
 _COLUMN_TYPES = {"id": "i8", "mol": "i8", "first": "i8", "second": "i8", "type": "U16"}
 
 
-def open_binary(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
+def open_binary(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def decode(content: bytes) -> str:

@@ -1,24 +1,27 @@
 """A lazy sequence of frames from one or more files."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Protocol, SupportsIndex, overload
+from typing import SupportsIndex, overload
 
 from polyjax.frame import Frame
 
 
-class Source(Protocol):
+class Source(ABC):
     """One file. A reader of a new format provides this much."""
 
-    path: Path
-    notes: list[str]
-    """What was left out of the file, for the user to know."""
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.notes: list[str] = []  # what was left out of the file, for the user to know
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         """Open the file once, and yield these frames."""
 
@@ -52,7 +55,7 @@ class Trajectory:
             return replace(self, entries=self.entries[index])
         if isinstance(index, list):
             return replace(self, entries=[self.entries[each] for each in index])
-        (frame,) = replace(self, entries=[self.entries[index]])
+        (frame,) = replace(self, entries=[self.entries[int(index)]])
         return frame
 
     @property

@@ -32,7 +32,7 @@ class Mixture(NamedTuple):
 
 
 def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:
-    """Full covariances, with a floor that follows the spread of the points: a latent has no unit."""
+    """Full covariances, with a floor relative to the spread, since a latent has no unit."""
     points = points.astype(float)
     floor = 1e-4 * points.var(axis=0).sum() + 1e-12
     # One thread is faster at this size, and adds in the same order on every machine.

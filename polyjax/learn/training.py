@@ -12,7 +12,7 @@ import numpy as np
 import optax
 from jax import lax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree
 
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
 
@@ -47,11 +47,11 @@ class _State(NamedTuple):
 
 def train(
     network: nn.Module,
-    loss: Callable[[Array, Array], Array],
+    loss: Callable[..., Array],
     training: Examples,
     validation: Examples,
     schedule: Schedule,
-    keys: PRNGKeyArray,
+    keys: Key[Array, " members"],
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> tuple[PyTree, Float[np.ndarray, "members epochs 2"]]:
     """Train one network per key to lower the mean of `loss(outputs, targets)`.
@@ -109,7 +109,7 @@ def train(
 
     def advance(leaves: list, epochs: np.ndarray) -> list[Array]:
         return jax.tree.leaves(
-            run_leg(layout.unflatten(leaves), keys, epochs, (training, validation))
+            run_leg(jax.tree.unflatten(layout, leaves), keys, epochs, (training, validation))
         )
 
     history = []
@@ -118,4 +118,5 @@ def train(
         epochs = np.arange(first, min(first + leg, schedule.epochs))
         *leaves, losses = checkpoints.remember(f"{name}-{first}", partial(advance, leaves, epochs))
         history.append(losses)
-    return jax.jit(jax.vmap(unflatten))(layout.unflatten(leaves).weights), np.hstack(history)
+    weights = jax.tree.unflatten(layout, leaves).weights
+    return jax.jit(jax.vmap(unflatten))(weights), np.hstack(history)

@@ -43,7 +43,7 @@ class Candidates(NamedTuple):
     ) -> tuple[
         Int[Array, "tiles chunks"], Int[Array, "3 tiles chunks"], Bool[Array, "tiles chunks lanes"]
     ]:
-        """Where a job's numbered chunks are stored, their images, and which of their beads count."""
+        """Where a job's chunks are stored, their images, and which of their beads count."""
         run = (number[..., None] >= self.run_ends[job, :-1]).sum(-1)
         start, stop = self.column_start[job, run], self.column_stop[job, run]
         image_c, place = jnp.divmod(

@@ -57,7 +57,7 @@ def neighbor_sums(
 
 
 def _pack(value: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
-    """Adding 512 rounds a value into the low bits of the mantissa: 2 instructions; a cast takes 6."""
+    """Adding 512 rounds a value into the low bits of the mantissa, faster than a cast does."""
     bits = lax.bitcast_convert_type(value.astype(jnp.float32) + _ALIGNER, jnp.int32)
     return bits - (_ALIGNER.view(np.int32) - np.int32(2**_VALUE_BITS))
 

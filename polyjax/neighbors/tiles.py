@@ -32,7 +32,7 @@ class Beads(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    """Blocks of beads against their candidates; the two sides broadcast to (tiles, block, width)."""
+    """Blocks of beads against their candidates. The sides broadcast to (tiles, block, width)."""
 
     rows: Int[Array, "tiles block"]
     """The input rows of the own beads. Padding has the row after the last, which scatters drop."""
@@ -78,7 +78,8 @@ def fold_neighbors(
             place = tile - (tile_ends - tile_counts)[job]
             tiles = _gather(columns, beads, chunked, candidates, job, place)
             # Always true. A branch is the one barrier that XLA keeps on a CPU; without it the
-            # gathering is fused into `visit` and redone for each bead of a block, at twice the cost.
+            # gathering is fused into `visit` and redone for each bead of a block, at twice the
+            # cost.
             return lax.cond(
                 tiles.rows[0, 0] >= 0, lambda: visit(state, _broadcastable(tiles)), lambda: state
             )

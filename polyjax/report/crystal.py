@@ -63,17 +63,17 @@ def _overview(
     settings = summary["settings"]
     members = settings["method"]["members"]
     spread = (
-        f"The spread on ae is the standard deviation between {members} separately trained autoencoders: "
-        f"{100 * kinetics.spread[-1]:.2f} percentage points in the last frame."
+        f"The spread on ae is the standard deviation between {members} separately trained "
+        f"autoencoders: {100 * kinetics.spread[-1]:.2f} percentage points in the last frame."
         if members > 1
         else "One autoencoder was trained, so there is no spread to show."
     )
     yield Section(
         "Crystallinity",
-        "The share of crystalline beads by four schemes. ae, the main result: an autoencoder and a Gaussian "
-        "mixture, trained without labels. sf: Ward clusters of the fingerprints. "
-        f"sl: beads in straight stems of {settings['sl_threshold']} or more. ao: beads whose mean cos² to the "
-        f"directions around them exceeds {settings['ao_threshold']:g}. {spread}",
+        "The share of crystalline beads by four schemes. ae, the main result: an autoencoder and "
+        "a Gaussian mixture, trained without labels. sf: Ward clusters of the fingerprints. sl: "
+        f"beads in straight stems of {settings['sl_threshold']} or more. ao: beads whose mean "
+        f"cos² to the directions around them exceeds {settings['ao_threshold']:g}. {spread}",
         curves.crystallinity(kinetics),
     )
     part = (
@@ -83,15 +83,17 @@ def _overview(
     )
     yield Section(
         "The labelled box",
-        "Amorphous bonds are grey. Crystalline ones (ae) are drawn in front and take the colour of the axis "
-        f"that they lie along; paler ones are farther away. Lengths are in the file's units.{part}",
+        "Amorphous bonds are grey. Crystalline ones (ae) are drawn in front and take the colour "
+        "of the axis that they lie along; paler ones are farther away. Lengths are in the file's "
+        f"units.{part}",
         pictures.boxes(snapshots),
     )
     yield Section(
         "Latent map",
-        f"Each dot is a bead at step {main.step:,}, placed by the first autoencoder; its axes have no unit. "
-        "Colour marks what each scheme calls crystalline. On the right are the mean orientation, and Z_conf, "
-        "the first principal component of the conformation, which is high where the chain is straight.",
+        f"Each dot is a bead at step {main.step:,}, placed by the first autoencoder; its axes "
+        "have no unit. Colour marks what each scheme calls crystalline. On the right are the "
+        "mean orientation, and Z_conf, the first principal component of the conformation, which "
+        "is high where the chain is straight.",
         pictures.latent_maps(main),
     )
     if len(snapshots) > 1:
@@ -109,30 +111,33 @@ def _analyses(
     if several and kinetics.temperature is not None and np.isfinite(kinetics.temperature).any():
         yield Section(
             "Against temperature",
-            "Crystallinity and specific volume. At the onset (dashed) the ae crystal first outgrows "
-            "fluctuations for good; the dotted line marks its steepest growth.",
+            "Crystallinity and specific volume. At the onset (dashed) the ae crystal first "
+            "outgrows fluctuations for good; the dotted line marks its steepest growth.",
             curves.against_temperature(kinetics, kinetics.temperature),
         )
     if several and kinetics.phases.crystal:
         yield Section(
             "Survival and growth",
-            "Survivors are crystalline both then and in the last frame. fₛ is their share of the crystal "
-            "relative to chance, so early nuclei that last lie above 1. ΔN is the change up to the next frame, "
-            "and Δf that change over the mean size. Error bars take beads as independent, so they are a lower limit.",
+            "Survivors are crystalline both then and in the last frame. fₛ is their share of the "
+            "crystal relative to chance, so early nuclei that last lie above 1. ΔN is the change "
+            "up to the next frame, and Δf that change over the mean size. Error bars take beads "
+            "as independent, so they are a lower limit.",
             curves.survival_and_growth(kinetics),
         )
     if kinetics.phases.crystal and kinetics.tallies.counts[featured].any():
         yield Section(
             "Compactness",
-            f"For each crystalline bead at step {main.step:,}, the crystalline share of its neighbours within "
-            f"{summary['settings']['compactness_radius']:.3g}. Solid domains lie near 1, and scattered beads near 0.",
+            f"For each crystalline bead at step {main.step:,}, the crystalline share of its "
+            f"neighbours within {summary['settings']['compactness_radius']:.3g}. Solid domains "
+            "lie near 1, and scattered beads near 0.",
             curves.compactness(kinetics, featured),
         )
     shared = np.asarray(kinetics.tallies.shared)[featured]
     yield Section(
         "Agreement between schemes",
-        f"A slice through the box at step {main.step:,}, by each scheme. The table counts the beads of the whole "
-        "box that two schemes both call crystalline, and gives them as a share of the row's scheme.",
+        f"A slice through the box at step {main.step:,}, by each scheme. The table counts the "
+        "beads of the whole box that two schemes both call crystalline, and gives them as a "
+        "share of the row's scheme.",
         pictures.slices(main),
         Table(
             ["", *SCHEMES],
@@ -147,7 +152,8 @@ def _analyses(
     )
     yield Section(
         "Stem length and orientation",
-        f"What sl and ao measure, at step {main.step:,}, with their thresholds. Beads in no stem are left out.",
+        f"What sl and ao measure, at step {main.step:,}, with their thresholds. Beads in no stem "
+        "are left out.",
         pictures.order_distributions(main, model.thresholds),
     )
 
@@ -161,8 +167,8 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
     )
     yield Section(
         "Training loss",
-        f"A line per network. The model learned from {training['beads']:,} beads, a fifth of them held out "
-        f"for validation.{one_phase}",
+        f"A line per network. The model learned from {training['beads']:,} beads, a fifth of them "
+        f"held out for validation.{one_phase}",
         curves.training_loss(model.losses),
     )
     files = summary["files"]
@@ -174,11 +180,13 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
         ("Frames", f"{summary['frames']:,}"),
         (
             "Beads",
-            f"{summary['beads']:,} in {summary['chains']:,} chains; {summary['analysed_beads']:,} analysed",
+            f"{summary['beads']:,} in {summary['chains']:,} chains; {summary['analysed_beads']:,} "
+            "analysed",
         ),
         (
             "Bond length",
-            f"{summary['bond_length']:.3g}, which scales the paper's lengths by {summary['scale']:g}",
+            f"{summary['bond_length']:.3g}, which scales the paper's lengths by "
+            f"{summary['scale']:g}",
         ),
         (
             "Fingerprint",
@@ -191,6 +199,7 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
     ]
     yield Section(
         "This run",
-        "summary.json has every setting. The method follows Bhardwaj, Sommer and Werner, Macromolecules 57, 9711.",
+        "summary.json has every setting. The method follows Bhardwaj, Sommer and Werner, "
+        "Macromolecules 57, 9711.",
         table=Table([], rows),
     )

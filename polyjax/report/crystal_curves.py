@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from polyjax.crystal import SCHEMES
 from polyjax.crystal.kinetics import Kinetics
@@ -24,7 +24,7 @@ def crystallinity(kinetics: Kinetics) -> Figure:
         axes.invert_yaxis()
         return figure
 
-    figure, (linear, logarithmic) = panels(1, 2, 3.8, width_ratios=[3, 2])
+    figure, (linear, logarithmic) = panels(1, 2, 3.8, width_ratios=[3, 2], sharex=True)
     times = _by_scheme(linear, kinetics, percent, FRACTION)
     linear.fill_between(
         times, percent[:, 0] - spread, percent[:, 0] + spread, color=COLORS["ae"], alpha=0.3, lw=0
@@ -144,7 +144,9 @@ def _logarithmic(axes: Axes, low: float, high: float) -> None:
     axes.set_ylim(low, high)
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+    axes.yaxis.set_minor_formatter("")
+    if high < 100 * low:
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
 def _mark_events(axes: Axes, kinetics: Kinetics, x: np.ndarray) -> None:

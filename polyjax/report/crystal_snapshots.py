@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import combinations, product
+from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
@@ -66,7 +67,7 @@ class Snapshot:
         fractions = box.fractional(frame.positions[first] - box.origin)
         fractions -= np.floor(fractions) * box.periodic
         vectors = box.minimum_image(frame.positions[bonds[:, 1]] - frame.positions[first])
-        axis, level = cut or _best_cut(box, fractions, vectors, labels.ae[first] == 1)
+        axis, level = cut or _best_cut(box, fractions, vectors, np.equal(labels.ae[first], 1))
         distance = np.abs((fractions[:, axis] - level + 0.5) % 1 - 0.5) * box.heights[axis]
         shown = np.argsort(distance)[:MOST_BONDS]
         starts = fractions[shown] @ box.matrix
@@ -78,7 +79,7 @@ class Snapshot:
             np.column_stack(labels.schemes)[first[shown]],
             (axis, level),
             int((distance[shown] < half_slice).sum()),
-            Labels(*(values[rows] for values in labels[:-1]), labels.member_fractions),
+            Labels._make([*(values[rows] for values in labels[:-1]), labels.member_fractions]),
             orientation[rows],
             np.histogram(orientation[analysed], 50, (0, 1))[0],
             np.bincount(stems[analysed]),
@@ -97,9 +98,11 @@ def _best_cut(
 
 
 def boxes(snapshots: list[Snapshot]) -> Figure:
-    figure, all_axes = panels(
-        1, len(snapshots), 4.4 if len(snapshots) > 1 else 6, sharex=True, sharey=True
+    width, height, _ = np.max(
+        [np.abs(each.box.matrix @ _CAMERA.T).sum(axis=0) for each in snapshots], axis=0
     )
+    inches = min(0.4 + 9.5 / len(snapshots) * height / width, 6)
+    figure, all_axes = panels(1, len(snapshots), inches, sharex=True, sharey=True)
     for axes, snapshot in zip(all_axes, snapshots, strict=True):
         centre = snapshot.box.matrix.sum(axis=0) / 2
         seen = (snapshot.segments - centre) @ _CAMERA.T
@@ -187,10 +190,10 @@ def latent_over_time(snapshots: list[Snapshot]) -> Figure:
     return figure
 
 
-def _latent(axes: Axes, points: Labels, title: str, **colors: object) -> LineCollection:
+def _latent(axes: Axes, points: Labels, title: str, **colors: Any) -> PathCollection:
     axes.set(title=title, xlabel="latent 0", ylabel="latent 1")
     axes.label_outer()
-    return axes.scatter(*points.latent.T, s=2.5, linewidths=0, **colors)  # type: ignore[arg-type,return-value]
+    return axes.scatter(points.latent[:, 0], points.latent[:, 1], s=2.5, linewidths=0, **colors)
 
 
 def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:

@@ -163,14 +163,15 @@ def _thermometer(settings: CrystalSettings, whole: Trajectory) -> _Thermometer |
         steps, temperatures = np.array([whole[0].step, whole[-1].step]), np.array(ramp)
         if steps[0] >= steps[1]:
             raise PolyjaxError(
-                f"T_start and T_end need rising steps, but these run from {steps[0]} to {steps[1]}.",
+                f"T_start and T_end need rising steps, but these run from {steps[0]} to "
+                f"{steps[1]}.",
                 "Leave both out.",
             )
     elif settings.data.thermo is not None or settings.data.path is None:
         steps, temperatures = read_temperatures(Path(settings.data.thermo or samples.PVA_THERMO))
     else:
         return None
-    return partial(np.interp, xp=steps, fp=temperatures, left=np.nan, right=np.nan)
+    return lambda at: np.interp(at, steps, temperatures, left=np.nan, right=np.nan)
 
 
 def _announce(trajectory: Trajectory, first: Frame, probe: Probe) -> None:

@@ -1,0 +1,51 @@
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+import polyjax
+from polyjax import samples
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and jax.default_backend() != "gpu":
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Trajectories that are too large for the repository, or belong to others."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the reference data in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return polyjax.read(samples.PVA_TRAJECTORY)
+
+
+@pytest.fixture(scope="session")
+def sample_model(sample):
+    return polyjax.fit_crystal(sample)
+
+
+@pytest.fixture
+def compilations(caplog):
+    """Within `with compilations() as names`, collects what JAX compiles."""
+
+    @contextmanager
+    def collect():
+        names = []
+        caplog.clear()
+        with jax.log_compiles():
+            yield names
+        names += [message for message in caplog.messages if message.startswith("Compiling")]
+
+    return collect

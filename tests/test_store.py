@@ -1,0 +1,54 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from polyjax import PolyjaxError, load_model
+
+DATA = Path(__file__).parent / "data"
+
+
+def test_a_reloaded_model_gives_the_same_labels(sample, sample_model, tmp_path):
+    sample_model.save(tmp_path / "model")
+    for found, expected in zip(
+        load_model(tmp_path / "model").label(sample[-1]),
+        sample_model.label(sample[-1]),
+        strict=True,
+    ):
+        np.testing.assert_array_equal(found, expected)
+    with pytest.raises(PolyjaxError, match="exists already"):
+        sample_model.save(tmp_path / "model")
+
+
+def test_a_crystal_model_of_format_1_gives_the_labels_it_gave(sample):
+    labels = load_model(DATA / "crystal_model_v1").label(sample[-1])
+    expected = np.load(DATA / "crystal_model_v1_labels.npz")["schemes"]
+    assert (
+        (np.array(labels.schemes) != expected).sum(axis=1) <= 2
+    ).all()  # rounding differs by device
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(DATA / "crystal_model_v1", tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format_version": 99}, "Upgrade polyjax"), ({"descriptor": {"size": 3}}, "damaged")],
+)
+def test_a_foreign_definition_is_refused(copy, change, message):
+    definition = json.loads((copy / "model.json").read_text())
+    (copy / "model.json").write_text(json.dumps(definition | change))
+    with pytest.raises(PolyjaxError, match=message):
+        load_model(copy)
+
+
+def test_missing_parts_are_named(copy):
+    shutil.rmtree(copy / "weights")
+    with pytest.raises(PolyjaxError, match="damaged"):
+        load_model(copy)
+    with pytest.raises(PolyjaxError, match="is not a model"):
+        load_model(copy.parent)
