@@ -39,20 +39,25 @@ def neighbor_sums(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
     )
     n_beads, n_values = with_itself.shape
+    descending = jnp.sort(radii, descending=True)
 
     def add_tiles(totals: Int[Array, "beads sums"], tiles: Tiles) -> Int[Array, "beads sums"]:
         distance_squared = tiles.distance_squared
         packed = [
             _pack(value) for value in pair_values(tiles.own.attributes, tiles.other.attributes)
         ]
-        terms = [jnp.where(distance_squared < r * r, pair, 0) for r in radii for pair in packed]
+        terms: list[Array] = []
+        for radius in descending:  # masking the masked again needs one mask register, not eight
+            packed = [jnp.where(distance_squared < radius * radius, pair, 0) for pair in packed]
+            terms += packed
         # One reduction with many operands compiles to one vectorised loop; separate sums do not.
         sums = lax.reduce(terms, [np.int32(0)] * len(terms), _add_each, dimensions=(2,))
         return totals.at[tiles.rows].add(_unpack(jnp.stack(sums, axis=-1)), mode="drop")
 
     totals = -_unpack(jnp.tile(with_itself, len(radii)))
-    totals = fold_neighbors(add_tiles, totals, positions, cell, radii.max(), attributes)
-    sums, counts = jnp.unstack(totals.reshape(n_beads, 2, len(radii), n_values), axis=1)
+    totals = fold_neighbors(add_tiles, totals, positions, cell, descending[0], attributes)
+    rank = (descending > radii[:, None]).sum(axis=1)
+    sums, counts = jnp.unstack(totals.reshape(n_beads, 2, len(radii), n_values)[:, :, rank], axis=1)
     return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]
 
 
