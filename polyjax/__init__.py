@@ -2,11 +2,12 @@
 
 from polyjax.box import Box
 from polyjax.crystal import fit_crystal
-from polyjax.descriptors import fingerprints
+from polyjax.descriptors import fingerprints, three_body
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import Trajectory, read
 from polyjax.models import load_model
+from polyjax.morphology import fit_morphology
 from polyjax.neighbors import neighbor_list
 
 __version__ = "0.1.0"
@@ -18,7 +19,9 @@ __all__ = [
     "Trajectory",
     "fingerprints",
     "fit_crystal",
+    "fit_morphology",
     "load_model",
     "neighbor_list",
     "read",
+    "three_body",
 ]

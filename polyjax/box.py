@@ -48,6 +48,13 @@ class Box:
     def fractional(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
         return vectors @ np.linalg.inv(self.matrix)
 
+    def wrap(self, positions: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
+        """The images inside the box."""
+        return (
+            positions
+            - (np.floor(self.fractional(positions - self.origin)) * self.periodic) @ self.matrix
+        )
+
     def minimum_image(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
         """The shortest image of each vector, for vectors under half of every height."""
         return vectors - (np.round(self.fractional(vectors)) * self.periodic) @ self.matrix

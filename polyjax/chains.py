@@ -85,6 +85,24 @@ class Chains:
         following[last] = self.rows[last - self.lengths + 1]
         return np.delete(np.column_stack([self.rows, following]), last[~self.closed], axis=0)
 
+    @property
+    def starts(self) -> Int[np.ndarray, " strands"]:
+        """Where each strand begins in `rows`."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def strand_of(self) -> Int[np.ndarray, " beads"]:
+        """The strand of each entry of `rows`."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def unwrapped(
+        self, positions: Float[np.ndarray, "rows 3"], box: Box
+    ) -> Float[np.ndarray, "beads 3"]:
+        """The positions of `rows`, moved to the images that make every strand whole."""
+        along = positions[self.rows]
+        walk = np.cumsum(box.minimum_image(np.diff(along, axis=0, prepend=along[:1])), axis=0)
+        return walk + (along - walk)[self.starts][self.strand_of]
+
     def select(self, keep: Bool[np.ndarray, " strands"]) -> "Chains":
         return Chains(
             self.rows[np.repeat(keep, self.lengths)], self.lengths[keep], self.closed[keep]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyjax.crystal import ROBUST, Method
+from polyjax.morphology.fit import TRAINING_SITES
 
 
 @dataclass
@@ -44,3 +45,25 @@ class CrystalSettings(RunSettings):
     T_start: float | None = None
     T_end: float | None = None
     labels_format: str = "lammpstrj"
+
+
+@dataclass
+class MorphologySettings(RunSettings):
+    data: DataSettings = field(default_factory=DataSettings)
+    model: str | None = None
+    r_cut: float | None = None
+    bins: int | None = None
+    beads_per_site: int | None = None
+    site: str | None = None
+    training_sites: int = TRAINING_SITES
+    align_to: str | None = None
+    """A CSV file with another map's Z0 and Z1 for some of the frames."""
+    published: str | None = None
+    """The same for the paper's own map, whose archetypes then give names."""
+    landmarks: str | None = None
+    """A CSV file with a name for some of the frames."""
+    alpha: float | None = None
+    trajectories: bool | None = None
+    measures: bool = True
+    sticky_type: str = "A"
+    sites_format: str = "lammpstrj"

@@ -1,5 +1,6 @@
 """How frames reach the device, and how work is compiled for it."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import ParamSpec, TypeVar, cast
@@ -14,6 +15,8 @@ from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 
 MAX_MEAN_NEIGHBORS = 20_000
+
+_FEWEST_ROWS = 1024
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -37,11 +40,19 @@ def device_name() -> str:
     return "CPU" if device.platform == "cpu" else device.device_kind
 
 
-def to_device(frame: Frame, cutoff: float) -> tuple[Float[Array, "beads 3"], Cell]:
+def rounded_up(size: float, steps_per_doubling: int) -> int:
+    """One of a few sizes, so that the next frame finds its function already compiled."""
+    return math.ceil(2 ** (math.ceil(steps_per_doubling * math.log2(size)) / steps_per_doubling))
+
+
+def to_device(
+    frame: Frame, cutoff: float, pad: bool = False
+) -> tuple[Float[Array, "rows 3"], Cell]:
     """A frame's positions and cell in float32, ready for a neighbour search within `cutoff`.
 
     Positions are centred on the first bead and wrapped in float64. So no precision is lost far
     from the origin, and a translated or unwrapped copy of a frame gives the same numbers.
+    With `pad`, rows of NaN are added up to a round size.
     """
     if not 0 < cutoff < np.inf:
         raise PolyjaxError(f"The cutoff is {cutoff}.", "Give a positive length.")
@@ -53,8 +64,12 @@ def to_device(frame: Frame, cutoff: float) -> tuple[Float[Array, "beads 3"], Cel
             f"the limit is {MAX_MEAN_NEIGHBORS:,}.",
             "Give lengths in the units of the file.",
         )
+    positions = frame.positions
+    if pad:
+        missing = rounded_up(max(len(frame), _FEWEST_ROWS), 4) - len(frame)
+        positions = np.pad(positions, ((0, missing), (0, 0)), constant_values=np.nan)
     with jax.enable_x64(True):
-        return _centred(frame.positions, cell)
+        return _centred(positions, cell)
 
 
 def mean_neighbors(n_beads: int, cell: Float[np.ndarray, "3 3"], cutoff: float) -> float:

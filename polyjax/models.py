@@ -1,21 +1,33 @@
 """Opening a stored model of any kind."""
 
 import os
+from typing import Any, TypeVar
 
 from polyjax import store
 from polyjax.crystal import CrystalModel
-from polyjax.crystal import model as crystal
 from polyjax.errors import PolyjaxError
+from polyjax.morphology import MorphologyModel
 
-_KINDS = {crystal.KIND: CrystalModel}
+_Model = TypeVar("_Model", CrystalModel, MorphologyModel)
 
 
-def load_model(folder: str | os.PathLike[str]) -> CrystalModel:
+def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel:
     """Open the `model` folder of a run, whatever device and release wrote it."""
     stored = store.load(folder)
     try:
-        return _KINDS[stored.kind].from_stored(stored)
+        kinds: dict[str, Any] = {kind.KIND: kind for kind in (CrystalModel, MorphologyModel)}
+        return kinds[stored.kind].from_stored(stored)
     except (KeyError, TypeError) as error:
         raise PolyjaxError(
             f"The model in {folder} is damaged: {error!r}", "Restore its model.json."
         ) from None
+
+
+def load_model_of(kind: type[_Model], folder: str | os.PathLike[str]) -> _Model:
+    model = load_model(folder)
+    if not isinstance(model, kind):
+        raise PolyjaxError(
+            f"{folder} holds a {model.KIND} model, and a {kind.KIND} model is needed.",
+            "Give the model of a run of this experiment, or leave out model= to train one.",
+        )
+    return model

@@ -57,5 +57,17 @@ class Checkpoints:
         with np.load(path) as arrays:
             return list(arrays.values())
 
+    def remember_each(
+        self,
+        name: str,
+        indices: Sequence[int],
+        compute: Callable[[list[int]], Iterator[Sequence[ArrayLike]]],
+        label: str,
+    ) -> Iterator[list[np.ndarray]]:
+        """A result per index, under a progress bar. `compute` yields the missing ones in order."""
+        missing = compute([index for index in indices if not self.has(f"{name}-{index}")])
+        for index in track(indices, label):
+            yield self.remember(f"{name}-{index}", lambda: next(missing))
+
 
 NO_CHECKPOINTS = Checkpoints()

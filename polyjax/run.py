@@ -29,7 +29,16 @@ _PACKAGE = Path(__file__).resolve().parent
 _CONFIGS = next(
     path for path in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if path.is_dir()
 )
-_PATH_KEYS = ("data.path", "data.topology", "data.thermo", "model", "output")
+_PATH_KEYS = (
+    "data.path",
+    "data.topology",
+    "data.thermo",
+    "model",
+    "output",
+    "align_to",
+    "published",
+    "landmarks",
+)
 
 _log = logging.getLogger("polyjax")
 

@@ -18,8 +18,12 @@ def main() -> None:
     parser.add_argument("--chord", type=int)
     parser.add_argument("--method", choices=["robust", "paper"], default="robust")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--yardstick", type=float, nargs=2, default=[3.2, 0.68], metavar=("R", "AO"))
-    parser.add_argument("--labels", type=Path, help="a CSV file of atom_id and c_label, used instead")
+    parser.add_argument(
+        "--yardstick", type=float, nargs=2, default=[3.2, 0.68], metavar=("R", "AO")
+    )
+    parser.add_argument(
+        "--labels", type=Path, help="a CSV file of atom_id and c_label, used instead"
+    )
     options = parser.parse_args()
 
     frames = polyjax.read(options.trajectory)
@@ -40,7 +44,10 @@ def main() -> None:
         model = polyjax.fit_crystal(frames, probe, method, seed=seed)
         start, end = (np.asarray(model.label(frame).ae) == 1 for frame in (first, last))
         score, loss = f1_score(truth, end), model.losses["autoencoder"][:, -1, 1].mean()
-        print(f"{seed:<5} {start.mean():<12.2%} {end.mean():<11.1%} {score:.3f}  {loss:.4f}", flush=True)
+        print(
+            f"{seed:<5} {start.mean():<12.2%} {end.mean():<11.1%} {score:.3f}  {loss:.4f}",
+            flush=True,
+        )
         finals.append(end)
     difference = max(((a != b).mean() for a, b in combinations(finals, 2)), default=0)
     print(f"two seeds differ on at most {difference:.2%} of the beads")

@@ -14,10 +14,11 @@ from polyjax.crystal.method import ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.order import environment_order, legendre, phase_boundary, shell_volumes
 from polyjax.crystal.probe import Probe
-from polyjax.crystal.series import Frames, Series
+from polyjax.crystal.series import Series
 from polyjax.crystal.survey import survey
 from polyjax.descriptors import Descriptor
 from polyjax.errors import PolyjaxError
+from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
 from polyjax.learn.networks import Autoencoder
 from polyjax.learn.training import Examples, Schedule, train

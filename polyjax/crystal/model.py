@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -13,15 +13,14 @@ from polyjax import store
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
 from polyjax.crystal.order import Phases
 from polyjax.crystal.probe import Measurement, Probe
-from polyjax.crystal.series import Frames, Series
+from polyjax.crystal.series import Series
 from polyjax.descriptors import Descriptor
 from polyjax.descriptors.scale import bond_length
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
-
-KIND = "crystal"
 
 _BOND_TOLERANCE = 0.1
 
@@ -29,6 +28,8 @@ _BOND_TOLERANCE = 0.1
 @dataclass(frozen=True, eq=False)
 class CrystalModel:
     """Labels the beads of one polymer. Made by `fit_crystal` or `polyjax.load_model`."""
+
+    KIND: ClassVar[str] = "crystal"
 
     probe: Probe
     thresholds: Thresholds
@@ -96,7 +97,7 @@ class CrystalModel:
             "mixtures": self.weights.mixtures._asdict(),
             "losses": self.losses,
         }
-        store.save(folder, store.Stored(KIND, definition, arrays))
+        store.save(folder, store.Stored(self.KIND, definition, arrays))
 
     @classmethod
     def from_stored(cls, stored: store.Stored) -> "CrystalModel":

@@ -1,6 +1,6 @@
 """Frames of one unchanging set of chains."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +9,9 @@ from polyjax.crystal.probe import Measurement, Probe
 from polyjax.descriptors import Strands
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.io import Trajectory
+from polyjax.io.trajectory import Frames, pick
 
 MIN_BEADS = 20
-
-Frames = Trajectory | Sequence[Frame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +41,7 @@ class Series:
 
     def measure(self, indices: Iterable[int]) -> Iterator[tuple[Frame, Measurement]]:
         """Read and measure these frames, one at a time."""
-        chosen = (
-            self.frames[list(indices)]
-            if isinstance(self.frames, Trajectory)
-            else (self.frames[index] for index in indices)
-        )
-        for frame in chosen:
+        for frame in pick(self.frames, indices):
             self._check_same_chains(frame)
             yield frame, self.probe.measure(frame, self.strands)
 
@@ -58,7 +51,7 @@ class Series:
             return frame
         chains = self.first.chains
         molecules = np.zeros(len(frame), int)
-        molecules[chains.rows] = np.repeat(np.arange(1, len(chains) + 1), chains.lengths)
+        molecules[chains.rows] = chains.strand_of + 1
         return replace(frame, molecules=molecules)
 
     def _check_same_chains(self, frame: Frame) -> None:

@@ -1,7 +1,6 @@
 """A first look through a trajectory: which phases it holds, and which beads to train on."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order
 from polyjax.crystal.probe import Measurement
 from polyjax.crystal.series import Series
 from polyjax.frame import Frame
-from polyjax.progress import Checkpoints, track
+from polyjax.progress import Checkpoints
 
 _FRAMES = 8
 _ORDER_CLASSES = 10
@@ -77,17 +76,19 @@ def _glances(
     wanted: int | None = None,
 ) -> Iterator[tuple[int, _Glance]]:
     """Glance at frames. If a phase is `wanted`, those without it keep no sample."""
-    measured = series.measure(index for index in indices if not checkpoints.has(f"survey-{index}"))
 
-    def glance_at(index: int) -> _Glance:
-        frame, measurement = next(measured)
-        glance = _glance(frame, measurement, series, method, np.random.default_rng([seed, index]))
-        if wanted is None or Phases.from_counts(glance.core_counts, series.n_analysed)[wanted]:
-            return glance
-        return glance._replace(sample=glance.sample[:0])
+    def glance_at(missing: list[int]) -> Iterator[_Glance]:
+        for index, measured in zip(missing, series.measure(missing), strict=True):
+            glance = _glance(*measured, series, method, np.random.default_rng([seed, index]))
+            phases = Phases.from_counts(glance.core_counts, series.n_analysed)
+            yield (
+                glance
+                if wanted is None or phases[wanted]
+                else glance._replace(sample=glance.sample[:0])
+            )
 
-    for index in track(indices, label):
-        yield index, _Glance(*checkpoints.remember(f"survey-{index}", partial(glance_at, index)))
+    glances = checkpoints.remember_each("survey", indices, glance_at, label)
+    return zip(indices, map(_Glance._make, glances), strict=True)
 
 
 def _glance(

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from polyjax.box import Box
+from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 
 FORMATS = ("lammpstrj", "gsd")
@@ -18,6 +19,11 @@ FORMATS = ("lammpstrj", "gsd")
 Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
 
 _ROWS_AT_ONCE = 2**16
+
+
+def check_format(key: str, suffix: str) -> None:
+    if suffix not in FORMATS:
+        raise PolyjaxError(f"{key} is {suffix!r}.", f"Choose {' or '.join(FORMATS)}.")
 
 
 class Writer(ABC):

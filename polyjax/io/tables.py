@@ -1,6 +1,7 @@
 """CSV files: the tables that runs write, and the temperatures that users give."""
 
 import csv
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from jaxtyping import Float
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
 
-_TEMPERATURE_NAMES = ("t", "temp", "temperature")
+_TEMPERATURE_NAMES = ("temperature", "temp", "t")
 
 
 def write_table(path: Path, columns: Mapping[str, Sequence | np.ndarray]) -> None:
@@ -29,40 +30,55 @@ def _cell(value: object) -> object:
     return value
 
 
-def read_temperatures(path: Path) -> tuple[Float[np.ndarray, " rows"], Float[np.ndarray, " rows"]]:
-    """The `step` and `T` columns of a CSV file, by ascending step."""
-    remedy = "Give a comma-separated file with the columns `step` and `T`."
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """A CSV file's rows with their line numbers, less blank ones and comments. All are as wide."""
     try:
         lines = text.decode(path.expanduser().read_bytes()).splitlines()
     except OSError as error:
-        raise PolyjaxError(f"{path} cannot be read: {error.strerror}.", remedy) from None
-    cells = csv.reader((line.partition("#")[0] for line in lines), skipinitialspace=True)
-    rows = [(number, row) for number, row in enumerate(cells, start=1) if "".join(row).strip()]
-    header = [name.strip() for name in rows[0][1]] if rows else []
-    names = [name.lower() for name in header]
-    # Beside a `T`, a `t` is the time.
-    columns = (
-        [header.index("T")]
-        if "T" in header
-        else [names.index(n) for n in _TEMPERATURE_NAMES if n in names]
-    )
-    if "step" not in names or not columns or len(rows) < 2:
-        raise PolyjaxError(
-            f"{path} has the header {','.join(header)[:100]!r} and {len(rows[1:])} rows.", remedy
-        )
-
-    by_step: dict[float, float] = {}
-    for number, row in rows[1:]:
-        try:
-            step, temperature = np.asarray_chkfinite(
-                [row[names.index("step")], row[columns[-1]]], float
-            )
-            if len(row) != len(header):
-                raise ValueError
-        except (ValueError, IndexError):
+        raise PolyjaxError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+    cells = csv.reader((re.sub(r"(^|\s)#.*", "", line) for line in lines), skipinitialspace=True)
+    rows = [
+        (number, [cell.strip() for cell in row])
+        for number, row in enumerate(cells, start=1)
+        if "".join(row).strip()
+    ]
+    if len(rows) < 2:
+        raise PolyjaxError(f"{path} has no rows under a header.", "Give a comma-separated table.")
+    for number, row in rows:
+        if len(row) != len(rows[0][1]):
             raise PolyjaxError(
-                f"{path}: line {number} reads {','.join(row)[:100]!r}.", remedy
-            ) from None
-        by_step[step] = temperature  # of a step that a restart repeats, the later row counts
+                f"{path}: line {number} has {len(row)} cells, and line {rows[0][0]} has "
+                f"{len(rows[0][1])}.",
+                "Give a comma-separated table with one header line and decimal points.",
+            )
+    return rows
+
+
+def number_in(path: Path, line: int, cell: str) -> float:
+    try:
+        return float(np.asarray_chkfinite(cell, float))
+    except ValueError:
+        raise PolyjaxError(
+            f"{path}: line {line} has {cell[:50]!r} where a number belongs.",
+            "Repair or remove that line.",
+        ) from None
+
+
+def read_temperatures(path: Path) -> tuple[Float[np.ndarray, " rows"], Float[np.ndarray, " rows"]]:
+    """The `step` and `T` columns of a CSV file, by ascending step."""
+    (_, header), *rows = read_rows(path)
+    names = [name.lower() for name in header]
+    candidates = [names.index(name) for name in _TEMPERATURE_NAMES if name in names]
+    if "step" not in names or not candidates:
+        raise PolyjaxError(
+            f"{path} has the header {','.join(header)[:100]!r}.",
+            "Give a comma-separated file with the columns `step` and `T`.",
+        )
+    column = header.index("T") if "T" in header else candidates[0]  # beside these, `t` is the time
+    # Of a step that a restart repeats, the later row counts.
+    by_step = {
+        number_in(path, line, row[names.index("step")]): number_in(path, line, row[column])
+        for line, row in rows
+    }
     steps, temperatures = np.array(sorted(by_step.items())).T
     return steps, temperatures

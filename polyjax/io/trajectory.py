@@ -59,9 +59,24 @@ class Trajectory:
         return frame
 
     @property
+    def files(self) -> list[Path]:
+        """The file of each frame."""
+        return [source.path for source, _ in self.entries]
+
+    @property
     def sources(self) -> list[Source]:
         return list(dict.fromkeys(source for source, _ in self.entries))
 
     @property
     def notes(self) -> list[str]:
         return [note for source in self.sources for note in source.notes]
+
+
+Frames = Trajectory | Sequence[Frame]
+
+
+def pick(frames: Frames, indices: Iterable[int]) -> Iterator[Frame]:
+    """These frames, one at a time. A file is not opened anew for each."""
+    if isinstance(frames, Trajectory):
+        return iter(frames[list(indices)])
+    return (frames[index] for index in indices)

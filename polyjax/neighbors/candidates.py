@@ -61,7 +61,7 @@ class Candidates(NamedTuple):
 
 
 def count_jobs(columns: Columns) -> Int[Array, ""]:
-    return (columns.block_of[-1] + 1) * _patches(columns).prod()
+    return columns.n_blocks * _patches(columns).prod()
 
 
 def find_candidates(columns: Columns, jobs: Int[Array, " jobs"]) -> Candidates:

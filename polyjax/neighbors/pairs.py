@@ -1,6 +1,5 @@
 """Explicit lists of close pairs, for analyses that are not sums."""
 
-import math
 from typing import NamedTuple
 
 import jax
@@ -10,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.cell import Cell
-from polyjax.device import by_device, mean_neighbors, to_device, wide_jit
+from polyjax.device import by_device, mean_neighbors, rounded_up, to_device, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors.candidates import CHUNK
@@ -18,6 +17,8 @@ from polyjax.neighbors.columns import BLOCK, bisect
 from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
 
 MAX_PAIRS = 2**29
+
+_LEAST_CAPACITY = 2**17
 
 
 class Pairs(NamedTuple):
@@ -40,15 +41,18 @@ def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
     >>> pairs.displacement[pairs.i == 0].tolist()
     [[-1.0, 0.0, 0.0]]
     """
-    positions, cell = to_device(frame, cutoff)
-    needed = len(frame) * mean_neighbors(len(frame), np.asarray(cell), cutoff)
+    pairs, count = find_pairs(*to_device(frame, cutoff, pad=True), cutoff)
+    return Pairs(*(np.asarray(column)[:count] for column in pairs))
+
+
+def find_pairs(positions: Float[Array, "beads 3"], cell: Cell, cutoff: float) -> tuple[Pairs, int]:
+    """`close_pairs`, with as much room as it turns out to need."""
+    needed = len(positions) * mean_neighbors(len(positions), np.asarray(cell), cutoff)
     while needed < MAX_PAIRS:
-        # Few distinct sizes, so that the next frame finds this one already compiled.
-        capacity = round(2 ** (math.ceil(2 * math.log2(needed + 1024)) / 2))
-        pairs, count = jax.device_get(_close_pairs(positions, cell, cutoff, capacity))
-        if count <= capacity and count < MAX_PAIRS:
-            return Pairs(*(column[:count] for column in pairs))
-        needed = int(count)
+        capacity = rounded_up(max(needed, _LEAST_CAPACITY), 1)
+        pairs, count = _close_pairs(positions, cell, cutoff, capacity)
+        if (needed := int(count)) <= min(capacity, MAX_PAIRS - 1):
+            return pairs, int(count)
     raise PolyjaxError(
         f"A cutoff of {cutoff:g} gives more pairs than the limit of {MAX_PAIRS:,}.",
         "Use a shorter one, or polyjax.neighbors.neighbor_sums, which stores no pairs.",
@@ -63,7 +67,7 @@ def close_pairs(
     Entries after the last pair have i = j = -1 and no displacement. The list is complete if the
     number, which stops at `MAX_PAIRS`, does not exceed `capacity`.
     """
-    window = min(by_device(cpu=2**16, accelerator=2**22), capacity)
+    window = min(by_device(cpu=2**14, accelerator=2**22), capacity)
 
     def append_tiles(found: _Found, tiles: Tiles) -> _Found:
         pairs, count = found

@@ -58,6 +58,7 @@ def fold_neighbors(
 
     Every ordered pair closer than `cutoff` is in exactly one tile, for each periodic image, each
     bead with itself included. Tiles hold more distant pairs too, which `visit` must mask.
+    A position of NaN stands for no bead, so that frames of different sizes can share one shape.
     """
     columns = sort_into_columns(positions.T, cell, cutoff)
     beads = Beads(tuple(columns.positions), jax.tree.map(lambda a: a[columns.order], attributes))

@@ -12,7 +12,7 @@ from polyjax.crystal.series import Series
 from polyjax.report import crystal_curves as curves
 from polyjax.report import crystal_snapshots as pictures
 from polyjax.report.crystal_snapshots import Snapshot
-from polyjax.report.page import Section, Table, house_style, write_page
+from polyjax.report.page import Section, Table, house_style, input_row, write_page
 
 
 def write_crystal_report(
@@ -171,12 +171,8 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
         f"held out for validation.{one_phase}",
         curves.training_loss(model.losses),
     )
-    files = summary["files"]
     rows = [
-        (
-            "Input",
-            files[0] if len(files) == 1 else f"{files[0]} to {files[-1]} ({len(files):,} files)",
-        ),
+        input_row(summary["files"]),
         ("Frames", f"{summary['frames']:,}"),
         (
             "Beads",

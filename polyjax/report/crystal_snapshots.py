@@ -18,15 +18,12 @@ from polyjax.crystal import SCHEMES, Labels, Thresholds
 from polyjax.crystal.probe import Measurement
 from polyjax.frame import Frame
 from polyjax.report.crystal_curves import COLORS
-from polyjax.report.page import FAINT, INK, panels
+from polyjax.report.page import CAMERA, FAINT, INK, panels
 
 MOST_BONDS = 30_000
 
 _MOST_POINTS = 10_000
 _SLICE_THICKNESS = 5  # in bonds
-_CAMERA = np.array(
-    [[0.94, 0.34, 0.0], [-0.10, 0.27, 0.96], [0.33, -0.90, 0.29]]
-)  # right, up, towards us
 _AXIS_COLORS = np.array([to_rgba(color) for color in ("#d1495b", "#2a9d6f", "#0b5fa5")])
 
 
@@ -99,13 +96,13 @@ def _best_cut(
 
 def boxes(snapshots: list[Snapshot]) -> Figure:
     width, height, _ = np.max(
-        [np.abs(each.box.matrix @ _CAMERA.T).sum(axis=0) for each in snapshots], axis=0
+        [np.abs(each.box.matrix @ CAMERA.T).sum(axis=0) for each in snapshots], axis=0
     )
     inches = min(0.4 + 9.5 / len(snapshots) * height / width, 6)
     figure, all_axes = panels(1, len(snapshots), inches, sharex=True, sharey=True)
     for axes, snapshot in zip(all_axes, snapshots, strict=True):
         centre = snapshot.box.matrix.sum(axis=0) / 2
-        seen = (snapshot.segments - centre) @ _CAMERA.T
+        seen = (snapshot.segments - centre) @ CAMERA.T
         depth = seen[:, :, 2].mean(axis=1)
         crystalline = snapshot.segment_labels[:, 0] == 1
 
@@ -128,7 +125,7 @@ def boxes(snapshots: list[Snapshot]) -> Figure:
 
 def _draw_edges(axes: Axes, box: Box, centre: np.ndarray) -> None:
     def project(fractions: object) -> np.ndarray:
-        return ((np.array(fractions) @ box.matrix - centre) @ _CAMERA.T)[..., :2]
+        return ((np.array(fractions) @ box.matrix - centre) @ CAMERA.T)[..., :2]
 
     for edge in combinations(product((0, 1), repeat=3), 2):
         if np.abs(np.subtract(*edge)).sum() == 1:

@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import jinja2
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 INK = "#1c2733"
 FAINT = "#b9c0c8"
+CAMERA = np.array([[0.94, 0.34, 0.0], [-0.10, 0.27, 0.96], [0.33, -0.90, 0.29]])
+"""How boxes are seen: the directions right, up, and towards the viewer."""
 
 _WIDTH_INCHES = 10
 _STYLE = {
@@ -34,11 +37,20 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[object]]
 
 
+class Hotspot(NamedTuple):
+    """Text that shows when the pointer is at a place, in percent from a figure's top left."""
+
+    left: float
+    top: float
+    text: str
+
+
 class Section(NamedTuple):
     title: str
     caption: str
     figure: Figure | None = None
     table: Table | None = None
+    hotspots: Sequence[Hotspot] = ()
 
 
 def house_style() -> AbstractContextManager:
@@ -50,6 +62,23 @@ def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figu
     """A page-wide figure, `height` inches tall, and its axes as a flat array."""
     figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
+
+
+def hotspots(figure: Figure, axes: Axes, points: np.ndarray, texts: Sequence[str]) -> list[Hotspot]:
+    """Hotspots at points in data coordinates. This fixes the figure's layout."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    places = 100 * (axes.transData - figure.transFigure).transform(points)
+    return [
+        Hotspot(round(x, 2), round(100 - y, 2), text)
+        for (x, y), text in zip(places.tolist(), texts, strict=True)
+    ]
+
+
+def input_row(files: Sequence[str]) -> tuple[str, str]:
+    return "Input", files[0] if len(
+        files
+    ) == 1 else f"{files[0]} to {files[-1]} ({len(files):,} files)"
 
 
 def write_page(

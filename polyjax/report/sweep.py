@@ -1,4 +1,4 @@
-"""The plot that compares the jobs of a sweep."""
+"""The plots that compare the jobs of a sweep."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from polyjax.report.crystal_curves import COLORS, FRACTION, time_axis
 from polyjax.report.page import house_style, panels
 
 
-def draw_sweep(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:
+def draw_crystal_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:
     """Draw each named job from the rows of its crystallinity.csv."""
     with house_style():
         figure, (curves, finals) = panels(1, 2, max(4, 1 + 0.3 * len(jobs)), width_ratios=[3, 2])
@@ -33,4 +33,20 @@ def draw_sweep(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:
         finals.set_xlim(left=0)
         finals.grid(axis="y", lw=0.4)
         finals.legend(loc="upper left", bbox_to_anchor=(1, 1))
+        figure.savefig(path)
+
+
+def draw_morphology_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:
+    """Draw each named job's map from the rows of its morphology.csv."""
+    columns = min(len(jobs), 3)
+    rows = -(-len(jobs) // columns)
+    with house_style():
+        figure, all_axes = panels(rows, columns, 9 / max(columns, 2) * rows)
+        for axes, (name, table) in zip(all_axes, jobs.items(), strict=False):
+            points = np.array([[float(row[key] or "nan") for key in ("Z0", "Z1")] for row in table])
+            dots = axes.scatter(points[:, 0], points[:, 1], c=range(len(points)), s=14)
+            axes.set(title=name, xlabel="Z0", ylabel="Z1", aspect="equal", adjustable="datalim")
+        for axes in all_axes[len(jobs) :]:
+            axes.set_axis_off()
+        figure.colorbar(dots, ax=all_axes.tolist(), label="frame", shrink=0.8)
         figure.savefig(path)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from polyjax.config import CrystalSettings, RunSettings
-from polyjax.tasks import crystal_ae
+from polyjax.config import CrystalSettings, MorphologySettings, RunSettings
+from polyjax.tasks import crystal_ae, morphology
 
 
 class Experiment(NamedTuple):
@@ -22,5 +22,11 @@ EXPERIMENTS = {
         crystal_ae.run,
         "Learn which beads are crystalline, and follow the crystal through time",
         "data.path=cooling.lammpstrj output=results",
+    ),
+    morphology.NAME: Experiment(
+        MorphologySettings,
+        morphology.run,
+        "Learn a map of aggregate morphologies, and place every frame on it",
+        "'data.path=snapshots/*.gsd' output=map",
     ),
 }

@@ -1,31 +1,34 @@
 """experiment=crystal_ae: from a trajectory to crystal labels, curves and a report."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from polyjax import samples
 from polyjax.config import CrystalSettings
-from polyjax.crystal import CrystalModel, Probe, Thresholds, fit_crystal
+from polyjax.crystal import SCHEMES, CrystalModel, Labels, Probe, Thresholds, fit_crystal
 from polyjax.crystal.findings import findings
 from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.tally import Tally
+from polyjax.crystal.probe import Measurement
+from polyjax.crystal.series import Series
+from polyjax.crystal.tally import Tally, tally
 from polyjax.device import device_name, to_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
-from polyjax.io.annotated import FORMATS
+from polyjax.io.annotated import FORMATS, check_format
 from polyjax.io.tables import read_temperatures, write_table
 from polyjax.io.text import located
-from polyjax.models import load_model
+from polyjax.models import load_model_of
 from polyjax.report.crystal import write_crystal_report
-from polyjax.tasks.inputs import digest_files, open_trajectory, select_frames
-from polyjax.tasks.labelling import label_all
+from polyjax.tasks.inputs import check_as_trained, digest_files, open_trajectory, select_frames
+from polyjax.tasks.streaming import Analysed, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
 NAME = "crystal_ae"
@@ -39,10 +42,7 @@ _log = logging.getLogger(__name__)
 
 
 def run(settings: CrystalSettings, folder: Path) -> None:
-    if settings.labels_format not in FORMATS:
-        raise PolyjaxError(
-            f"labels_format is {settings.labels_format!r}.", f"Choose {' or '.join(FORMATS)}."
-        )
+    check_format("labels_format", settings.labels_format)
     whole = open_trajectory(settings.data, samples.PVA_TRAJECTORY)
     trajectory = select_frames(whole, settings.data.frames)
     thermometer = _thermometer(settings, whole)
@@ -69,7 +69,7 @@ def _analyse(
         first = trajectory[0]
         with located(trajectory.sources[0].path):
             _ = first.chains
-        stored = None if settings.model is None else load_model(settings.model)
+        stored = None if settings.model is None else load_model_of(CrystalModel, settings.model)
         probe = _probe(settings, first, stored)
         thresholds = _thresholds(settings, stored.thresholds if stored else Thresholds())
         radius = (
@@ -87,13 +87,14 @@ def _analyse(
                 trajectory, probe, settings.method, thresholds, settings.seed, workspace.checkpoints
             )
             replace(model, thresholds=thresholds).save(results / MODEL)
-        model = load_model(results / MODEL)
+        model = load_model_of(CrystalModel, results / MODEL)
 
     with workspace.stage("label"):
         series = model.series(trajectory)
         labels_path = results / f"labels.{settings.labels_format}"
-        records, start = label_all(
-            series, model, radius, labels_path, workspace.scratch / "frames.jsonl"
+        label = partial(_label, series, model, radius)
+        records, start = stream(
+            label, len(series), labels_path, workspace.journal, "Labelling frames"
         )
 
     with workspace.stage("report"):
@@ -130,17 +131,41 @@ def _analyse(
     return summary
 
 
+def _label(
+    series: Series, model: CrystalModel, radius: float, indices: range
+) -> Iterator[Analysed]:
+    ((_, _, last),) = model.label_frames(series, [len(series) - 1])
+    for frame, measurement, labels in model.label_frames(series, indices):
+        counts = jax.device_get(tally(measurement, series.strands, labels, last, radius))
+        record = {
+            "step": frame.step,
+            "specific_volume": frame.box.volume / len(frame),
+            "tally": [values.tolist() for values in counts],
+        }
+        yield series.with_molecules(frame), _columns(measurement, labels), record
+
+
+def _columns(measurement: Measurement, labels: Labels) -> dict[str, np.ndarray]:
+    labels, orientation, stem_length = jax.device_get(
+        (labels, measurement.description.orientation, measurement.description.stem_length)
+    )
+    # Viewers choke on NaN, and the labels already tell which beads were not analysed.
+    return {
+        **dict(zip(SCHEMES, labels.schemes, strict=True)),
+        "probability": np.nan_to_num(labels.probability.round(4), nan=-1),
+        "latent0": np.nan_to_num(labels.latent[:, 0]),
+        "latent1": np.nan_to_num(labels.latent[:, 1]),
+        "orientation": np.nan_to_num(orientation, nan=-1),
+        "stem": np.asarray(stem_length),
+    }
+
+
 def _probe(settings: CrystalSettings, first: Frame, stored: CrystalModel | None) -> Probe:
     keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
     given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
     if stored is None:
         return Probe.for_frame(first, **given)
-    for key, value in given.items():
-        if value != (trained := getattr(stored.probe.descriptor, key)):
-            raise PolyjaxError(
-                f"{key} is {value}, but the model was trained with {trained}.",
-                f"Leave out {key} to apply the model, or model= to train a new one.",
-            )
+    check_as_trained(given, stored.probe.descriptor)
     return stored.probe
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from polyjax.config import DataSettings
@@ -47,3 +47,13 @@ def digest_files(paths: Iterable[Path | str | None]) -> str:
                 content.seek(max(size - _DIGEST_BYTES, 0))
                 digest.update(content.read(_DIGEST_BYTES))
     return digest.hexdigest()
+
+
+def check_as_trained(given: Mapping[str, object], trained: object) -> None:
+    """Refuse settings that contradict the like-named attributes of a stored model's part."""
+    for key, value in given.items():
+        if value is not None and value != getattr(trained, key):
+            raise PolyjaxError(
+                f"{key} is {value}, but the model was trained with {getattr(trained, key)}.",
+                f"Leave out {key} to apply the model, or model= to train a new one.",
+            )

@@ -7,8 +7,8 @@ from typing import Any
 
 from polyjax.io.tables import write_table
 from polyjax.progress import atomic
-from polyjax.report.sweep import draw_sweep
-from polyjax.tasks import crystal_ae
+from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs
+from polyjax.tasks import crystal_ae, morphology
 from polyjax.tasks.workspace import read_summary
 
 _log = logging.getLogger(__name__)
@@ -17,27 +17,18 @@ _log = logging.getLogger(__name__)
 def compare_jobs(folder: Path) -> None:
     """Write sweep.csv and sweep.png, with a row and a curve for each job below `folder`."""
     numbered = sorted(folder.iterdir(), key=lambda job: (len(job.name), job.name))
-    jobs = {
-        job: summary
-        for job in numbered
-        if (summary := read_summary(job)).get("experiment") == crystal_ae.NAME
-    }
-    if not jobs:
+    finished = {job: summary for job in numbered if (summary := read_summary(job))}
+    if not finished:
         return
+    experiment = next(iter(finished.values()))["experiment"]
+    table, headline, draw = _COMPARISONS[experiment]
+    jobs = {
+        job: summary for job, summary in finished.items() if summary["experiment"] == experiment
+    }
     summaries = list(jobs.values())
     settings = [flatten(summary["settings"]) for summary in summaries]
     varied = _varied_keys(settings)
-    headlines = [
-        {
-            **summary["final_fraction"],
-            "ae_spread": summary["final_spread"],
-            "ae_compactness": summary["final_compactness"]["ae"],
-            "onset_step": (summary["onset"] or {}).get("step"),
-            "crystal_found": summary["crystal_found"],
-            "fingerprint_size": summary["fingerprint_size"],
-        }
-        for summary in summaries
-    ]
+    headlines = list(map(headline, summaries))
     columns = {"job": [job.name for job in jobs]}
     columns |= {key: [each[key] for each in settings] for key in varied}
     columns |= {key: [each[key] for each in headlines] for key in headlines[0]}
@@ -49,7 +40,7 @@ def compare_jobs(folder: Path) -> None:
         for job, each in zip(jobs, settings, strict=True)
     ]
     with atomic(folder / "sweep.png") as draft:
-        draw_sweep(draft, dict(zip(names, map(_curves, jobs), strict=True)))
+        draw(draft, {name: _rows(job / table) for name, job in zip(names, jobs, strict=True)})
     _log.info("\nComparison: %s and sweep.png", folder / "sweep.csv")
 
 
@@ -80,6 +71,30 @@ def _varied_keys(settings: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def _curves(job: Path) -> list[dict[str, str]]:
-    with (job / crystal_ae.TABLE).open(newline="") as file:
+def _rows(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def _crystal_headline(summary: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **summary["final_fraction"],
+        "ae_spread": summary["final_spread"],
+        "ae_compactness": summary["final_compactness"]["ae"],
+        "onset_step": (summary["onset"] or {}).get("step"),
+        "crystal_found": summary["crystal_found"],
+        "fingerprint_size": summary["fingerprint_size"],
+    }
+
+
+def _morphology_headline(summary: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: summary[key]
+        for key in ("frames", "mean_neighbors", "periphery_area", "disparity", "frames_outside")
+    }
+
+
+_COMPARISONS = {
+    crystal_ae.NAME: (crystal_ae.TABLE, _crystal_headline, draw_crystal_jobs),
+    morphology.NAME: (morphology.TABLE, _morphology_headline, draw_morphology_jobs),
+}

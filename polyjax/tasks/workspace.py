@@ -49,6 +49,10 @@ class Workspace:
         return self.scratch / "results"
 
     @property
+    def journal(self) -> Path:
+        return self.scratch / "frames.jsonl"
+
+    @property
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.scratch)
 

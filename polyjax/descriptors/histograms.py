@@ -1,0 +1,144 @@
+"""Three-body histograms of local environments, after Reinhart.
+
+Two members j and k of a site's neighbourhood, the site itself included, have a distance d, a
+path l = |r_j| + |r_k| through the site, and an angle theta at it. The descriptor is the smoothed
+distribution of (d, l), of (d, theta) and of (l, theta).
+"""
+
+import math
+from functools import reduce
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from polyjax.cell import dot
+from polyjax.device import by_device, to_device, wide_jit
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.neighbors import Pairs, find_pairs
+from polyjax.neighbors.columns import bisect, sort_with_rows
+
+MAX_NEIGHBORS = 4000
+MAX_BINS = 64
+
+_WIDTH = 2 / 3  # of the Gaussian, in bins
+_TILE = 256  # triples of one site that are summed by one matrix product
+_FIXED_POINT = 2.0**30
+# arccos(x) / sqrt(1 - x) on [0, 1], to 1e-7, highest power first.
+_ARCCOS = (
+    np.polynomial.Chebyshev.interpolate(lambda x: np.arccos(x) / np.sqrt(1 - x), 7, domain=[0, 1])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef[::-1]
+    .tolist()
+)
+
+
+def three_body(frame: Frame, r_cut: float = 6.0, bins: int = 12) -> Float[Array, "sites size"]:
+    """Each particle's histogram: the array (3, bins, bins), flattened, each slice summing to 1.
+
+    A particle with no neighbours gives zeros.
+
+    >>> frame = Frame.from_arrays([[0, 0, 0], [3, 0, 0], [20, 20, 20]], box=[50, 50, 50])
+    >>> three_body(frame).sum(axis=1).round(4).tolist()
+    [3.0, 3.0, 0.0]
+    """
+    histograms, _ = padded_three_body(frame, r_cut, bins)
+    return histograms[: len(frame)]
+
+
+def padded_three_body(
+    frame: Frame, r_cut: float, bins: int
+) -> tuple[Float[Array, "rows size"], Int[Array, " rows"]]:
+    """Histograms and neighbour counts, followed by rows of zeros up to a round size."""
+    if bins not in range(2, MAX_BINS + 1):
+        raise PolyjaxError(f"bins is {bins}.", f"Give a whole number from 2 to {MAX_BINS}.")
+    positions, cell = to_device(frame, r_cut, pad=True)
+    pairs, _ = find_pairs(positions, cell, r_cut)
+    histograms, counts = _three_body_histograms(pairs, len(positions), r_cut, bins)
+    if (most := int(counts.max())) > MAX_NEIGHBORS:
+        raise PolyjaxError(
+            f"With r_cut={r_cut:g} a site has {most:,} neighbours; the limit is {MAX_NEIGHBORS:,}.",
+            "Give a shorter r_cut, in the units of the file.",
+        )
+    return histograms, counts
+
+
+def three_body_histograms(
+    pairs: Pairs, n_sites: int, r_cut: Float[Array, ""] | float, bins: int = 12
+) -> tuple[Float[Array, "sites size"], Int[Array, " sites"]]:
+    """Histograms and neighbour counts from `close_pairs`. Pure; `n_sites` and `bins` are static.
+
+    Every site's triples are cut into tiles of one size, so each costs only its own work. If a
+    site has over `MAX_NEIGHBORS`, no work is done and all histograms are NaN.
+    """
+    owners, order = sort_with_rows(jnp.where(pairs.i < 0, n_sites, jnp.asarray(pairs.i)))
+    offsets = bisect(owners, jnp.arange(n_sites + 1))
+    counts = jnp.diff(offsets)
+    # In bins of d and l; the zero row after the last neighbour stands for the site itself.
+    vectors = [jnp.pad(axis[order] * (bins / (2 * r_cut)), (0, 1)) for axis in pairs.displacement.T]
+
+    feasible = counts.max() <= MAX_NEIGHBORS
+    n_triples = feasible * counts * (counts + 1) // 2
+    tile_counts = (n_triples + _TILE - 1) // _TILE
+    tile_ends = jnp.cumsum(tile_counts)
+    tiles_per_step = min(by_device(cpu=64, accelerator=16384), 8 * n_sites)
+
+    def add_tiles(
+        step: Int[Array, ""], totals: Int[Array, "sites size"]
+    ) -> Int[Array, "sites size"]:
+        tile = step * tiles_per_step + jnp.arange(tiles_per_step)
+        site = jnp.minimum(bisect(tile_ends, tile + 1), n_sites - 1)[:, None]
+        triple = (tile[:, None] - (tile_ends - tile_counts)[site]) * _TILE + jnp.arange(_TILE)
+
+        # With the members on a circle, going round in ever longer strides meets each pair once.
+        members = counts[site] + 1
+        j = lax.rem(triple, members)
+        k = j + lax.div(triple, members) + 1
+        k -= members * (k >= members)
+        rows = (jnp.where(m < counts[site], offsets[site] + m, len(order)) for m in (j, k))
+        r_j, r_k = (jnp.stack([axis.take(row, mode="clip") for axis in vectors]) for row in rows)
+        counted = triple < n_triples[site]
+        features = [jnp.where(counted, each, jnp.inf) for each in _features(r_j, r_k, bins)]
+
+        # As integers, tiles add up alike in any order, which a GPU does not fix.
+        shares = _slices(features, bins) * (_FIXED_POINT / jnp.maximum(n_triples[site], 1))
+        return totals.at[site[:, 0]].add(shares.astype(jnp.int32))
+
+    steps = (tile_ends[-1] + tiles_per_step - 1) // tiles_per_step
+    totals = lax.fori_loop(0, steps, add_tiles, jnp.zeros((n_sites, 3 * bins**2), jnp.int32))
+    slices = totals.reshape(n_sites, 3, -1).astype(jnp.float32)
+    slices /= jnp.maximum(slices.sum(axis=2, keepdims=True), 1)
+    return jnp.where(feasible, slices.reshape(n_sites, -1), jnp.nan), counts
+
+
+_three_body_histograms = wide_jit("n_sites", "bins")(three_body_histograms)
+
+
+def _features(
+    r_j: Float[Array, "3 *triples"], r_k: Float[Array, "3 *triples"], bins: int
+) -> list[Float[Array, "*triples"]]:
+    """d, l and theta, in bins."""
+    length_j, length_k = jnp.sqrt(dot(r_j, r_j)), jnp.sqrt(dot(r_k, r_k))
+    cosine = dot(r_j, r_k) / jnp.maximum(length_j * length_k, 1e-30)  # 0 with the site itself
+    theta = _arccos(cosine) * (bins / math.pi)
+    return [jnp.sqrt(dot(r_j - r_k, r_j - r_k)), length_j + length_k, theta]
+
+
+def _arccos(cosine: Float[Array, "*triples"]) -> Float[Array, "*triples"]:
+    """A polynomial vectorises, where the library call would take a third of the time."""
+    size = jnp.minimum(jnp.abs(cosine), 1)
+    acute = jnp.sqrt(1 - size) * reduce(lambda total, term: total * size + term, _ARCCOS, 0 * size)
+    return jnp.where(cosine < 0, math.pi - acute, acute)
+
+
+def _slices(features: list[Float[Array, "tiles triples"]], bins: int) -> Float[Array, "tiles size"]:
+    """The Gaussian is separable, so a slice is a product of two one-dimensional kernels."""
+    centres = (jnp.arange(bins) + 0.5)[:, None]
+    kernels = [jnp.exp((each[:, None] - centres) ** 2 * (-0.5 / _WIDTH**2)) for each in features]
+    products = [
+        jnp.einsum("tap,tbp->tab", kernels[a], kernels[b], precision="highest")
+        for a, b in ((0, 1), (0, 2), (1, 2))
+    ]
+    return jnp.stack(products, axis=1).reshape(len(features[0]), -1)

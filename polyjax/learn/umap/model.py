@@ -1,0 +1,157 @@
+"""Fitting a map, and placing rows on it."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from polyjax.device import wide_jit
+from polyjax.errors import PolyjaxError
+from polyjax.learn.umap.graph import fuzzy_graph
+from polyjax.learn.umap.layout import optimise_layout, similarity_curve, spectral_start
+from polyjax.learn.umap.nearest import nearest
+
+_Matrix = Array | np.ndarray
+
+_LOST_VARIANCE = 1e-3
+_ROWS_FOR_AXES = 5000
+_PLACING_NEIGHBORS = 10
+_PLACING_STEPS = 3
+
+
+class Umap(NamedTuple):
+    """A fitted map, as plain arrays."""
+
+    mean: Float[_Matrix, " size"]
+    axes: Float[_Matrix, "size reduced"]
+    """Principal axes with all but 0.1% of the variance; neighbours are searched along them."""
+    rows: Float[_Matrix, "rows reduced"]
+    """The distinct training rows, on those axes."""
+    spacing: Float[_Matrix, " rows"]
+    """Each one's mean distance to its neighbours."""
+    embedding: Float[_Matrix, "rows dimensions"]
+
+
+def fit_umap(
+    data: Float[_Matrix, "rows size"],
+    dimensions: int = 2,
+    n_neighbors: int = 15,
+    min_dist: float = 0.1,
+    seed: int = 0,
+) -> Umap:
+    """Learn a map of the rows. As in umap-learn, a row counts as one of its own `n_neighbors`.
+
+    Equal rows count once. The result depends on the seed, and not on the order of the rows.
+    """
+    data = np.ascontiguousarray(data, np.float32) + np.float32(0)  # -0.0 becomes 0.0
+    if len(data) == 0 or not np.isfinite(data).all():
+        raise PolyjaxError(
+            "UMAP was given no rows, or a NaN.", "Give at least one row, all finite."
+        )
+    _, distinct = np.unique(data.view(f"V{data[0].nbytes}"), return_index=True)
+    data = data[np.random.default_rng(seed).permutation(distinct)]
+    mean, axes = _principal_axes(data[:_ROWS_FOR_AXES])
+    k = min(n_neighbors, len(data)) - 1
+    epochs = 200 if len(data) > 10_000 else 500
+    rows, spacing, embedding = _fit(
+        data, mean, axes, jax.random.key(seed), dimensions, k, similarity_curve(min_dist), epochs
+    )
+    rows, spacing, embedding = jax.device_get((rows, spacing, embedding))
+    return Umap(mean, axes, rows, spacing, _upright(embedding))
+
+
+@wide_jit()
+def transform(
+    umap: Umap, data: Float[_Matrix, "queries size"]
+) -> tuple[Float[Array, "queries dimensions"], Float[Array, " queries"]]:
+    """Place each row by itself, among its nearest training rows; a training row keeps its place.
+
+    Returns:
+        The coordinates, and the novelty: the distance to the nearest training row, over the
+        spacing of the training rows there. It is about 1 or less for a familiar row.
+    """
+    centred = data - umap.mean
+    reduced = _project(centred, umap.axes)
+    distances, neighbors = nearest(
+        reduced, jnp.asarray(umap.rows), min(_PLACING_NEIGHBORS + 1, len(umap.rows))
+    )
+
+    # Weights that vanish at the farthest neighbour keep the map continuous as neighbours change.
+    relative = (distances + 1e-30) / (distances[:, -1:] + 1e-30)
+    weights = (1 / (relative + 1e-9) - 1) ** 2 + 1e-12
+    places = jnp.asarray(umap.embedding)[neighbors]
+
+    def average(weights: Float[Array, "queries k"]) -> Float[Array, "queries dimensions"]:
+        return (weights[..., None] * places).sum(axis=1) / weights.sum(axis=1, keepdims=True)
+
+    # UMAP's attraction draws a row whose neighbours lie on both sides of a gap to the heavier side.
+    point = average(weights)
+    for _ in range(_PLACING_STEPS):
+        point = average(weights / (1 + ((places - point[:, None]) ** 2).sum(axis=2)))
+
+    off_axes = (centred**2).sum(axis=1) - (reduced**2).sum(axis=1)
+    distance = jnp.sqrt(distances[:, 0] ** 2 + off_axes.clip(min=0))
+    return point, distance / (jnp.asarray(umap.spacing)[neighbors].mean(axis=1) + 1e-30)
+
+
+def _principal_axes(
+    sample: Float[np.ndarray, "rows size"],
+) -> tuple[Float[np.ndarray, " size"], Float[np.ndarray, "size reduced"]]:
+    mean = sample.mean(axis=0)
+    centred = (sample - mean).astype(float)
+    is_tall = len(sample) >= sample.shape[1]
+    variances, vectors = np.linalg.eigh(centred.T @ centred if is_tall else centred @ centred.T)
+    kept = max((np.cumsum(variances) > _LOST_VARIANCE * variances.sum()).sum(), 1)
+    axes = vectors[:, ::-1][:, :kept]
+    axes = axes if is_tall else np.linalg.qr(centred.T @ axes).Q
+    return mean, (axes * _skew_signs(centred @ axes)).astype(np.float32)
+
+
+def _upright(
+    embedding: Float[np.ndarray, "rows dimensions"],
+) -> Float[np.ndarray, "rows dimensions"]:
+    """A layout may come out at any angle. Its longest axis is made the first."""
+    turned = embedding @ np.linalg.eigh(embedding.T @ embedding).eigenvectors[:, ::-1]
+    return (turned * _skew_signs(turned)).astype(np.float32)
+
+
+def _skew_signs(centred: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, " columns"]:
+    """An eigenvector's sign is arbitrary, and would mirror the map from machine to machine."""
+    return np.where((centred**3).sum(axis=0) < 0, -1.0, 1.0)
+
+
+def _project(
+    centred: Float[Array, "rows size"], axes: Float[_Matrix, "size reduced"]
+) -> Float[Array, "rows reduced"]:
+    return jnp.dot(centred, axes, precision="highest")
+
+
+@wide_jit("dimensions", "k", "curve", "epochs")
+def _fit(
+    data: Float[Array, "rows size"],
+    mean: Float[Array, " size"],
+    axes: Float[Array, "size reduced"],
+    key: PRNGKeyArray,
+    dimensions: int,
+    k: int,
+    curve: tuple[float, float],
+    epochs: int,
+) -> tuple[Float[Array, "rows reduced"], Float[Array, " rows"], Float[Array, "rows dimensions"]]:
+    rows = _project(data - mean, axes)
+    if k == 0:
+        return rows, jnp.zeros(1), jnp.zeros((1, dimensions))
+    distances, neighbors = nearest(rows, rows, k + 1)
+    # A row finds itself first, unless another differs from it only off the axes.
+    others = jnp.argsort(neighbors == jnp.arange(len(rows))[:, None], axis=1)[:, :k]
+    distances, neighbors = (
+        jnp.take_along_axis(each, others, axis=1) for each in (distances, neighbors)
+    )
+    graph = fuzzy_graph(distances, neighbors)
+
+    noise_key, layout_key = jax.random.split(key)
+    guess = jnp.pad(rows, ((0, 0), (0, dimensions)))[:, :dimensions].T
+    guess += 1e-3 * rows[:, 0].std() * jax.random.normal(noise_key, guess.shape)
+    embedding = optimise_layout(graph, spectral_start(graph, guess), curve, epochs, layout_key)
+    return rows, distances.mean(axis=1), embedding.T

@@ -1,0 +1,125 @@
+"""How a frame is seen: its sites, and their histograms at the polymer's own scale."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from jaxtyping import Array, Float
+
+from polyjax.descriptors.histograms import padded_three_body
+from polyjax.descriptors.scale import bond_length, length_scale
+from polyjax.device import mean_neighbors
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.morphology.sites import SiteRule, chains_if_any
+
+PAPER_CUTOFF = 6.0
+FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1, 1000
+"""The mean counts between which a cutoff that the user did not choose is believed."""
+
+_PAPER_BOND_LENGTH = 0.97
+
+
+class View(NamedTuple):
+    """One frame through a lens."""
+
+    sites: Frame
+    histograms: Float[Array, "rows size"]
+    """A row per site, and then rows of zeros up to a round size."""
+    mean_neighbors: float
+    r_cut: float
+    """In the frame's own units."""
+
+
+@dataclass(frozen=True)
+class Lens:
+    """The whole definition of the local descriptor."""
+
+    rule: SiteRule
+    r_cut: float
+    bins: int
+    bond_length: float | None
+    """Of the frames that `r_cut` is meant for, or None if they were bare sites."""
+    cutoff_is_default: bool
+    expects_bare_sites: bool
+    """If so, chains are refused until the user says how to turn them into sites."""
+
+    @classmethod
+    def for_frame(
+        cls,
+        frame: Frame,
+        r_cut: float | None = None,
+        beads_per_site: int = SiteRule.beads_per_site,
+        site: str = SiteRule.site,
+        bins: int = 12,
+    ) -> "Lens":
+        """By default, `r_cut` is the paper's 6, scaled by the frame's bond length."""
+        length = None if chains_if_any(frame) is None else bond_length(frame)
+        cutoff = round(PAPER_CUTOFF * _paper_scale(length), 12) if r_cut is None else r_cut
+        return cls(
+            SiteRule(beads_per_site, site), cutoff, bins, length, r_cut is None, length is None
+        )
+
+    def with_rule(self, beads_per_site: int | None = None, site: str | None = None) -> "Lens":
+        """The site rule describes the input, so it may change while the maps stay."""
+        size = self.rule.beads_per_site if beads_per_site is None else beads_per_site
+        return replace(
+            self,
+            rule=SiteRule(size, site or self.rule.site),
+            expects_bare_sites=self.expects_bare_sites and beads_per_site is None,
+        )
+
+    def cutoff_for(self, frame: Frame) -> float:
+        """Histograms have no unit, so the cutoff follows the bond length into other units."""
+        if chains_if_any(frame) is None:
+            return self.r_cut
+        if self.expects_bare_sites:
+            raise PolyjaxError(
+                f"The model was fitted on bare sites, and step {frame.step} has bonded chains.",
+                "Say how its sites were made, as in beads_per_site=10 site=last (or site=centre).",
+            )
+        if self.bond_length is None:
+            return self.r_cut * (frame_scale(frame) if self.cutoff_is_default else 1)
+        ratio = bond_length(frame) / self.bond_length
+        if abs(ratio - 1) <= 0.05:
+            return self.r_cut
+        return PAPER_CUTOFF * frame_scale(frame) if self.cutoff_is_default else self.r_cut * ratio
+
+    def look(self, frame: Frame) -> View:
+        r_cut, sites = self.cutoff_for(frame), self.rule.sites(frame)
+        cell = sites.box.periodic_cell(sites.positions, r_cut)
+        self._check_crowding(mean_neighbors(len(sites), cell, r_cut), r_cut)  # before any work
+        histograms, counts = padded_three_body(sites, r_cut, self.bins)
+        crowding = float(counts.sum()) / len(sites)
+        self._check_crowding(crowding, r_cut)
+        return View(sites, histograms, crowding, r_cut)
+
+    def check_not_empty(self, most_mean_neighbors: float) -> None:
+        """Given the highest mean count over all frames."""
+        if self.cutoff_is_default and most_mean_neighbors < FEWEST_NEIGHBORS:
+            raise PolyjaxError(
+                f"Within r_cut={self.r_cut:g}, a site has {most_mean_neighbors:.2g} neighbours on "
+                "average at most.",
+                _UNITS_REMEDY,
+            )
+
+    def _check_crowding(self, neighbors: float, r_cut: float) -> None:
+        if self.cutoff_is_default and neighbors > MOST_NEIGHBORS:
+            raise PolyjaxError(
+                f"Within r_cut={r_cut:g}, a site has {neighbors:,.0f} neighbours on average.",
+                _UNITS_REMEDY,
+            )
+
+
+_UNITS_REMEDY = (
+    "The file is probably in other units. Fit a map with r_cut= of about six bond lengths in those "
+    "units; a stored model needs a file with bonds, or one in its own units."
+)
+
+
+def frame_scale(frame: Frame) -> float:
+    """What the paper's lengths are multiplied by for a frame of chains."""
+    return _paper_scale(bond_length(frame))
+
+
+def _paper_scale(length: float | None) -> float:
+    return 1.0 if length is None else length_scale(length, _PAPER_BOND_LENGTH)

@@ -1,0 +1,243 @@
+"""experiment=morphology: from snapshots to a map of their aggregates, and a report."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyjax import samples
+from polyjax.config import MorphologySettings
+from polyjax.device import device_name
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.io import Trajectory
+from polyjax.io.annotated import FORMATS, check_format
+from polyjax.io.tables import write_table
+from polyjax.io.text import located
+from polyjax.models import load_model_of
+from polyjax.morphology import Lens, MorphologyModel, fit_morphology
+from polyjax.morphology.alignment import POOR_DISPARITY
+from polyjax.morphology.atlas import Atlas
+from polyjax.morphology.catalogue import Entry, find_trajectories, read_frame_table, sequence_of
+from polyjax.morphology.measures import RADII, TITLES, classical_measures
+from polyjax.morphology.sites import chains_if_any
+from polyjax.progress import track
+from polyjax.report.morphology import write_morphology_report
+from polyjax.report.rendering import Palette
+from polyjax.tasks.inputs import check_as_trained, digest_files, open_trajectory, select_frames
+from polyjax.tasks.streaming import Analysed, stream
+from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
+
+NAME = "morphology"
+TABLE = "morphology.csv"
+CORRELATION_TABLE = "pair_correlation.csv"
+
+_RESULTS = (MODEL, TABLE, CORRELATION_TABLE, REPORT, *(f"sites.{suffix}" for suffix in FORMATS))
+_SAMPLE_NOTE = (
+    "This is the sample: short runs of the eight archetypes' sequences. A file is named after the "
+    "morphology that its sequence forms in the end, which it may not have reached."
+)
+
+_log = logging.getLogger(__name__)
+
+
+def run(settings: MorphologySettings, folder: Path) -> None:
+    check_format("sites_format", settings.sites_format)
+    if settings.alpha is not None and not settings.alpha >= 0:
+        raise PolyjaxError(f"alpha is {settings.alpha}.", "Give 0, for the convex hull, or more.")
+    if settings.align_to and settings.published:
+        raise PolyjaxError(
+            "Both align_to and published are given.", "A map can follow only one of them."
+        )
+    whole = open_trajectory(settings.data, samples.COPOLYMER_RUNS)
+    trajectory = select_frames(whole, settings.data.frames)
+    others = (
+        settings.data.topology,
+        settings.model,
+        settings.align_to,
+        settings.published,
+        settings.landmarks,
+    )
+    digest = digest_files([*(source.path for source in whole.sources), *others])
+    run_in(folder, NAME, settings, digest, _RESULTS, partial(_analyse, settings, trajectory))
+
+
+def _analyse(
+    settings: MorphologySettings, trajectory: Trajectory, workspace: Workspace
+) -> dict[str, Any]:
+    results = workspace.results
+    with workspace.stage("prepare"):
+        stored = None if settings.model is None else load_model_of(MorphologyModel, settings.model)
+        first = trajectory[0]
+        lens = _lens(settings, first, stored)
+        entries = _catalogue(trajectory, lens)
+        targets = _matches(settings.align_to or settings.published, entries, ("z0", "z1"), fewest=3)
+        names = _matches(settings.landmarks, entries, ("name",), fewest=1)
+        for index, row in targets.items():  # bare sites have no sequence of their own
+            entries[index] = entries[index]._replace(
+                sequence=entries[index].sequence or row.get("sequence", "")
+            )
+        _log.info(
+            f"Frames: {len(trajectory):,}. Device: {device_name()}.\n"
+            f"r_cut={lens.cutoff_for(first):g} beads_per_site={lens.rule.beads_per_site} "
+            f"site={lens.rule.site}"
+        )
+
+    with workspace.stage("fit"):
+        model = stored or fit_morphology(
+            trajectory, lens, settings.training_sites, settings.seed, workspace.checkpoints
+        )
+        placing = replace(model, lens=lens)
+
+    with workspace.stage("place"):
+        place = partial(_place, trajectory, placing, settings)
+        sites_path = results / f"sites.{settings.sites_format}"
+        records, start = stream(
+            place, len(trajectory), sites_path, workspace.journal, "Placing frames"
+        )
+        lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
+
+    with workspace.stage("report"):
+        atlas = _atlas(placing, entries, records, settings)
+        if atlas.has_map and targets:
+            places = {index: (row["z0"], row["z1"]) for index, row in targets.items()}
+            atlas = atlas.aligned(places, is_published=settings.published is not None)
+        if atlas.has_map and names:
+            atlas = atlas.named({index: row["name"] for index, row in names.items()})
+        if not (results / MODEL).exists():
+            replace(atlas.model, lens=model.lens).save(results / MODEL)
+        write_table(results / TABLE, atlas.table())
+        correlations = np.array(
+            [record["correlation"] for record in records if "correlation" in record]
+        )
+        if len(correlations):
+            _write_correlations(results / CORRELATION_TABLE, entries, correlations)
+
+        summary = workspace.summarise(
+            atlas.findings()
+            | {
+                "files": [str(source.path) for source in trajectory.sources],
+                "notes": trajectory.notes + _notes(settings, atlas),
+                "resumed_from": start,
+                "frames_per_device": [len(trajectory)],
+            }
+        )
+        summary["settings"] |= asdict(lens.rule) | {
+            "r_cut": lens.cutoff_for(first),
+            "bins": lens.bins,
+        }
+        write_morphology_report(results / REPORT, summary, atlas, trajectory, correlations)
+    return summary
+
+
+def _lens(settings: MorphologySettings, first: Frame, stored: MorphologyModel | None) -> Lens:
+    if stored is not None:
+        check_as_trained({"r_cut": settings.r_cut, "bins": settings.bins}, stored.lens)
+        return stored.lens.with_rule(settings.beads_per_site, settings.site)
+    keys = ("r_cut", "beads_per_site", "site", "bins")
+    return Lens.for_frame(
+        first, **{key: value for key in keys if (value := getattr(settings, key)) is not None}
+    )
+
+
+def _catalogue(trajectory: Trajectory, lens: Lens) -> list[Entry]:
+    """Read every frame once, so that a bad one stops the run before the work and not after."""
+    entries = []
+    for file, frame in zip(trajectory.files, track(trajectory, "Checking frames"), strict=True):
+        with located(file):
+            lens.cutoff_for(frame)
+            lens.rule.sites(frame)
+        entries.append(
+            Entry(str(file), frame.step, len(frame), sequence_of(frame, chains_if_any(frame)))
+        )
+    return entries
+
+
+def _matches(
+    path: str | None, entries: list[Entry], needed: tuple[str, ...], fewest: int
+) -> dict[int, dict]:
+    if path is None:
+        return {}
+    matches = read_frame_table(Path(path), entries, needed)
+    if len(matches) < fewest:
+        example = entries[-1]
+        raise PolyjaxError(
+            f"{path} names {len(matches)} of the frames, and must name at least {fewest}.",
+            f"The last frame, for one, has file {example.file}, step {example.step} and sequence "
+            f"{example.sequence or 'unknown'}.",
+        )
+    return matches
+
+
+def _place(
+    trajectory: Trajectory, model: MorphologyModel, settings: MorphologySettings, indices: range
+) -> Iterator[Analysed]:
+    palette = Palette.of(model.local_map)
+    for frame in trajectory[list(indices)]:
+        placed = model.place(frame)
+        view = placed.view
+        measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors}
+        record = {
+            "coordinates": placed.coordinates.tolist(),
+            "novelty": placed.novelty,
+            "measures": measures,
+        }
+        if settings.measures:
+            classical, correlation, scale = classical_measures(
+                frame, view.r_cut, settings.sticky_type
+            )
+            record |= {
+                "measures": measures | classical,
+                "correlation": [(scale * RADII).tolist(), correlation.tolist()],
+            }
+        columns = {
+            **{f"local{axis}": values for axis, values in enumerate(placed.local.T)},
+            "novelty": placed.site_novelty,
+            **dict(
+                zip(
+                    ("Color.R", "Color.G", "Color.B"), palette(placed.local).T.round(3), strict=True
+                )
+            ),
+        }
+        yield view.sites, columns, record
+
+
+def _atlas(
+    model: MorphologyModel,
+    entries: list[Entry],
+    records: list[dict[str, Any]],
+    settings: MorphologySettings,
+) -> Atlas:
+    measures = {
+        name: np.array([record["measures"].get(name, np.nan) for record in records], float)
+        for name in ("sites", "neighbors", *TITLES)
+    }
+    return Atlas(
+        model,
+        entries,
+        np.array([record["coordinates"] for record in records]),
+        np.array([record["novelty"] for record in records]),
+        measures,
+        find_trajectories(entries, settings.trajectories),
+        settings.alpha,
+    )
+
+
+def _write_correlations(path: Path, entries: list[Entry], correlations: np.ndarray) -> None:
+    rows = [entry for entry in entries for _ in RADII]
+    columns = {"file": [entry.file for entry in rows], "step": [entry.step for entry in rows]}
+    write_table(path, {**columns, "r": correlations[:, 0].ravel(), "g": correlations[:, 1].ravel()})
+
+
+def _notes(settings: MorphologySettings, atlas: Atlas) -> list[str]:
+    notes = [_SAMPLE_NOTE] if settings.data.path is None else []
+    if atlas.disparity is not None and atlas.disparity > POOR_DISPARITY:
+        notes.append(
+            "This map and the one it was aligned to agree poorly (disparity "
+            f"{atlas.disparity:.2f}), so no names were taken from it."
+        )
+    return notes
