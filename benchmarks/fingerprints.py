@@ -6,17 +6,15 @@ conformation too.
     python -m benchmarks.fingerprints [--beads 100000 1000000] [--output FILE]
 """
 
-import argparse
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import polyjax
-from benchmarks.timing import measure, report
+from benchmarks.timing import beside, main, measure
 
 DENSITY, CHAIN, BOND = 2.3, 100, 0.5
 R_MAX, DR, SHELLS = 3.5, 0.4, 7
@@ -120,22 +118,8 @@ def compare(n_beads: int, repeats: int) -> Iterator[dict[str, Any]]:
             continue
         theirs, peer = measure(partial(method, melt), repeats)
         check(name, ours, theirs)
-        ratio = round(peer["cpu_seconds"] / timing["cpu_seconds"], 1)
-        yield {"beads": n_beads, "method": name, **peer, "times_polyjax_cpu": ratio}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--beads", type=int, nargs="+", default=[100_000], help="multiples of 100")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--output", type=Path)
-    options = parser.parse_args()
-    rows = [row for n_beads in options.beads for row in compare(n_beads, options.repeats)]
-    peers = {"vesin": "vesin", "freud": "freud-analysis"}
-    report(rows, [name for module, name in peers.items() if find_spec(module)], options.output)
+        yield {"beads": n_beads, "method": name, **beside(peer, timing)}
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, compare, "beads", [100_000], {"vesin": "vesin", "freud": "freud-analysis"})

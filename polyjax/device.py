@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar, cast
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from polyjax.cell import Cell, wrap
@@ -20,6 +21,7 @@ _FEWEST_ROWS = 1024
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_Values = TypeVar("_Values")
 
 
 def wide_jit(
@@ -28,6 +30,18 @@ def wide_jit(
     """`jax.jit`, for outermost calls only, with AVX-512 allowed: 1.5x on a CPU that has it."""
     options = {"xla_cpu_prefer_vector_width": 512}
     return cast(Callable, partial(jax.jit, static_argnames=static, compiler_options=options))
+
+
+def after_storing(
+    values: _Values, use: Callable[[_Values], _Result], otherwise: _Result
+) -> _Result:
+    """`use(values)`, with the values computed once and not again inside each of its loops.
+
+    A branch is the one barrier to fusion that XLA keeps on a CPU. `otherwise` is returned only if
+    the first value is -1, which callers rule out.
+    """
+    first = jax.tree.leaves(values)[0].ravel()[0]
+    return lax.cond(first != -1, use, lambda _: otherwise, values)
 
 
 def by_device(*, cpu: int, accelerator: int) -> int:

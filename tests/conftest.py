@@ -1,3 +1,4 @@
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -36,6 +37,16 @@ def sample_model(sample):
     return polyjax.fit_crystal(sample)
 
 
+@pytest.fixture(scope="session")
+def runs():
+    return polyjax.read(samples.COPOLYMER_RUNS)
+
+
+@pytest.fixture(scope="session")
+def runs_model(runs):
+    return polyjax.fit_morphology(runs[::2], training_sites=3000)
+
+
 @pytest.fixture
 def compilations(caplog):
     """Within `with compilations() as names`, collects what JAX compiles."""
@@ -49,3 +60,21 @@ def compilations(caplog):
         names += [message for message in caplog.messages if message.startswith("Compiling")]
 
     return collect
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs a command in an empty folder; returns its error message, if any."""
+    run = pytest.importorskip("polyjax.run", reason="needs Hydra")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "")
+    monkeypatch.setattr(run, "_show_progress", lambda: None)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["polyjax", *arguments])
+        try:
+            run.main()
+        except SystemExit as stop:
+            return stop.code
+
+    return call

@@ -65,3 +65,23 @@ def alignment(bead, positions, cell, directions, edges):
         means.append(cos_squared[inside].mean() if inside.any() else 1 / 3)
         clear.append((np.abs(distances[:, None] - [inner, outer]) > 2e-5).all())
     return np.array(means), np.array(clear)
+
+
+def three_body(site, positions, cell, r_cut, bins):
+    _, neighbors = neighbors_of(site, positions, cell, r_cut)
+    members = np.vstack([neighbors, np.zeros(3)])
+    lengths = np.linalg.norm(members, axis=1)
+    j, k = np.nonzero(~np.eye(len(members), dtype=bool))
+    with np.errstate(invalid="ignore"):
+        cosine = np.nan_to_num((members[j] * members[k]).sum(axis=1) / (lengths[j] * lengths[k]))
+    features = [
+        np.linalg.norm(members[j] - members[k], axis=1) / (2 * r_cut),
+        (lengths[j] + lengths[k]) / (2 * r_cut),
+        np.arccos(cosine.clip(-1, 1)) / np.pi,
+    ]
+    d, path, theta = (
+        np.exp(-0.5 * ((bins * each[:, None] - np.arange(bins) - 0.5) * 1.5) ** 2)
+        for each in features
+    )
+    slices = [d.T @ path, d.T @ theta, path.T @ theta]
+    return np.ravel([each / (each.sum() or 1) for each in slices])

@@ -52,3 +52,11 @@ def test_missing_parts_are_named(copy):
         load_model(copy)
     with pytest.raises(PolyjaxError, match="is not a model"):
         load_model(copy.parent)
+
+
+def test_a_morphology_model_of_format_1_gives_the_places_it_gave(runs):
+    model = load_model(DATA / "morphology_model_v1")
+    expected = np.loadtxt(DATA / "morphology_model_v1_places.txt")
+    found = [model.place(frame).coordinates for frame in runs[1::14]]
+    np.testing.assert_allclose(found, expected, atol=1e-3 * np.ptp(model.training_coordinates))
+    assert model.name_at(model.place(runs[27]).coordinates) == "micelles"

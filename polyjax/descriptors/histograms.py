@@ -14,7 +14,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.cell import dot
-from polyjax.device import by_device, to_device, wide_jit
+from polyjax.device import after_storing, by_device, to_device, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
@@ -94,17 +94,21 @@ def three_body_histograms(
 
         # With the members on a circle, going round in ever longer strides meets each pair once.
         members = counts[site] + 1
-        j = lax.rem(triple, members)
-        k = j + lax.div(triple, members) + 1
+        lap = lax.div(triple, members)
+        j = triple - lap * members
+        k = j + lap + 1
         k -= members * (k >= members)
         rows = (jnp.where(m < counts[site], offsets[site] + m, len(order)) for m in (j, k))
         r_j, r_k = (jnp.stack([axis.take(row, mode="clip") for axis in vectors]) for row in rows)
         counted = triple < n_triples[site]
         features = [jnp.where(counted, each, jnp.inf) for each in _features(r_j, r_k, bins)]
 
-        # As integers, tiles add up alike in any order, which a GPU does not fix.
-        shares = _slices(features, bins) * (_FIXED_POINT / jnp.maximum(n_triples[site], 1))
-        return totals.at[site[:, 0]].add(shares.astype(jnp.int32))
+        def add(features: list[Float[Array, "tiles triples"]]) -> Int[Array, "sites size"]:
+            # As integers, tiles add up alike in any order, which a GPU does not fix.
+            shares = _slices(features, bins) * (_FIXED_POINT / jnp.maximum(n_triples[site], 1))
+            return totals.at[site[:, 0]].add(shares.astype(jnp.int32))
+
+        return after_storing(features, add, totals)
 
     steps = (tile_ends[-1] + tiles_per_step - 1) // tiles_per_step
     totals = lax.fori_loop(0, steps, add_tiles, jnp.zeros((n_sites, 3 * bins**2), jnp.int32))

@@ -107,7 +107,9 @@ class Atlas:
         if count == 1:
             z0, z1 = self.coordinates[0]
             nearest = f", nearest to {common[0][0]}" if common else ""
-            return f"The frame lies at Z = ({z0:.2f}, {z1:.2f}){nearest}, {'outside' if outside else 'within'} what the map has seen."
+            side = "outside" if outside else "within"
+            place = f"Z = ({z0:.2f}, {z1:.2f}){nearest}"
+            return f"The frame lies at {place}, {side} what the map has seen."
         kinds = (
             ", most often near " + ", ".join(f"{name} ({n})" for name, n in common)
             if common

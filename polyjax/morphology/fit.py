@@ -17,7 +17,7 @@ FEWEST_FRAMES = 8
 TRAINING_SITES = 20_000
 
 _MOST_TRAINING_SITES = 2_000_000
-_RANGE_TAIL = 0.005  # a few lone sites form far islands, which must not set the size of a bin
+_RANGE_TAIL = 0.02  # a few lone sites form far islands, which must not set the size of a bin
 
 
 def fit_morphology(

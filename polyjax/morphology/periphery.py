@@ -19,7 +19,7 @@ class Periphery(NamedTuple):
 def periphery(
     points: Float[np.ndarray, "points 2"], alpha: float | None = None
 ) -> Periphery | None:
-    """The outer boundary of the alpha shape: what a disc of radius 1 / alpha can reach from outside.
+    """The outer boundary of the alpha shape, along which a disc of radius 1 / alpha rolls.
 
     By default alpha is the paper's 1, lowered until the shape is one piece that holds every point.
     Points on one line, or fewer than three, have none.

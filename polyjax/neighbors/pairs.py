@@ -18,7 +18,7 @@ from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
 
 MAX_PAIRS = 2**29
 
-_LEAST_CAPACITY = 2**17
+_LEAST_CAPACITY = 2**16
 
 
 class Pairs(NamedTuple):

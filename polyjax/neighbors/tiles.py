@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell, to_cartesian
-from polyjax.device import by_device
+from polyjax.device import after_storing, by_device
 from polyjax.neighbors.candidates import CHUNK, Candidates, count_jobs, find_candidates
 from polyjax.neighbors.columns import BLOCK, Columns, bisect, sort_into_columns
 
@@ -66,7 +66,9 @@ def fold_neighbors(
 
     likely_jobs = len(positions) // BLOCK * 5 // 4 + 8
     jobs_per_batch = min(by_device(cpu=1024, accelerator=65536), likely_jobs)
-    tiles_per_step = min(by_device(cpu=256, accelerator=16384), 4 * likely_jobs)
+    tiles_per_step = min(
+        by_device(cpu=256, accelerator=16384), by_device(cpu=1, accelerator=4) * likely_jobs
+    )
 
     def visit_batch(batch: Int[Array, ""], state: State) -> State:
         candidates = find_candidates(columns, batch * jobs_per_batch + jnp.arange(jobs_per_batch))
@@ -78,12 +80,8 @@ def fold_neighbors(
             job = jnp.minimum(bisect(tile_ends, tile + 1), jobs_per_batch - 1)
             place = tile - (tile_ends - tile_counts)[job]
             tiles = _gather(columns, beads, chunked, candidates, job, place)
-            # Always true. A branch is the one barrier that XLA keeps on a CPU; without it the
-            # gathering is fused into `visit` and redone for each bead of a block, at twice the
-            # cost.
-            return lax.cond(
-                tiles.rows[0, 0] >= 0, lambda: visit(state, _broadcastable(tiles)), lambda: state
-            )
+            # Or the gathering is redone for each bead of a block, at twice the cost.
+            return after_storing(tiles, lambda tiles: visit(state, _broadcastable(tiles)), state)
 
         return lax.fori_loop(0, _ceil_divide(tile_ends[-1], tiles_per_step), visit_step, state)
 

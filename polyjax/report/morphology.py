@@ -13,7 +13,6 @@ from polyjax.progress import track
 from polyjax.report import morphology_examples as examples
 from polyjax.report import morphology_maps as maps
 from polyjax.report.page import Section, Table, house_style, input_row, write_page
-from polyjax.report.rendering import Palette
 
 _MOST_LISTED = 20
 
@@ -28,11 +27,13 @@ def write_morphology_report(
     featured = examples.example_frames(atlas)
     on_map = maps.pictured_frames(atlas) if atlas.has_map else []
     wanted = sorted({*featured, *on_map})
-    palette = Palette.of(atlas.model.local_map)
+    sticky_type = summary["settings"]["sticky_type"]
     pictures, shown = {}, []
     for index, frame in zip(wanted, track(trajectory[wanted], "Drawing frames"), strict=True):
         placed = atlas.model.place(frame)
-        image = examples.picture(frame, placed, palette, 640 if index in featured else 400)
+        image = examples.picture(
+            frame, placed, atlas.model, sticky_type, 640 if index in featured else 400
+        )
         if index in on_map:
             pictures[index] = image
         if index in featured:
@@ -42,15 +43,16 @@ def write_morphology_report(
             *_the_map(summary, atlas, pictures),
             Section(
                 "Examples",
-                "Sites as spheres, in the colours of their local environments. Each periodic box "
-                "is shifted so that its faces cut through as few sites as they can.",
+                "Sites, or the beads of chains, in the colours of their sites' local "
+                f"environments. Where there are {sticky_type} beads, only they are drawn. Each "
+                "periodic box is shifted so that its faces cut through as little as they can.",
                 examples.gallery(shown),
             ),
             Section(
                 "The local map, which is the colour key",
                 "Three views of the training sites; the axes have no unit. Sites with similar "
-                "three-body histograms lie together. Hue follows local0, saturation local1 and "
-                "brightness local2.",
+                "three-body histograms lie together. Hue goes round the centre of the first "
+                "view, and brightness follows local2.",
                 examples.local_map(atlas.model),
             ),
             *_analyses(atlas),
@@ -76,7 +78,7 @@ def _the_map(
                 f"{atlas.periphery.alpha:.2g}) of area {atlas.periphery.area:.3g}."
             )
         if atlas.disparity is not None:
-            caption += f" The map is aligned to the given coordinates, with a disparity of {atlas.disparity:.2f}."
+            caption += f" Aligned to the given map, it has a disparity of {atlas.disparity:.2f}."
         yield Section("The global map", caption, figure, hotspots=spots)
     if atlas.outside.any():
         strays = np.argsort(-atlas.novelty)[: min(atlas.outside.sum(), _MOST_LISTED)]

@@ -11,12 +11,15 @@ from scipy.spatial import KDTree
 from polyjax.frame import Frame
 from polyjax.morphology import MorphologyModel, Placement
 from polyjax.morphology.atlas import Atlas
+from polyjax.morphology.catalogue import monomers
+from polyjax.morphology.lens import frame_scale
 from polyjax.morphology.sites import chains_if_any
 from polyjax.report.page import panels
 from polyjax.report.rendering import Palette, render
 
 _MOST_EXAMPLES = 8
-_BEAD_RADIUS = 0.125  # of r_cut
+_SITE_RADIUS = 0.23  # of r_cut
+_BEAD_RADIUS = 0.75
 _MOST_DOTS = 30_000
 
 
@@ -43,11 +46,21 @@ def example_frames(atlas: Atlas) -> list[int]:
     return np.unique(candidates[chosen]).tolist()
 
 
-def picture(frame: Frame, placed: Placement, palette: Palette, pixels: int) -> np.ndarray:
-    """Spheres as large as the beads that they stand for; bare sites are taken to be ten."""
-    beads = 10 if chains_if_any(frame) is None else len(frame) / len(placed.view.sites)
-    radius = _BEAD_RADIUS * placed.view.r_cut * beads ** (1 / 3)
-    return render(placed.view.sites, palette(placed.local), radius, pixels)
+def picture(
+    frame: Frame, placed: Placement, model: MorphologyModel, sticky_type: str, pixels: int
+) -> np.ndarray:
+    """Bare sites; or beads in their sites' colours, less any corona that would hide the cores."""
+    colors, r_cut = Palette.of(model.local_map)(placed.local), placed.view.r_cut
+    chains = chains_if_any(frame)
+    if chains is None:
+        return render(frame, colors, _SITE_RADIUS * r_cut, pixels)
+    size, names = model.lens.rule.beads_per_site, monomers(frame)
+    colors = colors[chains.rows] if size == 1 else np.repeat(colors, size, axis=0)
+    shown = np.ones(len(colors), bool)
+    if names is not None and sticky_type in names[chains.rows]:
+        shown = names[chains.rows] == sticky_type
+    beads = Frame.from_arrays(frame.positions[chains.rows[shown]], frame.box)
+    return render(beads, colors[shown], _BEAD_RADIUS * frame_scale(frame), pixels)
 
 
 def example(atlas: Atlas, frame: int, placed: Placement, image: np.ndarray) -> Example:
@@ -84,7 +97,7 @@ def local_map(model: MorphologyModel) -> Figure:
     points = np.asarray(model.local_map.embedding)[:_MOST_DOTS]
     colors = Palette.of(model.local_map)(points)
     low, high = model.local_range
-    margin = 0.15 * (high - low) + 0.1
+    margin = 0.2 * (high - low) + 0.1
     for axes, (x, y) in zip(all_axes, ((0, 1), (0, 2), (1, 2)), strict=True):
         axes.scatter(
             points[:, x], points[:, y], c=colors, s=min(12, 40_000 / len(points)), linewidths=0

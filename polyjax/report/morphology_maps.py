@@ -28,7 +28,7 @@ def picture_size(atlas: Atlas) -> float:
 
 
 def pictured_frames(atlas: Atlas) -> list[int]:
-    """Frames whose pictures do not overlap: the ends of trajectories first, and then from the rim in."""
+    """Frames whose pictures do not overlap: the ends of runs first, then from the rim inwards."""
     points, size = atlas.coordinates, picture_size(atlas)
     ends = np.isin(np.arange(len(points)), [run[-1] for run in atlas.trajectories])
     chosen: list[int] = []

@@ -17,7 +17,7 @@ _MOST_SPHERES = 50_000
 
 
 class Palette(NamedTuple):
-    """Hue, saturation and value follow the three local coordinates, by rank among training sites."""
+    """Colours for the local map: hue goes round its first two axes, and the third is brightness."""
 
     quantiles: Float[np.ndarray, "levels 3"]
 
@@ -26,10 +26,13 @@ class Palette(NamedTuple):
         return cls(np.quantile(local_map.embedding, _LEVELS, axis=0))
 
     def __call__(self, local: Float[np.ndarray, "sites 3"]) -> Float[np.ndarray, "sites 3"]:
-        ranks = np.column_stack(
-            [np.interp(local[:, axis], self.quantiles[:, axis], _LEVELS) for axis in range(3)]
+        x, y, z = (
+            np.interp(local[:, axis], self.quantiles[:, axis], 2 * _LEVELS - 1) for axis in range(3)
         )
-        return hsv_to_rgb(np.array([0.0, 0.3, 0.8]) + ranks * [0.83, 0.65, 0.2])
+        saturation = 0.15 + 0.65 * np.hypot(x, y).clip(max=1)
+        return hsv_to_rgb(
+            np.column_stack([np.arctan2(y, x) / (2 * np.pi) % 1, saturation, 0.92 + 0.08 * z])
+        )
 
 
 def render(
@@ -66,8 +69,8 @@ def render(
     hidden = (
         ndimage.maximum_filter(surface, 2 * reach + 1)[y, x][sphere, spot] - depths[sphere, spot]
     )
-    shade = (0.45 + 0.55 * (normals @ _LIGHT).clip(min=0))[spot] * (
-        1 - 0.5 * np.tanh(hidden / (5 * radius))
+    shade = (0.55 + 0.45 * (normals @ _LIGHT).clip(min=0))[spot] * (
+        1 - 0.45 * np.tanh(hidden / (5 * radius))
     )
     image = np.zeros((pixels, pixels, 4))
     image[y[sphere, spot], x[sphere, spot]] = np.column_stack(

@@ -89,7 +89,7 @@ def test_temperatures_as_users_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("step,rho\n0,1\n", "header 'step,rho'"),
-        ("step,T\n0,0,9\n", "line 2"),
+        ("step,T\n0,0,9\n", "line 2 has 3 cells"),
         ("step,T\n\n0,nan\n", "line 3"),
     ],
 )

@@ -112,9 +112,11 @@ def _principal_axes(
 def _upright(
     embedding: Float[np.ndarray, "rows dimensions"],
 ) -> Float[np.ndarray, "rows dimensions"]:
-    """A layout may come out at any angle. Its longest axis is made the first."""
-    turned = embedding @ np.linalg.eigh(embedding.T @ embedding).eigenvectors[:, ::-1]
-    return (turned * _skew_signs(turned)).astype(np.float32)
+    """A layout may come out at any angle. The longest axis of its bulk is made the first."""
+    distances = np.linalg.norm(embedding, axis=1)
+    bulk = embedding[distances <= 2 * np.median(distances)]  # without far islands
+    axes = np.linalg.eigh(bulk.T @ bulk).eigenvectors[:, ::-1]
+    return (embedding @ axes * _skew_signs(bulk @ axes)).astype(np.float32)
 
 
 def _skew_signs(centred: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, " columns"]:

@@ -1,7 +1,5 @@
-"""The command line, as users meet it."""
+"""experiment=crystal_ae, as users meet it."""
 
-import csv
-import json
 import re
 import subprocess
 import sys
@@ -12,41 +10,14 @@ import numpy as np
 import pytest
 
 from polyjax import read
+from tests.results import rows, summary
 from tests.systems import dump_text
 
-run = pytest.importorskip("polyjax.run", reason="needs Hydra")
-
-MODEL = Path(__file__).parent / "data" / "crystal_model_v1"
+MODEL = Path(__file__).parents[1] / "data" / "crystal_model_v1"
 
 
-@pytest.fixture
-def polyjax(tmp_path, monkeypatch):
-    """Runs a command in an empty folder; returns its error message, if any."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HYDRA_FULL_ERROR", "")
-    monkeypatch.setattr(run, "_show_progress", lambda: None)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["polyjax", *arguments])
-        try:
-            run.main()
-        except SystemExit as stop:
-            return stop.code
-
-    return command
-
-
-def rows(path):
-    with Path(path).open() as file:
-        return list(csv.DictReader(file))
-
-
-def summary(folder):
-    return json.loads(Path(folder, "summary.json").read_text())
-
-
-def test_the_sample_from_command_to_report_and_again_from_its_model(polyjax, sample):
-    assert polyjax("experiment=crystal_ae") is None
+def test_the_sample_from_command_to_report_and_again_from_its_model(command, sample):
+    assert command("experiment=crystal_ae") is None
     (folder,) = Path("outputs").glob("*/*")
     assert {path.name for path in folder.iterdir()} == {
         "crystallinity.csv",
@@ -72,7 +43,7 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(polyjax, sam
     )
 
     assert (
-        polyjax(
+        command(
             "experiment=crystal_ae", f"model={folder / 'model'}", "data.frames=-1", "output=again"
         )
         is None
@@ -80,14 +51,14 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(polyjax, sam
     assert Path("again/labels.lammpstrj").read_text().splitlines() == lines[-7009:]
 
 
-def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(polyjax, sample):
+def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(command, sample):
     name = "fondu à <b>0.9 (T=1).dump"
     order = np.random.default_rng(0).permutation(7000)
     Path(name).write_text(
         "".join(dump_text(frame, "zs id ys mol xs", order) for frame in sample[:2])
     )
     assert (
-        polyjax(
+        command(
             "experiment=crystal_ae",
             f"data.path={name}",
             "output=é x",
@@ -107,13 +78,13 @@ def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(polyjax, sample):
     assert (
         len(read("é x/labels.gsd")) == 2 and "&lt;b&gt;0.9" in Path("é x/report.html").read_text()
     )
-    assert "seen only melt" in polyjax("experiment=crystal_ae", "model=é x/model", "output=refused")
+    assert "seen only melt" in command("experiment=crystal_ae", "model=é x/model", "output=refused")
     assert not Path("refused").exists()
 
 
-def test_a_sweep_compares_its_jobs(polyjax):
+def test_a_sweep_compares_its_jobs(command):
     assert (
-        polyjax(
+        command(
             "-m",
             "experiment=crystal_ae",
             "n_max=1,2",
@@ -129,7 +100,7 @@ def test_a_sweep_compares_its_jobs(polyjax):
     assert Path("sweep/sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_killed_run_resumes_to_the_same_files(polyjax):
+def test_a_killed_run_resumes_to_the_same_files(command):
     arguments = ["experiment=crystal_ae", f"model={MODEL}"]
     with subprocess.Popen(
         [sys.executable, "-m", "polyjax.run", *arguments, "output=killed"]
@@ -142,7 +113,7 @@ def test_a_killed_run_resumes_to_the_same_files(polyjax):
     assert [path.name for path in Path("killed").iterdir()] == ["unfinished"]
 
     assert (
-        polyjax(*arguments, "output=killed") is None and polyjax(*arguments, "output=whole") is None
+        command(*arguments, "output=killed") is None and command(*arguments, "output=whole") is None
     )
     assert summary("killed")["resumed_from"] > 0
     for name in ("labels.lammpstrj", "crystallinity.csv"):
@@ -163,7 +134,7 @@ def test_a_killed_run_resumes_to_the_same_files(polyjax):
         ("R_max=2.5,3.5", "Put -m first"),
         ("method=best", "Choose from: robust, paper"),
         ("method.members=0", "method.members is 0"),
-        ("experiment=crystal", "Choose from: crystal_ae"),
+        ("experiment=crystal", "Choose from: crystal_ae, morphology"),
         ("data.frames=50:", "selects no frame"),
         ("data.frames=::0", "start:stop:step"),
         ("T_start=1", "T_end"),
@@ -174,7 +145,7 @@ def test_a_killed_run_resumes_to_the_same_files(polyjax):
         (f"model={MODEL} n_max=3", "trained with 2"),
     ],
 )
-def test_bad_input_gets_a_few_lines_and_leaves_nothing(polyjax, sample, argument, message):
+def test_bad_input_gets_a_few_lines_and_leaves_nothing(command, sample, argument, message):
     Path("empty").touch()
     if "nan" in argument or "no_mol" in argument:
         Path("nan").write_text(
@@ -183,14 +154,14 @@ def test_bad_input_gets_a_few_lines_and_leaves_nothing(polyjax, sample, argument
             .replace("nan #", "nan 0 0 #")
         )
         Path("no_mol").write_text(dump_text(sample[0], "id x y z"))
-    error = polyjax("experiment=crystal_ae", "output=out", *re.split(r" (?=n_max)", argument))
+    error = command("experiment=crystal_ae", "output=out", *re.split(r" (?=n_max)", argument))
     assert message in error and len(error.splitlines()) <= 6
     assert not Path("out").exists()
 
 
 @pytest.mark.parametrize("arguments", [(), ("--help",), ("experiment=crystal_ae", "--help")])
-def test_help_lists_the_experiments(polyjax, capsys, arguments):
-    assert polyjax(*arguments) == 0
+def test_help_lists_the_experiments(command, capsys, arguments):
+    assert command(*arguments) == 0
     assert "polyjax experiment=crystal_ae data.path=" in capsys.readouterr().out
 
 

@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.spatial
+
+from polyjax import Frame, PolyjaxError
+from polyjax.morphology.alignment import procrustes
+from polyjax.morphology.catalogue import Entry, find_trajectories, read_frame_table, sequence_of
+from polyjax.morphology.measures import RADII, chain_shapes, classical_measures, pair_correlation
+from polyjax.morphology.periphery import periphery
+from polyjax.morphology.surface import surface_measures
+from tests import reference
+from tests.systems import TILTED, chain_frame, walks
+
+GRID = np.mgrid[:9, :9].reshape(2, -1).T * 0.5
+
+
+def test_procrustes_undoes_a_similarity_and_measures_what_is_left():
+    targets = 3 * GRID @ [[0.6, 0.8], [0.8, -0.6]] + [5, -2]
+    move, disparity = procrustes(GRID, targets)
+    np.testing.assert_allclose(move.then(procrustes(targets, GRID)[0])(GRID), GRID, atol=1e-9)
+    np.testing.assert_allclose(move(GRID), targets, atol=1e-9)
+    noisy = np.random.default_rng(0).normal(targets)
+    assert disparity < 1e-12
+    assert procrustes(GRID, noisy)[1] == pytest.approx(scipy.spatial.procrustes(noisy, GRID)[2])
+
+
+def test_the_periphery_follows_a_bay_and_ignores_a_hole():
+    square = periphery(GRID, 1.0)
+    assert square.area == pytest.approx(16) and square.on_it.sum() == 32
+    assert periphery(GRID[np.abs(GRID - 2).max(axis=1) > 1.2], 1.0).area == pytest.approx(16)
+    bay = GRID[(GRID < 1.2).any(axis=1)]
+    assert 7 <= periphery(bay, 1.0).area < 8 and periphery(bay, 0.0).area == pytest.approx(11.5)
+
+
+def test_a_sparse_map_gets_a_lower_alpha_and_a_line_gets_none():
+    sparse = periphery(np.vstack([10 * GRID, [[0, 0]]]))
+    assert sparse.area == pytest.approx(1600) and sparse.alpha < 0.3 and sparse.on_it.sum() == 33
+    assert periphery(GRID[:9]) is None and periphery(GRID[:1]) is None
+
+
+def test_shapes_of_a_rod_and_a_disc():
+    rod = np.outer(np.arange(11), [1.0, 0, 0])
+    turn = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    ring = 2 * np.column_stack([np.cos(turn), np.sin(turn), 0 * turn])
+    for points, expected in ((rod, [10**0.5, 10, 1, 2]), (ring, [2, np.nan, 0.25, -0.25])):
+        found = chain_shapes(points, chain_frame(points, [50] * 3, len(points)).chains)
+        np.testing.assert_allclose(list(found.values()), expected)
+
+
+def test_clusters_contacts_and_blocks_across_the_box():
+    rod = np.outer(np.arange(5), [0, 0, 0.97])
+    offsets = [[0.3, 5, 28], [29.3, 5, 28], [15, 15, 15]]  # the first two touch through a face
+    frame = chain_frame(np.vstack([rod + offset for offset in offsets]) % 30, [30] * 3, 5)
+    frame = replace(frame, types=np.array(list("11121") * 3))
+    measures, _, scale = classical_measures(frame, 6.0)
+    # Within a rod: beads 0-2 and 2-4. Between the two: 4 side by side and 4 diagonal.
+    expected = {
+        "clusters": 2,
+        "contacts_within": 2,
+        "contacts_between": 8 / 3,
+        "longest_A_block": 3,
+        "A_blocks": 2,
+    }
+    assert {name: measures[name] for name in expected} == pytest.approx(expected)
+    assert scale == 1 and sequence_of(frame, frame.chains) == "AAABA"
+
+
+def test_the_pair_correlation_matches_brute_force():
+    cell = 2 * TILTED
+    positions = walks(10, 20, cell, bond=1)
+    distances = np.hstack(
+        [
+            np.linalg.norm(reference.neighbors_of(i, positions, cell, 11)[1], axis=1)
+            for i in range(200)
+        ]
+    )
+    edges = np.append(RADII - 0.25, 10.25)
+    ideal = 200**2 / np.linalg.det(cell) * 4 / 3 * np.pi * np.diff(edges**3)
+    found = pair_correlation(Frame.from_arrays(positions, cell), 1.0)
+    np.testing.assert_allclose(found, np.histogram(distances, edges)[0] / ideal, rtol=1e-3)
+
+
+def radius(points, axes=slice(None)):
+    return np.linalg.norm(points[:, axes], axis=1)
+
+
+SIDE = 32.0
+BODIES = {  # the test for a point, volume, area, genus, thickness
+    "sphere": (lambda p: radius(p) < 10, 4189, 1257, 0, 20),
+    "vesicle": (lambda p: abs(radius(p) - 10) < 3, 7766, 2739, -1, 6),
+    "torus": (lambda p: np.hypot(radius(p, slice(2)) - 9, p[:, 2]) < 5, 4441, 1777, 1, 10),
+    "endless membrane": (lambda p: abs(p[:, 2]) < 4, 8 * SIDE**2, 2 * SIDE**2, 1, 8),
+}
+
+
+@pytest.mark.parametrize("tilt", [0, 0.25])
+@pytest.mark.parametrize("body", BODIES)
+def test_surfaces_of_known_bodies_that_lie_across_the_faces(body, tilt):
+    is_inside, volume, area, genus, thickness = BODIES[body]
+    cell = SIDE * np.array([[1, 0, 0], [tilt, 1, 0], [0, tilt, 1]])
+    lattice = (np.mgrid[:40, :40, :40].reshape(3, -1).T / 40 - 0.4875) @ cell
+    found = surface_measures(Frame.from_arrays(lattice[is_inside(lattice)], cell), 1.0)
+    assert found["genus"] == genus
+    assert [found["volume"], found["area"], found["thickness"]] == pytest.approx(
+        [volume, area, thickness], rel=0.07
+    )
+
+
+ENTRIES = [
+    Entry("a/run.gsd", 0, 9, "AAB"),
+    Entry("a/run.gsd", 50, 9, "AAB"),
+    Entry("b/run.gsd", 50, 9, "ABB"),
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "frames"),
+    [
+        ("file,step,Z0,Z1\na/run.gsd,0,1,2\nb/run.gsd,50,1,2\nc.gsd,0,1,2", [0, 2]),
+        ("z1,Z0,Step\n2,1,0\n2,1,7", [0]),
+        ("File,Z0,Z1\na/run.gsd,1,2", [1]),
+        ("BAA,1,2\nBBB,1,2", [1]),
+    ],
+)
+def test_rows_find_their_frames(tmp_path, text, frames):
+    (tmp_path / "a.csv").write_text(text)
+    matches = read_frame_table(tmp_path / "a.csv", ENTRIES, ["z0", "z1"])
+    assert {frame: (row["z0"], row["z1"]) for frame, row in matches.items()} == dict.fromkeys(
+        frames, (1, 2)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("step,Z0,Z1\n50,1,2", "several files"),
+        ("step,Z0\n0,1", "z0 and z1"),
+        ("step,Z0,Z1\n0,1,", "line 2"),
+    ],
+)
+def test_unclear_tables_are_refused(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(PolyjaxError, match=message):
+        read_frame_table(tmp_path / "a.csv", ENTRIES, ["z0", "z1"])
+
+
+def test_trajectories_are_told_from_collections():
+    assert find_trajectories(ENTRIES) == [range(2)]
+    indexed = [Entry("all.gsd", step, 9, "") for step in range(4)]
+    assert find_trajectories(indexed) == [] and find_trajectories(indexed, True) == [range(4)]
+    assert find_trajectories([Entry(f"{step}.dump", step, 9, "") for step in (0, 10, 20)]) == [
+        range(3)
+    ]

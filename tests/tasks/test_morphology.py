@@ -1,0 +1,118 @@
+"""experiment=morphology, as users meet it."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from polyjax import load_model, read
+from polyjax.tasks import morphology
+from tests.results import rows, summary
+from tests.systems import chain_frame, dump_text
+
+DATA = Path(__file__).parents[1] / "data"
+MODEL = DATA / "morphology_model_v1"
+
+
+def places(folder):
+    return np.array(
+        [[float(row["Z0"]), float(row["Z1"])] for row in rows(f"{folder}/morphology.csv")]
+    )
+
+
+def test_a_map_is_fitted_named_reused_and_aligned(command):
+    Path("names.csv").write_text(
+        "file,name\nspherical_micelle_sequence.lammpstrj.gz,<micelles>\nliquid_sequence.lammpstrj.gz,drop\n"
+    )
+    assert (
+        command(
+            "experiment=morphology",
+            "data.frames=::3",
+            "training_sites=2000",
+            "landmarks=names.csv",
+            "output=a",
+        )
+        is None
+    )
+    table, found, page = rows("a/morphology.csv"), summary("a"), Path("a/report.html").read_text()
+    assert list(table[0])[:4] == ["file", "step", "Z0", "Z1"] and len(table) == 19
+    assert all(all(row.values()) for row in table) and table[9]["archetype"] == "<micelles>"
+    assert (
+        found["trajectories"] == 8 and found["frames_outside"] == 0 and found["periphery_area"] > 0
+    )
+    assert page.count('class="spot') == 19 and "BBBBBBBBAAAAAAAAAAAA\n&lt;micelles&gt;" in page
+    assert [len(frame) for frame in read("a/sites.lammpstrj")] == [400] * 19
+    assert "x y z local0 local1 local2" in Path("a/sites.lammpstrj").read_text()[:400]
+
+    assert command("experiment=morphology", "data.frames=27", "model=a/model", "output=b") is None
+    np.testing.assert_allclose(places("b"), places("a")[[9]], atol=1e-5)
+    assert "nearest to <micelles>, within" in summary("b")["answer"]
+
+    arguments = (
+        "data.frames=::6",
+        f"model={MODEL}",
+        "align_to=a/morphology.csv",
+        "measures=false",
+        "output=c",
+    )
+    assert command("experiment=morphology", *arguments) is None
+    targets = places("a")[::2]
+    left = ((places("c") - targets) ** 2).mean() / targets.var(axis=0).mean()
+    assert summary("c")["disparity"] == pytest.approx(left, abs=1e-4) and left < 0.7
+    assert not np.allclose(
+        load_model("c/model").training_coordinates, load_model(MODEL).training_coordinates
+    )
+
+
+def test_one_frame_alone_gets_local_results_and_the_remedy(command):
+    assert command("experiment=morphology", "data.frames=-1", "output=a") is None
+    assert "at least 8" in summary("a")["answer"] and rows("a/morphology.csv")[0]["Z0"] == ""
+    assert len(read("a/sites.lammpstrj")[0]) == 400
+
+
+def test_a_strange_frame_is_marked(command):
+    rods = np.mgrid[:6, :6, :20].reshape(3, -1).T * [4.5, 4.5, 0.97]
+    Path("rods").write_text(dump_text(chain_frame(rods, [27, 27, 22], 20)))
+    assert command("experiment=morphology", "data.path=rods", f"model={MODEL}", "output=a") is None
+    assert rows("a/morphology.csv")[0]["outside"] == "1"
+    assert "Frames outside what the map has seen" in Path("a/report.html").read_text()
+
+
+def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
+    arguments = "experiment=morphology", f"model={MODEL}", "data.frames=:4"
+    measure, calls = morphology.classical_measures, iter(range(99))
+
+    def interrupted(*given):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return measure(*given)
+
+    monkeypatch.setattr(morphology, "classical_measures", interrupted)
+    assert command(*arguments, "output=a") == 130
+    assert command(*arguments, "output=a") is None and summary("a")["resumed_from"] == 2
+    assert (
+        command("-m", *arguments, "alpha=0.4", "output=b") is None and len(rows("b/sweep.csv")) == 1
+    )
+    assert Path("a/sites.lammpstrj").read_bytes() == Path("b/0/sites.lammpstrj").read_bytes()
+    np.testing.assert_array_equal(places("a"), places("b/0"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["beads_per_site=3"], "does not divide a chain of 20"),
+        ([f"model={DATA / 'crystal_model_v1'}"], "holds a crystal model"),
+        ([f"model={MODEL}", "r_cut=5"], "trained with 6"),
+        (["site=middle"], "centre or last"),
+        (["r_cut=-1"], "positive length"),
+        (["rcut=5"], "Did you mean r_cut?"),
+        (["published=none.csv"], "none.csv cannot be read"),
+    ],
+)
+def test_bad_input_gets_its_remedy(command, arguments, message):
+    assert message in command("experiment=morphology", "data.frames=:2", "output=out", *arguments)
+    assert not Path("out").exists()
+
+
+def test_the_crystal_experiment_refuses_a_morphology_model(command):
+    assert "holds a morphology model" in command("experiment=crystal_ae", f"model={MODEL}")
