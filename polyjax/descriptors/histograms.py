@@ -14,7 +14,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.cell import dot
-from polyjax.device import after_storing, by_device, to_device, wide_jit
+from polyjax.device import after_storing, by_device, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
@@ -54,9 +54,8 @@ def padded_three_body(
     """Histograms and neighbour counts, followed by rows of zeros up to a round size."""
     if bins not in range(2, MAX_BINS + 1):
         raise PolyjaxError(f"bins is {bins}.", f"Give a whole number from 2 to {MAX_BINS}.")
-    positions, cell = to_device(frame, r_cut, pad=True)
-    pairs, _ = find_pairs(positions, cell, r_cut)
-    histograms, counts = _three_body_histograms(pairs, len(positions), r_cut, bins)
+    pairs, _, n_rows = find_pairs(frame, r_cut)
+    histograms, counts = _three_body_histograms(pairs, n_rows, r_cut, bins)
     if (most := int(counts.max())) > MAX_NEIGHBORS:
         raise PolyjaxError(
             f"With r_cut={r_cut:g} a site has {most:,} neighbours; the limit is {MAX_NEIGHBORS:,}.",

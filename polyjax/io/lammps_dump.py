@@ -121,12 +121,13 @@ def _why_incomplete(content: str) -> str | None:
     promised = _whole_number(header, "number of atoms")
     if len(rows) < promised:
         return f"it has {len(rows)} of {promised} atoms"
-    if not rows or content[-1].isspace() or lines[-1] != rows[-1]:
+    if not rows or content[-1] in "\r\n" or lines[-1] != rows[-1]:
         return None
     # Without a final line break, only the look of the last row can show that it is whole.
     last = text.words(rows[-1])
     decimals = [len(text.words(row)[-1].partition(".")[2]) for row in rows[-50:]]
-    if len(last) < len(header["atoms"].arguments) or decimals[-1] < max(decimals):
+    may_be_cut = not content[-1].isspace() and decimals[-1] < max(decimals)
+    if len(last) < len(header["atoms"].arguments) or may_be_cut:
         return "it stops without a line break, perhaps within a number; add one if it is whole"
     return None
 

@@ -52,7 +52,7 @@ class Atlas:
             self.coordinates[list(targets)], np.array(list(targets.values()))
         )
         landmarks = [
-            (name, *move(np.array([place]))[0].tolist()) for name, *place in self.model.landmarks
+            _landmark(name, move(np.array([place]))[0]) for name, *place in self.model.landmarks
         ]
         if is_published and disparity <= POOR_DISPARITY:
             landmarks = list(ARCHETYPES)
@@ -61,7 +61,7 @@ class Atlas:
 
     def named(self, names: dict[int, str]) -> "Atlas":
         """With these frames as its landmarks."""
-        landmarks = [(name, *self.coordinates[frame].tolist()) for frame, name in names.items()]
+        landmarks = [_landmark(name, self.coordinates[frame]) for frame, name in names.items()]
         return replace(self, model=replace(self.model, landmarks=landmarks))
 
     def table(self) -> dict[str, Any]:
@@ -127,3 +127,7 @@ class Atlas:
             else ""
         )
         return f"{count:,} frames{origin} are placed on the map{kinds}{strays}."
+
+
+def _landmark(name: str, place: Float[np.ndarray, "2"]) -> tuple[str, float, float]:
+    return name, float(place[0]), float(place[1])

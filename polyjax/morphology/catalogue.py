@@ -60,7 +60,7 @@ def read_frame_table(
         header = ["sequence", "z0", "z1"]
     else:
         del rows[0]
-    keys = [key for key in ("file", "step") if key in header] or ["sequence"]
+    keys: list[str] = [key for key in ("file", "step") if key in header] or ["sequence"]
     if not {*keys, *needed} <= {*header}:
         raise PolyjaxError(
             f"{path} has the header {','.join(header)[:100]!r}.",

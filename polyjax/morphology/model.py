@@ -60,9 +60,9 @@ class MorphologyModel:
         """A function of this frame alone."""
         view = self.lens.look(frame)
         n_sites = len(view.sites)
-        local, site_novelty = transform(self.local_map, view.histograms)
-        histogram = global_histogram(local, n_sites, self.local_range)
-        local, site_novelty = np.asarray(local)[:n_sites], np.asarray(site_novelty)[:n_sites]
+        padded = transform(self.local_map, view.histograms)
+        histogram = global_histogram(padded[0], n_sites, self.local_range)
+        local, site_novelty = (np.asarray(values)[:n_sites] for values in padded)
         # Strange sites are put among the known ones, so the global histogram alone could hide them.
         coordinates, novelty = np.full(2, np.nan), float(site_novelty.clip(max=10).mean())
         if self.global_map is not None:

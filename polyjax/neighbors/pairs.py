@@ -41,18 +41,19 @@ def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
     >>> pairs.displacement[pairs.i == 0].tolist()
     [[-1.0, 0.0, 0.0]]
     """
-    pairs, count = find_pairs(*to_device(frame, cutoff, pad=True), cutoff)
+    pairs, count, _ = find_pairs(frame, cutoff)
     return Pairs(*(np.asarray(column)[:count] for column in pairs))
 
 
-def find_pairs(positions: Float[Array, "beads 3"], cell: Cell, cutoff: float) -> tuple[Pairs, int]:
-    """`close_pairs`, with as much room as it turns out to need."""
-    needed = len(positions) * mean_neighbors(len(positions), np.asarray(cell), cutoff)
+def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
+    """`close_pairs` with the room that it needs: the list, the pairs in it, and the padded rows."""
+    positions, cell = to_device(frame, cutoff, pad=True)
+    needed = len(frame) * mean_neighbors(len(frame), np.asarray(cell), cutoff)
     while needed < MAX_PAIRS:
         capacity = rounded_up(max(needed, _LEAST_CAPACITY), 1)
         pairs, count = _close_pairs(positions, cell, cutoff, capacity)
         if (needed := int(count)) <= min(capacity, MAX_PAIRS - 1):
-            return pairs, int(count)
+            return pairs, int(count), len(positions)
     raise PolyjaxError(
         f"A cutoff of {cutoff:g} gives more pairs than the limit of {MAX_PAIRS:,}.",
         "Use a shorter one, or polyjax.neighbors.neighbor_sums, which stores no pairs.",

@@ -229,7 +229,10 @@ def _atlas(
 
 def _write_correlations(path: Path, entries: list[Entry], correlations: np.ndarray) -> None:
     rows = [entry for entry in entries for _ in RADII]
-    columns = {"file": [entry.file for entry in rows], "step": [entry.step for entry in rows]}
+    columns: dict[str, list] = {
+        "file": [entry.file for entry in rows],
+        "step": [entry.step for entry in rows],
+    }
     write_table(path, {**columns, "r": correlations[:, 0].ravel(), "g": correlations[:, 1].ravel()})
 
 

@@ -17,7 +17,7 @@ _Points = Float[Array, "dimensions rows"]
 _NEGATIVES_PER_EDGE = 5
 _PARTNERS = 32  # rows that repel each row in one epoch
 _LARGEST_FORCE = 4.0
-_FILTER_DEGREE, _FILTER_ROUNDS = 8, 20
+_FILTER_DEGREE, _FILTER_ROUNDS = 8, 30
 
 
 def similarity_curve(min_dist: float) -> tuple[float, float]:

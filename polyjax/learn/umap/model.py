@@ -125,16 +125,16 @@ def _skew_signs(centred: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray,
 
 
 def _project(
-    centred: Float[Array, "rows size"], axes: Float[_Matrix, "size reduced"]
+    centred: Float[_Matrix, "rows size"], axes: Float[_Matrix, "size reduced"]
 ) -> Float[Array, "rows reduced"]:
     return jnp.dot(centred, axes, precision="highest")
 
 
 @wide_jit("dimensions", "k", "curve", "epochs")
 def _fit(
-    data: Float[Array, "rows size"],
-    mean: Float[Array, " size"],
-    axes: Float[Array, "size reduced"],
+    data: Float[_Matrix, "rows size"],
+    mean: Float[_Matrix, " size"],
+    axes: Float[_Matrix, "size reduced"],
     key: PRNGKeyArray,
     dimensions: int,
     k: int,
