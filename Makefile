@@ -22,6 +22,8 @@ format: $(VENV)/.lint
 
 benchmark: $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks.fingerprints
+	$(BIN)/python -m benchmarks.three_body
+	$(BIN)/python -m benchmarks.embedding
 
 wheel-check: $(VENV)/.test  ## The wheel must carry its configs, template and sample
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \

@@ -1,7 +1,7 @@
 """UMAP beside umap-learn, on three-body histograms: a fit, and a transform of 10^5 other rows.
 
 The rows are the sample's sites, in copies shaken by a tenth of a bond. Both libraries are seeded,
-which keeps umap-learn on one thread. Its first call compiles for some minutes.
+which keeps umap-learn on one thread. Its first use compiles for some minutes.
 
     python -m benchmarks.embedding [--rows 20000 1000000] [--output FILE]
 """

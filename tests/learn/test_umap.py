@@ -101,7 +101,7 @@ def test_novelty_marks_strange_rows(digits_map):
 
 def test_a_graph_in_pieces_keeps_them_apart_and_whole():
     rows = np.vstack(
-        [np.pad(SHEET[:100], ((0, 0), (0, 3))) + 9 * corner for corner in np.eye(5)]
+        [np.pad(SHEET[:100], ((0, 0), (0, 3))) + 90 * corner for corner in np.eye(5)]
     ).astype(np.float32)
     points = place(fit_umap(rows), rows)
     nearest_other = np.argsort(cdist(points, points))[:, 1]

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
+from scipy.spatial.distance import cdist
 
 from polyjax.device import wide_jit
 from polyjax.errors import PolyjaxError
@@ -15,10 +16,11 @@ from polyjax.learn.umap.nearest import nearest
 
 _Matrix = Array | np.ndarray
 
-_LOST_VARIANCE = 1e-3
+_LOST_VARIANCE = 0.01  # of the whole
+_LOST_SPACING = 0.1  # of the squared distance between neighbours, which far clusters must not hide
 _ROWS_FOR_AXES = 5000
 _PLACING_NEIGHBORS = 10
-_PLACING_STEPS = 3
+_PLACING_STEPS = 5
 
 
 class Umap(NamedTuple):
@@ -26,7 +28,7 @@ class Umap(NamedTuple):
 
     mean: Float[_Matrix, " size"]
     axes: Float[_Matrix, "size reduced"]
-    """Principal axes with all but 0.1% of the variance; neighbours are searched along them."""
+    """Principal axes with at least 99% of the variance; neighbours are searched along them."""
     rows: Float[_Matrix, "rows reduced"]
     """The distinct training rows, on those axes."""
     spacing: Float[_Matrix, " rows"]
@@ -80,7 +82,7 @@ def transform(
 
     # Weights that vanish at the farthest neighbour keep the map continuous as neighbours change.
     relative = (distances + 1e-30) / (distances[:, -1:] + 1e-30)
-    weights = (1 / (relative + 1e-9) - 1) ** 2 + 1e-12
+    weights = 1 / (relative + 1e-9) - 1 + 1e-6
     places = jnp.asarray(umap.embedding)[neighbors]
 
     def average(weights: Float[Array, "queries k"]) -> Float[Array, "queries dimensions"]:
@@ -103,7 +105,9 @@ def _principal_axes(
     centred = (sample - mean).astype(float)
     is_tall = len(sample) >= sample.shape[1]
     variances, vectors = np.linalg.eigh(centred.T @ centred if is_tall else centred @ centred.T)
-    kept = max((np.cumsum(variances) > _LOST_VARIANCE * variances.sum()).sum(), 1)
+    gaps = np.sort(cdist(centred[:100], centred, "sqeuclidean"))[:, :2].max(axis=1)
+    allowed = min(_LOST_VARIANCE * variances.sum(), _LOST_SPACING * np.median(gaps) * len(sample))
+    kept = max((np.cumsum(variances) > allowed).sum(), 1)
     axes = vectors[:, ::-1][:, :kept]
     axes = axes if is_tall else np.linalg.qr(centred.T @ axes).Q
     return mean, (axes * _skew_signs(centred @ axes)).astype(np.float32)

@@ -22,10 +22,11 @@ def nearest(
     """
     padded = jnp.pad(rows, ((0, -len(rows) % _GROUP), (0, 0)), constant_values=_FAR)
     n_groups = len(padded) // _GROUP
-    half_norms = (padded**2).sum(axis=1) / 2
+    # With the squared norm as one more coordinate, a single product ranks rows by distance.
+    lifted = jnp.vstack([padded.T, -(padded**2).sum(axis=1) / 2])
 
     def search(query: Float[Array, " size"]) -> tuple[Float[Array, " k"], Int[Array, " k"]]:
-        closeness = jnp.dot(padded, query, precision="highest") - half_norms
+        closeness = jnp.dot(jnp.append(query, 1), lifted, precision="highest")
         # Members of a group are strided, so that the maximum is taken between whole vectors.
         by_group = closeness.reshape(_GROUP, n_groups).max(axis=0)
         _, groups = lax.top_k(by_group, min(k + _SPARE_GROUPS, n_groups))
