@@ -11,9 +11,10 @@ hydra:
     name: polyjax
     chdir: false
   run:
-    dir: ${given_or:${output},outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}}
+    # Given an output, polyjax makes the folder itself, once the input is checked.
+    dir: ${if_set:${output},.,outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   sweep:
-    dir: ${given_or:${output},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
+    dir: ${if_set:${output},${output},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   callbacks:
     compare_jobs:
       _target_: polyjax.run.CompareJobs

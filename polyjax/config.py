@@ -67,3 +67,13 @@ class MorphologySettings(RunSettings):
     measures: bool = True
     sticky_type: str = "A"
     sites_format: str = "lammpstrj"
+
+
+def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under the dotted keys that the command line uses."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= (
+            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

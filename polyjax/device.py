@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
-from typing import ParamSpec, TypeVar, cast
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,12 +24,25 @@ _Result = TypeVar("_Result")
 _Values = TypeVar("_Values")
 
 
+def in_float32(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Keeps a host function in float32 for users who have switched JAX to 64 bits."""
+
+    @wraps(function)
+    def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with jax.enable_x64(False):
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
 def wide_jit(
     *static: str,
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
     """`jax.jit`, for outermost calls only, with AVX-512 allowed: 1.5x on a CPU that has it."""
     options = {"xla_cpu_prefer_vector_width": 512}
-    return cast(Callable, partial(jax.jit, static_argnames=static, compiler_options=options))
+    return lambda function: in_float32(
+        jax.jit(function, static_argnames=static, compiler_options=options)
+    )
 
 
 def after_storing(

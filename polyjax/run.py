@@ -1,6 +1,5 @@
 """The command line: Hydra composes the settings, and an experiment runs on them."""
 
-import contextlib
 import difflib
 import logging
 import os
@@ -8,7 +7,7 @@ import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -19,10 +18,11 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from polyjax.config import flatten
 from polyjax.crystal import PAPER, ROBUST
 from polyjax.errors import PolyjaxError
 from polyjax.tasks import EXPERIMENTS, Experiment
-from polyjax.tasks.sweep import compare_jobs, flatten
+from polyjax.tasks.sweep import compare_jobs
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the configs inside the package; a clone has them beside it.
@@ -80,25 +80,31 @@ class CompareJobs(Callback):
 def _run_job(config: DictConfig) -> None:
     _show_progress()
     job = HydraConfig.get()
-    folder = Path(job.runtime.output_dir)
-    experiment = _experiment_of(config)
-    if job.mode == RunMode.MULTIRUN:
+    is_sweep = job.mode == RunMode.MULTIRUN
+    is_hydras = is_sweep or not config.output
+    folder = Path(job.runtime.output_dir if is_hydras else config.output).expanduser().absolute()
+    if is_sweep:
         _log.info("\nJob %s: %s", job.job.num, " ".join(job.overrides.task))
     _log.info("Results: %s", folder)
     try:
-        # Merging again refuses a mistyped key that a + let through.
-        settings = OmegaConf.merge(
-            _schema(experiment.settings), OmegaConf.to_container(config, resolve=True)
-        )
-        settings = cast(Any, OmegaConf.to_object(settings))
-        if not 0 <= settings.seed < 2**31:
-            raise PolyjaxError(
-                f"seed is {settings.seed}.", f"Give a whole number from 0 to {2**31 - 1}."
-            )
-        experiment.run(settings, folder)
-    finally:
-        with contextlib.suppress(OSError):
-            folder.rmdir()  # only if it is empty: Hydra made it before the input was checked
+        experiment = _experiment_of(config)
+        experiment.run(_settings(experiment, config), folder)
+    except (PolyjaxError, OSError) as error:
+        if is_hydras and folder != Path.cwd() and not any(folder.iterdir()):
+            folder.rmdir()  # Hydra made it before the input was checked
+        if is_sweep:
+            raise  # Hydra runs the other jobs first
+        sys.exit(f"Error: {error}")
+
+
+def _settings(experiment: Experiment, config: DictConfig) -> Any:
+    # Merging again refuses a mistyped key that a + let through.
+    merged = OmegaConf.merge(
+        _schema(experiment.settings), OmegaConf.to_container(config, resolve=True)
+    )
+    if not 0 <= config.seed < 2**31:
+        raise PolyjaxError(f"seed is {config.seed}.", f"Give a whole number from 0 to {2**31 - 1}.")
+    return OmegaConf.to_object(merged)
 
 
 def _experiment_of(config: DictConfig) -> Experiment:
@@ -115,7 +121,9 @@ def _register() -> None:
     for method in (ROBUST, PAPER):
         store.store(method.name, asdict(method), group="method")
     OmegaConf.register_new_resolver(
-        "given_or", lambda given, default: str(Path(given or default).expanduser()), replace=True
+        "if_set",
+        lambda value, then, otherwise: str(Path(then if value else otherwise).expanduser()),
+        replace=True,
     )
 
 

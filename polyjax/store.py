@@ -14,8 +14,7 @@ from polyjax.errors import PolyjaxError
 
 FORMAT_VERSION = 1
 DEFINITION_FILE = "model.json"
-
-_WEIGHTS_FOLDER = "weights"
+WEIGHTS_FOLDER = "weights"
 
 
 class Stored(NamedTuple):
@@ -34,7 +33,7 @@ def save(folder: str | os.PathLike[str], model: Stored) -> None:
         draft = Path(scratch, folder.name)
         draft.mkdir()
         with ocp.PyTreeCheckpointer() as checkpointer:
-            checkpointer.save(draft / _WEIGHTS_FOLDER, jax.tree.map(np.asarray, model.arrays))
+            checkpointer.save(draft / WEIGHTS_FOLDER, jax.tree.map(np.asarray, model.arrays))
         header = {"format_version": FORMAT_VERSION, "kind": model.kind}
         (draft / DEFINITION_FILE).write_text(json.dumps(header | model.definition, indent=2) + "\n")
         draft.replace(folder)
@@ -57,7 +56,7 @@ def load(folder: str | os.PathLike[str]) -> Stored:
                 "Upgrade polyjax.",
             )
         with ocp.PyTreeCheckpointer() as checkpointer:
-            return Stored(kind, definition, checkpointer.restore(folder / _WEIGHTS_FOLDER))
+            return Stored(kind, definition, checkpointer.restore(folder / WEIGHTS_FOLDER))
     except PolyjaxError:
         raise
     except Exception as error:  # Orbax raises a bare Exception for a missing chunk

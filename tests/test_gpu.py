@@ -2,10 +2,11 @@ import jax
 import numpy as np
 import pytest
 
-from polyjax import fingerprints
+from polyjax import fingerprints, three_body
+from polyjax.descriptors import Descriptor, describe, three_body_histograms
+from polyjax.device import to_device
+from polyjax.neighbors import close_pairs
 from tests.systems import TILTED, chain_frame, walks
-
-pytestmark = pytest.mark.gpu
 
 
 def on_both(work):
@@ -14,20 +15,41 @@ def on_both(work):
     return on_cpu, jax.device_get(work())
 
 
+@pytest.mark.gpu
 def test_fingerprints_match_the_cpu():
     frame = chain_frame(walks(2000, 100, 5 * TILTED), 5 * TILTED, 100)
     on_cpu, on_gpu = on_both(lambda: fingerprints(frame))
     assert (np.abs(on_cpu - on_gpu) > 2e-4).mean() < 1e-3  # pairs on a shell's edge
 
 
+@pytest.mark.gpu
 def test_labels_match_the_cpu(sample, sample_model):
     on_cpu, on_gpu = on_both(lambda: sample_model.label(sample[-1]))
     assert (np.array(on_cpu.schemes) != np.array(on_gpu.schemes)).sum() <= 2
     assert np.quantile(np.abs(on_cpu.latent - on_gpu.latent), 0.99) < 1e-4
 
 
+@pytest.mark.gpu
 def test_histograms_and_places_match_the_cpu(runs, runs_model):
     on_cpu, on_gpu = on_both(lambda: runs_model.place(runs[5]))
     np.testing.assert_allclose(on_gpu.view.histograms, on_cpu.view.histograms, atol=1e-5)
     width = np.ptp(runs_model.training_coordinates)
     np.testing.assert_allclose(on_gpu.coordinates, on_cpu.coordinates, atol=1e-3 * width)
+
+
+def test_a_gpus_batch_sizes_give_the_same_results_and_lower_for_cuda(sample, monkeypatch):
+    """This needs no card."""
+    frame, descriptor = sample[-1], Descriptor(R_max=3.2)
+    strands = descriptor.strands(frame.chains)
+
+    def both(positions, cell):
+        pairs, _ = close_pairs(positions, cell, 1.0, 2**16)
+        return describe(positions, cell, strands, descriptor).fingerprint, three_body_histograms(
+            pairs, 7000, 1.0
+        )[0]
+
+    expected, arguments = (fingerprints(frame), three_body(frame, 1.0)), to_device(frame, 3.2)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    for found, wanted in zip(jax.jit(both)(*arguments), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=2**-14)  # one step of the integer sums
+    assert jax.export.export(jax.jit(both), platforms=["cuda"])(*arguments).platforms == ("cuda",)

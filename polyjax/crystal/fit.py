@@ -17,6 +17,7 @@ from polyjax.crystal.probe import Probe
 from polyjax.crystal.series import Series
 from polyjax.crystal.survey import survey
 from polyjax.descriptors import Descriptor
+from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError
 from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
@@ -28,6 +29,7 @@ _CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half
 
 
+@in_float32
 def fit_crystal(
     frames: Frames,
     probe: Probe | None = None,

@@ -71,7 +71,8 @@ class Kinetics:
         if not self.phases.crystal or cores.min() >= quorum(self.n_beads):
             return None
         rise = counts - counts.min()
-        before = np.flatnonzero(rise < max(quorum(self.n_beads), _ONSET_SHARE * rise[-1]))
+        too_few = rise < max(quorum(self.n_beads), _ONSET_SHARE * rise[-1])
+        before = np.flatnonzero(too_few | (cores == 0))
         return int(before[-1]) + 1 if before[-1] < self.peak else None
 
     @property

@@ -98,7 +98,7 @@ def assign_labels(
         )
         return votes, latents[0], jnp.asarray(CLASSIFIER.apply(weights.classifier, row[None]))[0]
 
-    batch = by_device(cpu=1024, accelerator=2**18)
+    batch = min(by_device(cpu=1024, accelerator=2**18), len(features))
     inputs = jnp.pad(features * weights.column_scale, ((0, -len(features) % batch), (0, 0)))
     votes, latent, logit = (
         values[: len(features)] for values in lax.map(judge, inputs, batch_size=batch)

@@ -49,6 +49,7 @@ def tally(
         measurement.cell,
         jnp.array([radius]),
         list(crystalline.astype(jnp.float32)),
+        check_range=False,
     )
     # In integers, so that a share on the edge of a bin falls the same way on every device.
     alike, neighbors = sums[:, 0].T.astype(jnp.int32), jnp.maximum(neighbors[:, 0], 1)

@@ -19,7 +19,9 @@ def shell_alignment(
     """The mean (u_i . u_j)^2 in the shells between ascending radii; and within the last radius,
     with the number of neighbours there.
     """
-    sums, counts = neighbor_sums(_cos_squared, positions, cell, radii, tuple(directions))
+    sums, counts = neighbor_sums(
+        _cos_squared, positions, cell, radii, tuple(directions), check_range=False
+    )
     sums = sums[..., 0]
     return _mean(jnp.diff(sums), jnp.diff(counts)), _mean(sums[:, -1], counts[:, -1]), counts[:, -1]
 

@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell, dot, wrap
 from polyjax.chains import Chains
+from polyjax.device import in_float32
 
 _PerBead = Int[Array, " beads"]
 
@@ -36,6 +37,7 @@ class Strands(NamedTuple):
         return jnp.where(self.closed, place, jnp.clip(place, before, self.length - 1 - after))
 
 
+@in_float32
 @jax.jit
 def _spread_over_beads(
     rows: _PerBead, lengths: Int[Array, " strands"], closed: Bool[Array, " strands"]

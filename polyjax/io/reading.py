@@ -94,7 +94,7 @@ def _open(path: Path) -> Source:
 def _recognise(path: Path) -> Source:
     with text.open_binary(path) as file:
         start = file.read(2**16)
-    opening = text.decode(start).lower()
+    opening = "\n".join(text.decode(start).lower().splitlines())
     if not opening.strip():
         raise PolyjaxError(f"{path} is empty.", "Check that the simulation wrote to it.")
     if start.startswith(_GSD_MAGIC):

@@ -1,7 +1,6 @@
 """CSV files: the tables that runs write, and the temperatures that users give."""
 
 import csv
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -33,14 +32,14 @@ def _cell(value: object) -> object:
 def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     """A CSV file's rows with their line numbers, less blank ones and comments. All are as wide."""
     try:
-        lines = text.decode(path.expanduser().read_bytes()).splitlines()
+        lines = text.decode(path.expanduser().read_bytes()).splitlines(keepends=True)
     except OSError as error:
         raise PolyjaxError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
-    cells = csv.reader((re.sub(r"(^|\s)#.*", "", line) for line in lines), skipinitialspace=True)
+    lines = ["" if line.lstrip().startswith("#") else line for line in lines]
+    first = next(filter(str.strip, lines), "")
+    cells = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     rows = [
-        (number, [cell.strip() for cell in row])
-        for number, row in enumerate(cells, start=1)
-        if "".join(row).strip()
+        (cells.line_num, [cell.strip() for cell in row]) for row in cells if "".join(row).strip()
     ]
     if len(rows) < 2:
         raise PolyjaxError(f"{path} has no rows under a header.", "Give a comma-separated table.")
@@ -56,7 +55,7 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
 
 def number_in(path: Path, line: int, cell: str) -> float:
     try:
-        return float(np.asarray_chkfinite(cell, float))
+        return float(np.asarray_chkfinite(cell.partition("#")[0], float))
     except ValueError:
         raise PolyjaxError(
             f"{path}: line {line} has {cell[:50]!r} where a number belongs.",

@@ -20,6 +20,8 @@ ARCHETYPES = [
 ]
 """Where the sequences that Statt, Kleeblatt and Reinhart name lie on their published map."""
 
+FEWEST_FOR_NAMES = 7
+"""Shared frames. Three unrelated ones would agree by chance every other time."""
 POOR_DISPARITY = 0.4
 """Above this, two maps have too little in common to carry names from one to the other."""
 

@@ -96,6 +96,13 @@ class Atlas:
 
     def _answer(self) -> str:
         count, outside = len(self.entries), int(self.outside.sum())
+        if not self.has_map and self.model.training["frames"] >= FEWEST_FRAMES:
+            return (
+                f"Only the local environments are mapped: fewer than {FEWEST_FRAMES} of the "
+                "training frames differ. Check that they are not copies, and that r_cut is long "
+                f"enough: a site has {self.measures['neighbors'].mean():.2g} neighbours on "
+                "average."
+            )
         if not self.has_map:
             return (
                 "Only the local environments are mapped: a global map needs at least "

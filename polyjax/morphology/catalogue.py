@@ -78,11 +78,17 @@ def read_frame_table(
             name: number_in(path, line, row[name])
             for name in {*keys, *needed} & {"step", "z0", "z1"}
         }
+        if "name" in needed:
+            row["name"] = " ".join(row["name"].split())
+            if not row["name"]:
+                continue
         found = frames_by_key.get(_key(row, keys), [])
-        if "file" in keys:  # the folders that the row gives decide between files of one name
-            found = [
-                index for index in found if Path(entries[index].file).match(row["file"])
-            ] or found
+        if "file" in keys:
+            found = [index for index in found if _same_file(entries[index].file, row["file"])]
+        if not found and "name" in needed:  # or its neighbours on the map would take another's name
+            raise PolyjaxError(
+                f"{path}: line {line} fits none of the frames.", "Correct or remove that landmark."
+            )
         if keys != ["sequence"] and len({entries[index].file for index in found}) > 1:
             raise PolyjaxError(
                 f"{path}: line {line} fits frames of several files.", "Name its file and folder."
@@ -90,6 +96,12 @@ def read_frame_table(
         if found:
             matches[found[-1]] = row
     return matches
+
+
+def _same_file(one: str, other: str) -> bool:
+    """Whether the folders agree, as far as both paths give them."""
+    ends = (reversed([part for part in Path(path).parts if part != ".."]) for path in (one, other))
+    return all(a == b for a, b in zip(*ends, strict=False))
 
 
 def _key(row: dict, keys: list[str]) -> tuple:
@@ -129,5 +141,5 @@ def find_trajectories(entries: Sequence[Entry], declared: bool | None = None) ->
         run
         for run in runs
         if entries[run[-1]].step - entries[run[0]].step >= len(run)
-        and (entries[run[0]].file == entries[run[1]].file or len(run) == len(entries))
+        and (entries[run[0]].file == entries[run[1]].file or len(run) >= min(len(entries), 5))
     ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError
 from polyjax.io.trajectory import Frames, pick
 from polyjax.learn.umap import Umap, fit_umap
@@ -20,6 +21,7 @@ _MOST_TRAINING_SITES = 2_000_000
 _RANGE_TAIL = 0.02  # a few lone sites form far islands, which must not set the size of a bin
 
 
+@in_float32
 def fit_morphology(
     frames: Frames,
     lens: Lens | None = None,

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from polyjax.cell import Cell
 from polyjax.chains import Chains
-from polyjax.device import to_device, wide_jit
+from polyjax.device import MAX_MEAN_NEIGHBORS, in_float32, mean_neighbors, to_device, wide_jit
 from polyjax.frame import Frame
 from polyjax.morphology.catalogue import monomers
 from polyjax.morphology.lens import PAPER_CUTOFF, frame_scale
@@ -42,6 +42,7 @@ _CLUSTER_LINK, _CONTACT = 1.3, 2.0
 _BEAD_BLUR, _SITE_BLUR = 1.0, 1.5
 
 
+@in_float32
 def classical_measures(
     frame: Frame, r_cut: float, sticky_type: str = "A"
 ) -> tuple[dict[str, float], Float[np.ndarray, " radii"], float]:
@@ -84,8 +85,10 @@ def chain_shapes(whole: Float[np.ndarray, "beads 3"], chains: Chains) -> dict[st
 
 
 def pair_correlation(frame: Frame, scale: float) -> Float[np.ndarray, " radii"]:
-    """g(r) at `RADII` times the scale."""
+    """g(r) at `RADII` times the scale; NaN for a system too dense to search that far."""
     edges = scale * np.append(RADII - 0.25, RADII[-1] + 0.25)
+    if mean_neighbors(len(frame), frame.box.matrix, float(edges[-1])) > MAX_MEAN_NEIGHBORS:
+        return np.full(len(RADII), np.nan)
     counts = np.asarray(_count_within(*to_device(frame, edges[-1], pad=True), edges))[: len(frame)]
     ideal = len(frame) / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
     return np.diff(counts.mean(axis=0)) / ideal
@@ -96,7 +99,9 @@ def _count_within(
     positions: Float[Array, "beads 3"], cell: Cell, radii: Float[ArrayLike, " radii"]
 ) -> Int[Array, "beads radii"]:
     nothing = jnp.zeros(len(positions))
-    return neighbor_sums(lambda _, other: [other], positions, cell, jnp.asarray(radii), nothing)[1]
+    return neighbor_sums(
+        lambda _, other: [other], positions, cell, jnp.asarray(radii), nothing, check_range=False
+    )[1]
 
 
 def _links(

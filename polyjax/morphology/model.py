@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from polyjax import store
+from polyjax.device import in_float32
 from polyjax.frame import Frame
 from polyjax.learn.umap import Umap, transform
 from polyjax.morphology.alignment import Similarity
@@ -56,6 +57,7 @@ class MorphologyModel:
     landmarks: list[tuple[str, float, float]] = field(default_factory=list)
     """Names, and their Z0 and Z1."""
 
+    @in_float32
     def place(self, frame: Frame) -> Placement:
         """A function of this frame alone."""
         view = self.lens.look(frame)

@@ -83,7 +83,7 @@ def close_pairs(
 
         def append_window(number: Int[Array, ""], pairs: Pairs) -> Pairs:
             rank = number * window + jnp.arange(window)
-            word = bisect(ends, rank + 1)
+            word = bisect(ends, rank + 1).astype(int)
             lane = _nth_highest_bit(words[word], ends[word] - rank)
             own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
             other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane

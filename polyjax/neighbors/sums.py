@@ -1,6 +1,7 @@
 """Sums of pair values over each bead's neighbours, for several radii in one pass."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,6 +26,7 @@ def neighbor_sums(
     cell: Cell,
     radii: Float[Array, " radii"],
     attributes: PyTree[Shaped[Array, " beads"]],
+    check_range: bool = True,
 ) -> tuple[Float[Array, "beads radii values"], Int[Array, "beads radii"]]:
     """For each bead and radius, sum values over the other beads, and images, closer than that.
 
@@ -33,8 +35,21 @@ def neighbor_sums(
     integer, so the result does not depend on the order of the beads.
 
     Returns:
-        The sums, which are NaN for a bead with over `MAX_NEIGHBORS` neighbours, and the counts.
+        The sums and the counts. Sums are NaN for a bead with over `MAX_NEIGHBORS` neighbours, or
+        with a value out of range; without `check_range`, which is faster, those are garbage.
     """
+    if check_range:
+
+        def with_alarm(own: PyTree, other: PyTree) -> list[Float[Array, "..."]]:
+            values = pair_values(own, other)
+            in_range = reduce(jnp.logical_and, [(v > -1e-5) & (v < 1 + 1e-5) for v in values])
+            return [(~in_range).astype(jnp.float32), *(jnp.clip(v, 0, 1) for v in values)]
+
+        sums, counts = neighbor_sums(
+            with_alarm, positions, cell, radii, attributes, check_range=False
+        )
+        return jnp.where(sums[..., :1] > 0, jnp.nan, sums[..., 1:]), counts
+
     with_itself = jnp.stack(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
     )

@@ -64,10 +64,12 @@ def _overview(
     members = settings["method"]["members"]
     spread = (
         f"The spread on ae is the standard deviation between {members} separately trained "
-        f"autoencoders: {100 * kinetics.spread[-1]:.2f} percentage points in the last frame."
+        f"autoencoders: {100 * kinetics.spread.max():.2f} percentage points at most."
         if members > 1
         else "One autoencoder was trained, so there is no spread to show."
     )
+    if not kinetics.phases.crystal and kinetics.fraction[:, 2:].max() > 0.01:
+        spread += " What sl or ao marks here is straight chain that is not packed into a crystal."
     yield Section(
         "Crystallinity",
         "The share of crystalline beads by four schemes. ae, the main result: an autoencoder and "
@@ -111,8 +113,8 @@ def _analyses(
     if several and kinetics.temperature is not None and np.isfinite(kinetics.temperature).any():
         yield Section(
             "Against temperature",
-            "Crystallinity and specific volume. At the onset (dashed) the ae crystal first "
-            "outgrows fluctuations for good; the dotted line marks its steepest growth.",
+            "Crystallinity and specific volume. A dashed line, if any, marks the onset, where "
+            "the ae crystal outgrows fluctuations for good, and a dotted one its steepest growth.",
             curves.against_temperature(kinetics, kinetics.temperature),
         )
     if several and kinetics.phases.crystal:
@@ -176,8 +178,8 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
         ("Frames", f"{summary['frames']:,}"),
         (
             "Beads",
-            f"{summary['beads']:,} in {summary['chains']:,} chains; {summary['analysed_beads']:,} "
-            "analysed",
+            f"{summary['beads']:,}; analysed: {summary['analysed_beads']:,}; strands: "
+            f"{summary['strands']:,}",
         ),
         (
             "Bond length",

@@ -43,7 +43,7 @@ def against_temperature(kinetics: Kinetics, temperature: np.ndarray) -> Figure:
         left.plot(temperature, 100 * fraction, "o-", label=scheme, **_line(scheme))
     right.plot(temperature, kinetics.specific_volume, "o-", color=INK)
     left.set(xlabel="temperature (simulation units)", ylabel=FRACTION)
-    right.set(xlabel="temperature (simulation units)", ylabel="volume per bead (file's length³)")
+    right.set(xlabel="temperature (simulation units)", ylabel="volume per bead (length unit³)")
     _mark_events(left, kinetics, temperature)
     _mark_events(right, kinetics, temperature)
     left.legend()
@@ -51,17 +51,22 @@ def against_temperature(kinetics: Kinetics, temperature: np.ndarray) -> Figure:
 
 
 def survival_and_growth(kinetics: Kinetics) -> Figure:
-    figure, (survivors, ratio, growth, relative) = panels(2, 2, 6.2, sharex=True)
-    _by_scheme(survivors, kinetics, np.asarray(kinetics.tallies.survivors), "survivors Nₛ (beads)")
-    _by_scheme(
-        ratio, kinetics, kinetics.survival[0], "survival fₛ (times chance)", kinetics.survival[1]
-    )
+    """Survival is left out if nothing is crystalline in the end."""
+    rows = 2 if kinetics.tallies.counts[-1, 0] else 1
+    figure, (*survival, growth, relative) = panels(rows, 2, 3.2 * rows, sharex=True)
+    if survival:
+        survivors, ratio = survival
+        _by_scheme(
+            survivors, kinetics, np.asarray(kinetics.tallies.survivors), "survivors Nₛ (beads)"
+        )
+        _by_scheme(ratio, kinetics, kinetics.survival[0], "fₛ (times chance)", kinetics.survival[1])
+        ratio.axhline(1, color=INK, lw=0.6)
     _by_scheme(growth, kinetics, kinetics.growth, "growth ΔN (beads per frame)")
     change, error = kinetics.relative_growth
-    _by_scheme(relative, kinetics, change, "relative growth Δf (per frame)", error)
-    for axes, level in ((ratio, 1), (growth, 0), (relative, 0)):
-        axes.axhline(level, color=INK, lw=0.6)
-    survivors.legend()
+    _by_scheme(relative, kinetics, change, "Δf (per frame)", error)
+    for axes in (growth, relative):
+        axes.axhline(0, color=INK, lw=0.6)
+    figure.axes[0].legend()
     return figure
 
 

@@ -112,7 +112,7 @@ def boxes(snapshots: list[Snapshot]) -> Figure:
         colors = np.where(
             crystalline[:, None], colors + (1 - colors) * haze, to_rgba(FAINT, 0.45)
         ).clip(0, 1)
-        widths = np.where(crystalline, 1.3, 0.45) * min(1, (8000 / len(depth)) ** 0.5)
+        widths = np.where(crystalline, 1.3, 0.45) * min(4, (8000 / len(depth)) ** 0.5)
         order = np.lexsort([depth, crystalline])
         axes.add_collection(
             LineCollection(seen[order, :, :2], colors=colors[order], linewidths=widths[order])
@@ -161,8 +161,8 @@ def slices(snapshot: Snapshot) -> Figure:
             LineCollection(seen[labels == 1], colors=COLORS[scheme], linewidths=width)
         )
         axes.autoscale_view()
-        axes.set(title=scheme, aspect="equal", xlabel=f"{'xyz'[across[0]]} (file's length)")
-    all_axes[0].set_ylabel(f"{'xyz'[across[1]]} (file's length)")
+        axes.set(title=scheme, aspect="equal", xlabel=f"{'xyz'[across[0]]} (length unit)")
+    all_axes[0].set_ylabel(f"{'xyz'[across[1]]} (length unit)")
     return figure
 
 
@@ -190,7 +190,13 @@ def latent_over_time(snapshots: list[Snapshot]) -> Figure:
 def _latent(axes: Axes, points: Labels, title: str, **colors: Any) -> PathCollection:
     axes.set(title=title, xlabel="latent 0", ylabel="latent 1")
     axes.label_outer()
-    return axes.scatter(points.latent[:, 0], points.latent[:, 1], s=2.5, linewidths=0, **colors)
+    return axes.scatter(
+        points.latent[:, 0],
+        points.latent[:, 1],
+        s=min(15, 25_000 / len(points.latent)),
+        linewidths=0,
+        **colors,
+    )
 
 
 def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:

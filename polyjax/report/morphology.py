@@ -55,7 +55,7 @@ def write_morphology_report(
                 "view, and brightness follows local2.",
                 examples.local_map(atlas.model),
             ),
-            *_analyses(atlas),
+            *_analyses(atlas, with_novelty=summary["settings"]["model"] is not None),
             *_details(summary, atlas, shown, correlations[featured] if len(correlations) else None),
         ]
         write_page(path, "Morphology", summary, sections)
@@ -101,7 +101,7 @@ def _the_map(
         )
 
 
-def _analyses(atlas: Atlas) -> Iterator[Section]:
+def _analyses(atlas: Atlas, with_novelty: bool) -> Iterator[Section]:
     if atlas.has_map and atlas.trajectories:
         yield Section(
             "Trajectories",
@@ -117,7 +117,7 @@ def _analyses(atlas: Atlas) -> Iterator[Section]:
             "file's units. Chain measures are means over chains. The surface encloses where the "
             "smoothed density is over half its value at a typical particle, and its genus counts "
             "handles less cavities.",
-            maps.measure_maps(atlas),
+            maps.measure_maps(atlas, with_novelty),
         )
 
 
@@ -135,7 +135,7 @@ def _details(
         "high. Darker is more likely.",
         examples.histograms(shown),
     )
-    if correlations is not None:
+    if correlations is not None and np.isfinite(correlations[:, 1]).any():
         yield Section(
             "Pair correlation of the examples",
             "The density of particles at a distance r from one, over the mean density in the box.",

@@ -144,6 +144,6 @@ def pair_correlations(curves: Float[np.ndarray, "examples 2 radii"]) -> Figure:
     for number, (radii, correlation) in enumerate(curves, start=1):
         axes.plot(radii, correlation, "o-", lw=1, label=str(number))
     axes.axhline(1, color="black", lw=0.6)
-    axes.set(xlabel="r (file's length)", ylabel="g(r)")
+    axes.set(xlabel="r (length unit)", ylabel="g(r)")
     axes.legend(title="example", ncols=4)
     return figure

@@ -58,7 +58,12 @@ def global_map(
     if atlas.periphery is not None:
         axes.add_collection(
             LineCollection(
-                points[atlas.periphery.edges], color=_BLUE, lw=1, zorder=1, label="periphery"
+                points[atlas.periphery.edges],
+                color=_BLUE,
+                lw=1,
+                ls="--",
+                zorder=1,
+                label="periphery",
             )
         )
     axes.scatter(*points.T, s=12, color=INK, zorder=2, label="frames")
@@ -66,9 +71,9 @@ def global_map(
         x, y = points[frame]
         axes.imshow(image, extent=(x - half, x + half, y - half, y + half), zorder=3)
     if atlas.outside.any():
-        ring = {"s": 260, "facecolors": "none", "edgecolors": _RED, "linewidths": 2}
+        style = {"marker": "X", "color": _RED, "edgecolors": "white", "s": 330, "linewidths": 2}
         axes.scatter(
-            *points[atlas.outside].T, zorder=4, label="outside what the map has seen", **ring
+            *points[atlas.outside].T, zorder=4, label="outside what the map has seen", **style
         )
     for name, *place in atlas.model.landmarks:
         x, y = np.clip(place, low + half, high - half / 2)
@@ -94,14 +99,15 @@ def _describe(atlas: Atlas, frame: int) -> str:
     )
 
 
-def measure_maps(atlas: Atlas) -> Figure:
+def measure_maps(atlas: Atlas, with_novelty: bool) -> Figure:
     titles = {"neighbors": "neighbours per site", **TITLES}
     shown = {
         titles[name]: atlas.measures[name]
         for name in titles
         if np.isfinite(atlas.measures[name]).any()
     }
-    shown["novelty"] = atlas.novelty
+    if with_novelty:
+        shown["novelty"] = atlas.novelty
     rows = -(-len(shown) // 3)
     figure, all_axes = panels(rows, 3, 0.4 + 2.15 * rows, sharex=True, sharey=True)
     size = min(30, 3000 / len(atlas.entries))

@@ -12,25 +12,20 @@ from polyjax.report.page import house_style, panels
 def draw_crystal_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:
     """Draw each named job from the rows of its crystallinity.csv."""
     with house_style():
-        figure, (curves, finals) = panels(1, 2, max(4, 1 + 0.3 * len(jobs)), width_ratios=[3, 2])
-        for place, (name, rows) in enumerate(jobs.items()):
-            times = time_axis(curves, np.array([int(row["step"]) for row in rows]))
-            curves.plot(times, [100 * float(row["ae"]) for row in rows], "o-", label=name)
-            for scheme, marker in zip(SCHEMES, "osD^", strict=True):
-                label = scheme if place == 0 else None
-                finals.plot(
-                    100 * float(rows[-1][scheme]),
-                    place,
-                    marker,
-                    color=COLORS[scheme],
-                    ms=6,
-                    label=label,
-                )
-        curves.set(title="ae", ylabel=FRACTION)
-        curves.legend(fontsize=8)
-        finals.set(title="last frame", xlabel=FRACTION, ylabel="job", ylim=(len(jobs) - 0.5, -0.5))
-        finals.set_yticks(range(len(jobs)), [name.partition(":")[0] for name in jobs])
-        finals.set_xlim(left=0)
+        has_curves = any(len(rows) > 1 for rows in jobs.values())
+        figure, (*curves, finals) = panels(1, 1 + has_curves, max(4, 1 + 0.3 * len(jobs)))
+        for axes in curves:
+            for name, rows in jobs.items():
+                times = time_axis(axes, np.array([int(row["step"]) for row in rows]))
+                axes.plot(times, [100 * float(row["ae"]) for row in rows], "o-", label=name)
+            axes.set(title="ae", ylabel=FRACTION)
+            axes.legend(fontsize=8)
+        for scheme, marker in zip(SCHEMES, "osD^", strict=True):
+            percent = [100 * float(rows[-1][scheme]) for rows in jobs.values()]
+            finals.plot(percent, range(len(jobs)), marker, color=COLORS[scheme], ms=6, label=scheme)
+        finals.set(title="last frame", xlabel=FRACTION, ylim=(len(jobs) - 0.5, -0.5))
+        finals.set_yticks(range(len(jobs)), list(jobs), fontsize=8)
+        finals.set_xlim(0, 1.1 * finals.get_xlim()[1])
         finals.grid(axis="y", lw=0.4)
         finals.legend(loc="upper left", bbox_to_anchor=(1, 1))
         figure.savefig(path)

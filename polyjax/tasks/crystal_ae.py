@@ -18,23 +18,24 @@ from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.probe import Measurement
 from polyjax.crystal.series import Series
 from polyjax.crystal.tally import Tally, tally
+from polyjax.descriptors import Descriptor
 from polyjax.device import device_name, to_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
-from polyjax.io.annotated import FORMATS, check_format
+from polyjax.io.annotated import check_format
 from polyjax.io.tables import read_temperatures, write_table
 from polyjax.io.text import located
 from polyjax.models import load_model_of
 from polyjax.report.crystal import write_crystal_report
-from polyjax.tasks.inputs import check_as_trained, digest_files, open_trajectory, select_frames
+from polyjax.tasks.inputs import check_as_trained, open_trajectory, select_frames
 from polyjax.tasks.streaming import Analysed, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
 NAME = "crystal_ae"
 TABLE = "crystallinity.csv"
 
-_RESULTS = (MODEL, TABLE, REPORT, *(f"labels.{suffix}" for suffix in FORMATS))
+_LEAST_SOUND_RADIUS = 0.6  # of the default
 
 _Thermometer = Callable[[np.ndarray], np.ndarray]
 
@@ -47,13 +48,14 @@ def run(settings: CrystalSettings, folder: Path) -> None:
     trajectory = select_frames(whole, settings.data.frames)
     thermometer = _thermometer(settings, whole)
     files = [source.path for source in whole.sources]
-    digest = digest_files([*files, settings.data.topology, settings.data.thermo, settings.model])
+    inputs = [*files, settings.data.topology, settings.data.thermo, settings.model]
+    results = MODEL, TABLE, REPORT, f"labels.{settings.labels_format}"
     run_in(
         folder,
         NAME,
         settings,
-        digest,
-        _RESULTS,
+        inputs,
+        results,
         partial(_analyse, settings, trajectory, thermometer),
     )
 
@@ -114,9 +116,9 @@ def _analyse(
                 "bond_length": probe.bond_length,
                 "scale": probe.scale,
                 "beads": len(first),
-                "chains": len(first.chains),
+                "strands": len(first.chains),
                 "files": [str(source.path) for source in trajectory.sources],
-                "notes": trajectory.notes,
+                "notes": trajectory.notes + _notes(probe),
                 "resumed_from": start,
                 "frames_per_device": [len(trajectory)],
             }
@@ -199,11 +201,23 @@ def _thermometer(settings: CrystalSettings, whole: Trajectory) -> _Thermometer |
     return lambda at: np.interp(at, steps, temperatures, left=np.nan, right=np.nan)
 
 
+def _notes(probe: Probe) -> list[str]:
+    radius, default = probe.descriptor.R_max, Descriptor.scaled(probe.scale).R_max
+    if radius >= _LEAST_SOUND_RADIUS * default:
+        return []
+    return [
+        f"R_max={radius:g} is only {radius / probe.bond_length:.1f} bonds, where a bead sees "
+        "little but its own chain, so ae, sf and ao take straight chain for crystal. The default "
+        f"for this polymer is {default:g}."
+    ]
+
+
 def _announce(trajectory: Trajectory, first: Frame, probe: Probe) -> None:
     descriptor = probe.descriptor
+    analysed = Series.of(trajectory, probe, first).n_analysed
     _log.info(
-        f"Frames: {len(trajectory):,}, of {len(first):,} beads in {len(first.chains):,} chains. "
-        f"Device: {device_name()}.\n"
+        f"Frames: {len(trajectory):,}. Beads: {len(first):,}, of which {analysed:,} are analysed. "
+        f"Strands: {len(first.chains):,}. Device: {device_name()}.\n"
         f"Bond length {probe.bond_length:.3g}, scale {probe.scale:g}: R_max={descriptor.R_max:g} "
         f"dr={descriptor.dr:g} n_max={descriptor.n_max} chord={descriptor.chord}"
     )

@@ -1,15 +1,12 @@
 """What analyses read, as the `data` settings describe it."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from polyjax.config import DataSettings
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory, read
-
-_DIGEST_BYTES = 2**20
 
 
 def open_trajectory(data: DataSettings, sample: Path | list[Path]) -> Trajectory:
@@ -34,19 +31,6 @@ def select_frames(trajectory: Trajectory, frames: str | None) -> Trajectory:
     if len(chosen) == 0:
         raise PolyjaxError(f"data.frames={frames} selects no frame.", remedy)
     return chosen
-
-
-def digest_files(paths: Iterable[Path | str | None]) -> str:
-    """Changes when files or folders are replaced or grow. It reads only each file's two ends."""
-    digest = hashlib.sha256()
-    for path in (Path(path).expanduser() for path in paths if path is not None):
-        for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
-            size = file.stat().st_size
-            with file.open("rb") as content:
-                digest.update(str(size).encode() + content.read(_DIGEST_BYTES))
-                content.seek(max(size - _DIGEST_BYTES, 0))
-                digest.update(content.read(_DIGEST_BYTES))
-    return digest.hexdigest()
 
 
 def check_as_trained(given: Mapping[str, object], trained: object) -> None:

@@ -15,20 +15,26 @@ from polyjax.device import device_name
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
-from polyjax.io.annotated import FORMATS, check_format
+from polyjax.io.annotated import check_format
 from polyjax.io.tables import write_table
 from polyjax.io.text import located
 from polyjax.models import load_model_of
 from polyjax.morphology import Lens, MorphologyModel, fit_morphology
-from polyjax.morphology.alignment import POOR_DISPARITY
+from polyjax.morphology.alignment import FEWEST_FOR_NAMES, POOR_DISPARITY
 from polyjax.morphology.atlas import Atlas
-from polyjax.morphology.catalogue import Entry, find_trajectories, read_frame_table, sequence_of
+from polyjax.morphology.catalogue import (
+    Entry,
+    find_trajectories,
+    monomers,
+    read_frame_table,
+    sequence_of,
+)
 from polyjax.morphology.measures import RADII, TITLES, classical_measures
 from polyjax.morphology.sites import chains_if_any
 from polyjax.progress import track
 from polyjax.report.morphology import write_morphology_report
 from polyjax.report.rendering import Palette
-from polyjax.tasks.inputs import check_as_trained, digest_files, open_trajectory, select_frames
+from polyjax.tasks.inputs import check_as_trained, open_trajectory, select_frames
 from polyjax.tasks.streaming import Analysed, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
@@ -36,7 +42,7 @@ NAME = "morphology"
 TABLE = "morphology.csv"
 CORRELATION_TABLE = "pair_correlation.csv"
 
-_RESULTS = (MODEL, TABLE, CORRELATION_TABLE, REPORT, *(f"sites.{suffix}" for suffix in FORMATS))
+_AMPLE_FRAMES = 32  # twice the global map's neighbours
 _SAMPLE_NOTE = (
     "This is the sample: short runs of the eight archetypes' sequences. A file is named after the "
     "morphology that its sequence forms in the end, which it may not have reached."
@@ -62,8 +68,9 @@ def run(settings: MorphologySettings, folder: Path) -> None:
         settings.published,
         settings.landmarks,
     )
-    digest = digest_files([*(source.path for source in whole.sources), *others])
-    run_in(folder, NAME, settings, digest, _RESULTS, partial(_analyse, settings, trajectory))
+    inputs = [*(source.path for source in whole.sources), *others]
+    results = MODEL, TABLE, CORRELATION_TABLE, REPORT, f"sites.{settings.sites_format}"
+    run_in(folder, NAME, settings, inputs, results, partial(_analyse, settings, trajectory))
 
 
 def _analyse(
@@ -75,8 +82,10 @@ def _analyse(
         first = trajectory[0]
         lens = _lens(settings, first, stored)
         entries = _catalogue(trajectory, lens)
-        targets = _matches(settings.align_to or settings.published, entries, ("z0", "z1"), fewest=3)
+        targets = _matches(settings.align_to, entries, ("z0", "z1"), fewest=3)
+        targets |= _matches(settings.published, entries, ("z0", "z1"), FEWEST_FOR_NAMES)
         names = _matches(settings.landmarks, entries, ("name",), fewest=1)
+        _check_sticky_type(settings.sticky_type, first)
         for index, row in targets.items():  # bare sites have no sequence of their own
             entries[index] = entries[index]._replace(
                 sequence=entries[index].sequence or row.get("sequence", "")
@@ -157,6 +166,16 @@ def _catalogue(trajectory: Trajectory, lens: Lens) -> list[Entry]:
     return entries
 
 
+def _check_sticky_type(sticky_type: str, first: Frame) -> None:
+    names = monomers(first)
+    present = [] if names is None else np.unique(names).tolist()
+    if sticky_type not in (MorphologySettings.sticky_type, *present):
+        raise PolyjaxError(
+            f"sticky_type is {sticky_type!r}, and the first frame's types are {present}.",
+            "Give one of those; LAMMPS's types 1, 2, ... are called A, B, ...",
+        )
+
+
 def _matches(
     path: str | None, entries: list[Entry], needed: tuple[str, ...], fewest: int
 ) -> dict[int, dict]:
@@ -164,11 +183,15 @@ def _matches(
         return {}
     matches = read_frame_table(Path(path), entries, needed)
     if len(matches) < fewest:
-        example = entries[-1]
+        others = [entry for index, entry in enumerate(entries) if index not in matches]
+        missed = "".join(
+            f" One that it misses has file {entry.file}, step {entry.step} and sequence "
+            f"{entry.sequence or 'unknown'}."
+            for entry in others[-1:]
+        )
         raise PolyjaxError(
             f"{path} names {len(matches)} of the frames, and must name at least {fewest}.",
-            f"The last frame, for one, has file {example.file}, step {example.step} and sequence "
-            f"{example.sequence or 'unknown'}.",
+            f"Give more frames that it lists.{missed}",
         )
     return matches
 
@@ -180,7 +203,7 @@ def _place(
     for frame in trajectory[list(indices)]:
         placed = model.place(frame)
         view = placed.view
-        measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors}
+        measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors, "r_cut": view.r_cut}
         record = {
             "coordinates": placed.coordinates.tolist(),
             "novelty": placed.novelty,
@@ -214,7 +237,7 @@ def _atlas(
 ) -> Atlas:
     measures = {
         name: np.array([record["measures"].get(name, np.nan) for record in records], float)
-        for name in ("sites", "neighbors", *TITLES)
+        for name in ("sites", "neighbors", "r_cut", *TITLES)
     }
     return Atlas(
         model,
@@ -238,6 +261,17 @@ def _write_correlations(path: Path, entries: list[Entry], correlations: np.ndarr
 
 def _notes(settings: MorphologySettings, atlas: Atlas) -> list[str]:
     notes = [_SAMPLE_NOTE] if settings.data.path is None else []
+    if atlas.has_map and (fitted := len(atlas.model.training_coordinates)) < _AMPLE_FRAMES:
+        notes.append(
+            f"The map was fitted on only {fitted} different frames. It spreads so few evenly, so "
+            "its distances and its periphery mean little."
+        )
+    cutoffs = atlas.measures["r_cut"]
+    if np.ptp(cutoffs):
+        notes.append(
+            f"The frames differ in bond length, so r_cut follows it, from {cutoffs.min():.3g} to "
+            f"{cutoffs.max():.3g}."
+        )
     if atlas.disparity is not None and atlas.disparity > POOR_DISPARITY:
         notes.append(
             "This map and the one it was aligned to agree poorly (disparity "

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from polyjax.config import flatten
 from polyjax.io.tables import write_table
 from polyjax.progress import atomic
 from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs
@@ -42,16 +43,6 @@ def compare_jobs(folder: Path) -> None:
     with atomic(folder / "sweep.png") as draft:
         draw(draft, {name: _rows(job / table) for name, job in zip(names, jobs, strict=True)})
     _log.info("\nComparison: %s and sweep.png", folder / "sweep.csv")
-
-
-def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under the dotted keys that the command line uses."""
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
 
 
 def _varied_keys(settings: list[dict[str, Any]]) -> list[str]:

@@ -9,10 +9,11 @@ import json
 import logging
 import math
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from filelock import FileLock, Timeout
 
 import polyjax
 from polyjax import store
-from polyjax.config import RunSettings
+from polyjax.config import RunSettings, flatten
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError
 from polyjax.progress import Checkpoints, atomic
@@ -76,33 +77,44 @@ def run_in(
     folder: Path,
     experiment: str,
     settings: RunSettings,
-    inputs_digest: str,
+    inputs: Sequence[Path | str | None],
     result_names: Sequence[str],
     work: Callable[[Workspace], dict[str, Any]],
 ) -> None:
     """Start, resume or skip the `work`, which writes results and returns their summary."""
-    command = {k: v for k, v in asdict(settings).items() if k not in ("output", "overwrite")}
-    identity = json.dumps([experiment, command, inputs_digest], sort_keys=True)
-    run_id = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    existing = [folder / name for name in (SUMMARY, *result_names) if (folder / name).exists()]
+    paths = [Path(path).expanduser() for path in inputs if path is not None]
+    run_id = _identify(experiment, settings, paths)
+    before = read_summary(folder)
+    earlier = [folder / Path(name).name for name in before.get("results", [])]
+    is_repeat = before.get("run_id") == run_id
 
-    if read_summary(folder).get("run_id") == run_id and not settings.overwrite:
+    if is_repeat and all(path.exists() for path in earlier) and not settings.overwrite:
         _log.info("This command has already finished here; overwrite=true runs it again.")
     else:
-        scratch = folder / "unfinished"
+        wanted = dict.fromkeys(
+            [folder / SUMMARY, *earlier, *(folder / name for name in result_names)]
+        )
+        in_the_way = [path for path in wanted if path.exists()]
         header = {"experiment": experiment, "run_id": run_id, "settings": asdict(settings)}
-        workspace = Workspace(scratch / run_id, header)
+        workspace = Workspace(folder / "unfinished" / run_id, header)
         summary_path = workspace.results / SUMMARY
         # Results that this very run was moving up when it stopped are not in the way.
         if not summary_path.exists():
-            _check_free(existing, scratch, run_id, settings.overwrite)
+            _check_replaceable(in_the_way, paths)
+            if not (settings.overwrite or is_repeat):
+                _check_free(in_the_way, workspace)
         with _claimed(workspace):
             if not summary_path.exists():
                 summary = work(workspace)
+                summary["results"] = [
+                    name for name in result_names if (workspace.results / name).exists()
+                ]
                 with atomic(summary_path) as draft:
                     draft.write_text(json.dumps(_without_nan(summary), indent=2) + "\n")
-            _publish(workspace, folder, result_names)
-    _log.info("\n%s\nReport: %s", read_summary(folder)["answer"], folder / REPORT)
+            _publish(workspace, folder, in_the_way)
+    summary = read_summary(folder)
+    notes = [f"Note: {note}" for note in summary.get("notes", [])]
+    _log.info("\n".join(["", summary["answer"], *notes, f"Report: {folder / REPORT}"]))
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -114,15 +126,41 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary if isinstance(summary, dict) and "run_id" in summary else {}
 
 
-def _check_free(existing: list[Path], scratch: Path, run_id: str, overwrite: bool) -> None:
-    for path in existing:
+def _identify(experiment: str, settings: RunSettings, inputs: list[Path]) -> str:
+    """The same for the same command on the same input."""
+    # Defaults are left out, so that a release with a new setting still knows the command.
+    defaults = flatten(
+        asdict(replace(type(settings)(), output=settings.output, overwrite=settings.overwrite))
+    )
+    command = {
+        key: value for key, value in flatten(asdict(settings)).items() if value != defaults[key]
+    }
+    digest = hashlib.sha256(json.dumps([experiment, command], sort_keys=True).encode())
+    for path in inputs:
+        parts = [path / store.DEFINITION_FILE, *sorted(path.glob(f"{store.WEIGHTS_FOLDER}/**/*"))]
+        for file in filter(Path.is_file, [path, *parts]):
+            with file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def _check_replaceable(in_the_way: list[Path], inputs: list[Path]) -> None:
+    """What not even overwrite=true may replace."""
+    for path in in_the_way:
         if path.is_dir() and not (path / store.DEFINITION_FILE).exists():
             raise PolyjaxError(
                 f"{path} is a folder that polyjax did not write.", "Choose another output=."
             )
-    others = [run for run in _unfinished_runs(scratch) if run.name != run_id]
-    if (existing or others) and not overwrite:
-        found = existing[0].name if existing else "unfinished work"
+        if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise PolyjaxError(
+                f"{path} is an input, and would be replaced.", "Choose another output=."
+            )
+
+
+def _check_free(in_the_way: list[Path], workspace: Workspace) -> None:
+    scratch = workspace.scratch.parent
+    if in_the_way or set(_unfinished_runs(scratch)) - {workspace.scratch}:
+        found = in_the_way[0].name if in_the_way else "unfinished work"
         raise PolyjaxError(
             f"{scratch.parent} holds {found} from another command, or from other input.",
             "Choose another output=, or add overwrite=true to replace it.",
@@ -137,6 +175,7 @@ def _unfinished_runs(scratch: Path) -> list[Path]:
 def _claimed(workspace: Workspace) -> Iterator[None]:
     """Hold the scratch folder. It outlives an interruption, but neither success nor bad input."""
     scratch = workspace.scratch.parent
+    made = [scratch] if scratch.parent.exists() else [scratch, scratch.parent]
     scratch.mkdir(parents=True, exist_ok=True)
     lock = FileLock(scratch / "polyjax.lock")
     try:
@@ -162,20 +201,21 @@ def _claimed(workspace: Workspace) -> Iterator[None]:
             shutil.rmtree(run)
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)
-        if not any(scratch.iterdir()):
-            scratch.rmdir()
+        for each in made:
+            if not any(each.iterdir()):
+                each.rmdir()
 
 
-def _publish(workspace: Workspace, folder: Path, result_names: Sequence[str]) -> None:
-    replaced = workspace.scratch / "replaced"
-    if not (workspace.scratch / "publishing").exists():
-        replaced.mkdir(exist_ok=True)
-        for name in (SUMMARY, *result_names):
-            if (folder / name).exists():
-                (folder / name).replace(replaced / name)
-        (workspace.scratch / "publishing").touch()
-    for name in (*result_names, SUMMARY):
-        if (workspace.results / name).exists():
+def _publish(workspace: Workspace, folder: Path, in_the_way: list[Path]) -> None:
+    """Safe to repeat: a result that has moved up already is not taken for an old one."""
+    summary = json.loads((workspace.results / SUMMARY).read_bytes())
+    moved = {name for name in summary["results"] if not (workspace.results / name).exists()}
+    bin_folder = Path(tempfile.mkdtemp(dir=workspace.scratch))
+    for path in in_the_way:
+        if path.name not in moved:
+            path.replace(bin_folder / path.name)
+    for name in (*summary["results"], SUMMARY):
+        if name not in moved:
             (workspace.results / name).replace(folder / name)
 
 

@@ -76,6 +76,8 @@ def test_tables_keep_text_as_text(tmp_path):
     "text",
     [
         "step,T\n0,0.9\n10,0.8\n",
+        "step;T\n0;0.9 # hold\n10;0.8\n",
+        "step\tT\n0\t0.9\n10\t0.8\n",
         "\ufeff# run 3\r\nTemp, Step ,x\r\n\r\n0.8,10,a\r\n0.9,0,b\r\n",
         "step,t,T\n0,0,0.9\n10,1,0.8",
     ],

@@ -118,7 +118,7 @@ ENTRIES = [
 @pytest.mark.parametrize(
     ("text", "frames"),
     [
-        ("file,step,Z0,Z1\na/run.gsd,0,1,2\nb/run.gsd,50,1,2\nc.gsd,0,1,2", [0, 2]),
+        ("file,step,Z0,Z1\na/run.gsd,0,1,2\nb/run.gsd,50,1,2\nc/run.gsd,0,7,7", [0, 2]),
         ("z1,Z0,Step\n2,1,0\n2,1,7", [0]),
         ("File,Z0,Z1\na/run.gsd,1,2", [1]),
         ("BAA,1,2\nBBB,1,2", [1]),
@@ -146,6 +146,12 @@ def test_unclear_tables_are_refused(tmp_path, text, message):
         read_frame_table(tmp_path / "a.csv", ENTRIES, ["z0", "z1"])
 
 
+def test_a_landmark_that_fits_no_frame_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("file,name\nb/run.gsd,drop\nb/rum.gsd,vesicle")
+    with pytest.raises(PolyjaxError, match="line 3 fits none"):
+        read_frame_table(tmp_path / "a.csv", ENTRIES, ["name"])
+
+
 def test_trajectories_are_told_from_collections():
     assert find_trajectories(ENTRIES) == [range(2)]
     indexed = [Entry("all.gsd", step, 9, "") for step in range(4)]
@@ -153,3 +159,14 @@ def test_trajectories_are_told_from_collections():
     assert find_trajectories([Entry(f"{step}.dump", step, 9, "") for step in (0, 10, 20)]) == [
         range(3)
     ]
+    replicas = [
+        Entry(f"{run}/{step}.dump", step, 9, "") for run in "ab" for step in range(0, 50, 10)
+    ]
+    assert find_trajectories(replicas) == [range(5), range(5, 10)]
+
+
+def test_a_system_too_dense_for_g_of_r_keeps_its_other_measures():
+    measures, correlation, _ = classical_measures(
+        chain_frame(walks(30, 10, np.eye(3), bond=1), [3.5] * 3, 10), 6.0
+    )
+    assert np.isnan(correlation).all() and measures["clusters"] == 1

@@ -147,3 +147,23 @@ def test_a_breathing_box_compiles_once(compilations):
 def test_impossible_cutoffs_are_refused(cutoff):
     with pytest.raises(PolyjaxError, match=r"positive length|units of the file"):
         neighbor_list(Frame.from_arrays(uniform(TILTED), TILTED), cutoff)
+
+
+def test_values_out_of_range_give_nan_and_true_counts():
+    weights = jnp.zeros(150).at[0].set(-0.5)
+    positions = jnp.arange(150.0)[:, None] * jnp.array([1.0, 0, 0])
+    sums, counts = weighted_sums(positions, 150 * jnp.eye(3), jnp.array([1.5, 2.5]), weights)
+    assert np.flatnonzero(jnp.isnan(sums[:, 0, 1])).tolist() == [1, 149]
+    assert (counts == jnp.array([2, 4])).all()
+
+
+def test_users_of_64_bit_jax_get_the_same_pairs():
+    positions, cell, cutoff = CASES["tilted"]
+    expected = neighbor_list(Frame.from_arrays(positions, cell), cutoff)
+    with jax.enable_x64(True):
+        np.testing.assert_array_equal(
+            neighbor_list(Frame.from_arrays(positions, cell), cutoff).j, expected.j
+        )
+        assert close_pairs(jnp.asarray(positions), jnp.asarray(cell), cutoff, 2**16)[1] == len(
+            expected.j
+        )

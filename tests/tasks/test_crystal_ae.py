@@ -172,3 +172,9 @@ def test_importing_needs_neither_hydra_nor_gsd_and_starts_no_back_end():
         "sys.exit(xla_bridge.backends_are_initialized())"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_failed_run_keeps_the_users_empty_folder(command):
+    Path("mine").mkdir()
+    assert "under two shells" in command("experiment=crystal_ae", "R_max=0.5", "output=mine")
+    assert list(Path().iterdir()) == [Path("mine")] and not any(Path("mine").iterdir())

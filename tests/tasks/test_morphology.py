@@ -103,6 +103,7 @@ def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
         (["beads_per_site=3"], "does not divide a chain of 20"),
         ([f"model={DATA / 'crystal_model_v1'}"], "holds a crystal model"),
         ([f"model={MODEL}", "r_cut=5"], "trained with 6"),
+        (["sticky_type=1"], "are called A, B"),
         (["site=middle"], "centre or last"),
         (["r_cut=-1"], "positive length"),
         (["rcut=5"], "Did you mean r_cut?"),

@@ -10,7 +10,7 @@ from polyjax.tasks.workspace import run_in
 NAMES = ("table.csv", "report.html", "model")
 
 
-def run(folder, work=None, digest="input", **settings):
+def run(folder, work=None, inputs=(), **settings):
     """Returns whether any work was done."""
     calls = []
 
@@ -20,7 +20,7 @@ def run(folder, work=None, digest="input", **settings):
             (workspace.results / name).write_text(str(settings.get("seed", 0)))
         return workspace.summarise({"answer": "Yes.", "undefined": float("nan")})
 
-    run_in(folder, "test", RunSettings(**settings), digest, NAMES, write)
+    run_in(folder, "test", RunSettings(**settings), inputs, NAMES, write)
     return bool(calls)
 
 
@@ -42,7 +42,7 @@ def test_a_finished_command_is_not_repeated(tmp_path):
     assert json.loads(contents(tmp_path)["summary.json"])["undefined"] is None
 
 
-@pytest.mark.parametrize("change", [{"seed": 1}, {"digest": "grown"}])
+@pytest.mark.parametrize("change", [{"seed": 1}, {"inputs": [__file__]}])
 def test_another_command_overwrites_only_when_asked(tmp_path, change):
     run(tmp_path)
     before = contents(tmp_path)
@@ -100,3 +100,25 @@ def test_an_interruption_while_publishing_is_made_good(tmp_path, monkeypatch, st
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with pytest.raises(PolyjaxError, match="Another run is writing"):
         run(tmp_path, lambda _: run(tmp_path))
+
+
+def test_an_input_is_never_replaced(tmp_path):
+    (tmp_path / "table.csv").write_text("mine")
+    with pytest.raises(PolyjaxError, match="is an input"):
+        run(tmp_path, inputs=[tmp_path / "table.csv"], overwrite=True)
+    assert contents(tmp_path) == {"table.csv": "mine"}
+
+
+def test_a_deleted_result_is_made_again_and_a_stale_one_goes(tmp_path):
+    run(tmp_path)
+    (tmp_path / "report.html").unlink()
+    assert run(tmp_path) and "report.html" in contents(tmp_path)
+    run_in(
+        tmp_path,
+        "other",
+        RunSettings(overwrite=True),
+        [],
+        [],
+        lambda work: work.summarise({"answer": ""}),
+    )
+    assert set(contents(tmp_path)) == {"summary.json"}
