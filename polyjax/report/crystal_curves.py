@@ -98,7 +98,7 @@ def training_loss(losses: dict[str, np.ndarray]) -> Figure:
     figure, both = panels(1, 2, 3.0)
     measures = {"autoencoder": "mean squared error (P₂²)", "classifier": "cross-entropy (nats)"}
     for axes, (network, measure) in zip(both, measures.items(), strict=True):
-        loss = losses[network].clip(min=1e-12)
+        loss = losses[network].astype(float).clip(min=1e-12)
         epochs = np.arange(1, loss.shape[1] + 1)
         for column, (name, color) in enumerate(
             {"training": INK, "validation": COLORS["sf"]}.items()

@@ -98,7 +98,7 @@ def boxes(snapshots: list[Snapshot]) -> Figure:
     width, height, _ = np.max(
         [np.abs(each.box.matrix @ CAMERA.T).sum(axis=0) for each in snapshots], axis=0
     )
-    inches = min(0.4 + 9.5 / len(snapshots) * height / width, 6)
+    inches = min(0.6 + 9.5 / len(snapshots) * height / width, 6)
     figure, all_axes = panels(1, len(snapshots), inches, sharex=True, sharey=True)
     for axes, snapshot in zip(all_axes, snapshots, strict=True):
         centre = snapshot.box.matrix.sum(axis=0) / 2

@@ -133,7 +133,7 @@ def test_a_short_list_reports_the_true_count():
 
 def test_a_breathing_box_compiles_once(compilations):
     def search(side):
-        return neighbor_list(Frame.from_arrays(uniform(side * np.eye(3), n=601), [side] * 3), 2.0)
+        return neighbor_list(Frame.from_arrays(uniform(side * np.eye(3), n=1300), [side] * 3), 2.0)
 
     with compilations() as first:
         search(8.0)
