@@ -34,6 +34,8 @@ def save(folder: str | os.PathLike[str], model: Stored) -> None:
         draft.mkdir()
         with ocp.PyTreeCheckpointer() as checkpointer:
             checkpointer.save(draft / WEIGHTS_FOLDER, jax.tree.map(np.asarray, model.arrays))
+        for marker in draft.rglob("commit_success.txt"):
+            marker.write_text("")  # Orbax notes the user's path in it, and models get shared
         header = {"format_version": FORMAT_VERSION, "kind": model.kind}
         (draft / DEFINITION_FILE).write_text(json.dumps(header | model.definition, indent=2) + "\n")
         draft.replace(folder)

@@ -18,6 +18,8 @@ def test_a_reloaded_model_gives_the_same_labels(sample, sample_model, tmp_path):
         strict=True,
     ):
         np.testing.assert_array_equal(found, expected)
+    files = filter(Path.is_file, tmp_path.rglob("*"))
+    assert not any(tmp_path.name.encode() in file.read_bytes() for file in files)
     with pytest.raises(PolyjaxError, match="exists already"):
         sample_model.save(tmp_path / "model")
 

@@ -13,28 +13,22 @@ from polyjax import samples
 from polyjax.config import MorphologySettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.annotated import check_format
 from polyjax.io.tables import write_table
-from polyjax.io.text import located
 from polyjax.models import load_model_of
-from polyjax.morphology import Lens, MorphologyModel, fit_morphology
+from polyjax.morphology import MorphologyModel, fit_morphology
 from polyjax.morphology.alignment import FEWEST_FOR_NAMES, POOR_DISPARITY
 from polyjax.morphology.atlas import Atlas
 from polyjax.morphology.catalogue import (
     Entry,
     find_trajectories,
-    monomers,
-    read_frame_table,
-    sequence_of,
 )
 from polyjax.morphology.measures import RADII, TITLES, classical_measures
-from polyjax.morphology.sites import chains_if_any
-from polyjax.progress import track
 from polyjax.report.morphology import write_morphology_report
 from polyjax.report.rendering import Palette
-from polyjax.tasks.inputs import check_as_trained, open_trajectory, select_frames
+from polyjax.tasks.inputs import open_trajectory, select_frames
+from polyjax.tasks.morphology_inputs import catalogue, check_sticky_type, choose_lens, match_table
 from polyjax.tasks.streaming import Analysed, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
@@ -80,12 +74,12 @@ def _analyse(
     with workspace.stage("prepare"):
         stored = None if settings.model is None else load_model_of(MorphologyModel, settings.model)
         first = trajectory[0]
-        lens = _lens(settings, first, stored)
-        entries = _catalogue(trajectory, lens)
-        targets = _matches(settings.align_to, entries, ("z0", "z1"), fewest=3)
-        targets |= _matches(settings.published, entries, ("z0", "z1"), FEWEST_FOR_NAMES)
-        names = _matches(settings.landmarks, entries, ("name",), fewest=1)
-        _check_sticky_type(settings.sticky_type, first)
+        lens = choose_lens(settings, first, stored)
+        entries = catalogue(trajectory, lens)
+        targets = match_table(settings.align_to, entries, ("z0", "z1"), fewest=3)
+        targets |= match_table(settings.published, entries, ("z0", "z1"), FEWEST_FOR_NAMES)
+        names = match_table(settings.landmarks, entries, ("name",), fewest=1)
+        check_sticky_type(settings.sticky_type, first)
         for index, row in targets.items():  # bare sites have no sequence of their own
             entries[index] = entries[index]._replace(
                 sequence=entries[index].sequence or row.get("sequence", "")
@@ -141,59 +135,6 @@ def _analyse(
         }
         write_morphology_report(results / REPORT, summary, atlas, trajectory, correlations)
     return summary
-
-
-def _lens(settings: MorphologySettings, first: Frame, stored: MorphologyModel | None) -> Lens:
-    if stored is not None:
-        check_as_trained({"r_cut": settings.r_cut, "bins": settings.bins}, stored.lens)
-        return stored.lens.with_rule(settings.beads_per_site, settings.site)
-    keys = ("r_cut", "beads_per_site", "site", "bins")
-    return Lens.for_frame(
-        first, **{key: value for key in keys if (value := getattr(settings, key)) is not None}
-    )
-
-
-def _catalogue(trajectory: Trajectory, lens: Lens) -> list[Entry]:
-    """Read every frame once, so that a bad one stops the run before the work and not after."""
-    entries = []
-    for file, frame in zip(trajectory.files, track(trajectory, "Checking frames"), strict=True):
-        with located(file):
-            lens.cutoff_for(frame)
-            lens.rule.sites(frame)
-        entries.append(
-            Entry(str(file), frame.step, len(frame), sequence_of(frame, chains_if_any(frame)))
-        )
-    return entries
-
-
-def _check_sticky_type(sticky_type: str, first: Frame) -> None:
-    names = monomers(first)
-    present = [] if names is None else np.unique(names).tolist()
-    if sticky_type not in (MorphologySettings.sticky_type, *present):
-        raise PolyjaxError(
-            f"sticky_type is {sticky_type!r}, and the first frame's types are {present}.",
-            "Give one of those; LAMMPS's types 1, 2, ... are called A, B, ...",
-        )
-
-
-def _matches(
-    path: str | None, entries: list[Entry], needed: tuple[str, ...], fewest: int
-) -> dict[int, dict]:
-    if path is None:
-        return {}
-    matches = read_frame_table(Path(path), entries, needed)
-    if len(matches) < fewest:
-        others = [entry for index, entry in enumerate(entries) if index not in matches]
-        missed = "".join(
-            f" One that it misses has file {entry.file}, step {entry.step} and sequence "
-            f"{entry.sequence or 'unknown'}."
-            for entry in others[-1:]
-        )
-        raise PolyjaxError(
-            f"{path} names {len(matches)} of the frames, and must name at least {fewest}.",
-            f"Give more frames that it lists.{missed}",
-        )
-    return matches
 
 
 def _place(
