@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from polyjax.neighbors.columns import Columns, bisect
+from polyjax.neighbors.columns import Columns
 
 CHUNK = 16
 
@@ -69,7 +69,7 @@ def find_candidates(columns: Columns, jobs: Int[Array, " jobs"]) -> Candidates:
     n_a, n_b, layers = columns.bins
     patches = _patches(columns)
     block, patch = jnp.divmod(jobs, patches.prod())
-    block_start, block_stop = bisect(columns.block_of, jnp.stack([block, block + 1]))
+    block_start, block_stop = jnp.searchsorted(columns.block_of, jnp.stack([block, block + 1]))
 
     own_column, lowest = jnp.divmod(columns.keys[block_start], layers)
     highest = columns.keys[block_stop - 1] % layers
@@ -81,7 +81,10 @@ def find_candidates(columns: Columns, jobs: Int[Array, " jobs"]) -> Candidates:
     image_below, below = jnp.divmod(lowest - columns.reach[2], layers)
     image_above, above = jnp.divmod(highest + columns.reach[2] + 1, layers)
     bounds = jnp.stack(jnp.broadcast_arrays(0, below, above, layers))
-    start, low, high, stop = bisect(columns.keys, (a * n_b + b) * layers + bounds[..., None])
+    # As a loop: an unrolled search would be fused into each of its users, and run again there.
+    start, low, high, stop = jnp.searchsorted(
+        columns.keys, (a * n_b + b) * layers + bounds[..., None]
+    )
 
     period = _chunks_between(start, stop)
     first = image_below[:, None] * period + low // CHUNK - start // CHUNK

@@ -65,7 +65,7 @@ def fold_neighbors(
     chunked = jax.tree.map(lambda a: jnp.pad(a, (0, -len(a) % CHUNK)).reshape(-1, CHUNK), beads)
 
     likely_jobs = len(positions) // BLOCK * 5 // 4 + 8
-    jobs_per_batch = min(by_device(cpu=1024, accelerator=65536), likely_jobs)
+    jobs_per_batch = min(by_device(cpu=4096, accelerator=65536), likely_jobs)
     tiles_per_step = min(
         by_device(cpu=256, accelerator=16384), by_device(cpu=1, accelerator=4) * likely_jobs
     )
