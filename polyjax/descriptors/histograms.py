@@ -19,6 +19,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
 from polyjax.neighbors.columns import bisect, sort_with_rows
+from polyjax.neighbors.tiling import fold_tiles
 
 MAX_NEIGHBORS = 4000
 MAX_BINS = 64
@@ -80,16 +81,12 @@ def three_body_histograms(
 
     feasible = counts.max() <= MAX_NEIGHBORS
     n_triples = feasible * counts * (counts + 1) // 2
-    tile_counts = (n_triples + _TILE - 1) // _TILE
-    tile_ends = jnp.cumsum(tile_counts)
     tiles_per_step = min(by_device(cpu=64, accelerator=16384), 8 * n_sites)
 
     def add_tiles(
-        step: Int[Array, ""], totals: Int[Array, "sites size"]
+        totals: Int[Array, "sites size"], job: Int[Array, " tiles"], place: Int[Array, " tiles"]
     ) -> Int[Array, "sites size"]:
-        tile = step * tiles_per_step + jnp.arange(tiles_per_step)
-        site = jnp.minimum(bisect(tile_ends, tile + 1), n_sites - 1)[:, None]
-        triple = (tile[:, None] - (tile_ends - tile_counts)[site]) * _TILE + jnp.arange(_TILE)
+        site, triple = job[:, None], place[:, None] * _TILE + jnp.arange(_TILE)
 
         # With the members on a circle, going round in ever longer strides meets each pair once.
         members = counts[site] + 1
@@ -105,12 +102,12 @@ def three_body_histograms(
         def add(features: list[Float[Array, "tiles triples"]]) -> Int[Array, "sites size"]:
             # As integers, tiles add up alike in any order, which a GPU does not fix.
             shares = _slices(features, bins) * (_FIXED_POINT / jnp.maximum(n_triples[site], 1))
-            return totals.at[site[:, 0]].add(shares.astype(jnp.int32))
+            return totals.at[job].add(shares.astype(jnp.int32))
 
         return after_storing(features, add, totals)
 
-    steps = (tile_ends[-1] + tiles_per_step - 1) // tiles_per_step
-    totals = lax.fori_loop(0, steps, add_tiles, jnp.zeros((n_sites, 3 * bins**2), jnp.int32))
+    totals = jnp.zeros((n_sites, 3 * bins**2), jnp.int32)
+    totals = fold_tiles(add_tiles, totals, n_triples, _TILE, tiles_per_step)
     slices = totals.reshape(n_sites, 3, -1).astype(jnp.float32)
     slices /= jnp.maximum(slices.sum(axis=2, keepdims=True), 1)
     return jnp.where(feasible, slices.reshape(n_sites, -1), jnp.nan), counts

@@ -5,7 +5,7 @@ overflow, dense regions cost only their own work, and only the number of beads i
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,12 +15,11 @@ from jaxtyping import Array, Float, Int, PyTree, Shaped
 from polyjax.cell import Cell, to_cartesian
 from polyjax.device import after_storing, by_device
 from polyjax.neighbors.candidates import CHUNK, Candidates, count_jobs, find_candidates
-from polyjax.neighbors.columns import BLOCK, Columns, bisect, sort_into_columns
+from polyjax.neighbors.columns import BLOCK, Columns, sort_into_columns
+from polyjax.neighbors.tiling import State, ceil_divide, fold_tiles
 
 CHUNKS_PER_TILE = 31
 """496 candidates: the most whose count fits the nine bits that `neighbor_sums` has for it."""
-
-State = TypeVar("State")
 
 
 class Beads(NamedTuple):
@@ -72,20 +71,19 @@ def fold_neighbors(
 
     def visit_batch(batch: Int[Array, ""], state: State) -> State:
         candidates = find_candidates(columns, batch * jobs_per_batch + jnp.arange(jobs_per_batch))
-        tile_counts = _ceil_divide(candidates.chunk_counts, CHUNKS_PER_TILE)
-        tile_ends = jnp.cumsum(tile_counts)
 
-        def visit_step(step: Int[Array, ""], state: State) -> State:
-            tile = step * tiles_per_step + jnp.arange(tiles_per_step)
-            job = jnp.minimum(bisect(tile_ends, tile + 1), jobs_per_batch - 1)
-            place = tile - (tile_ends - tile_counts)[job]
+        def visit_step(
+            state: State, job: Int[Array, " tiles"], place: Int[Array, " tiles"]
+        ) -> State:
             tiles = _gather(columns, beads, chunked, candidates, job, place)
             # Or the gathering is redone for each bead of a block, at twice the cost.
             return after_storing(tiles, lambda tiles: visit(state, _broadcastable(tiles)), state)
 
-        return lax.fori_loop(0, _ceil_divide(tile_ends[-1], tiles_per_step), visit_step, state)
+        return fold_tiles(
+            visit_step, state, candidates.chunk_counts, CHUNKS_PER_TILE, tiles_per_step
+        )
 
-    return lax.fori_loop(0, _ceil_divide(count_jobs(columns), jobs_per_batch), visit_batch, state)
+    return lax.fori_loop(0, ceil_divide(count_jobs(columns), jobs_per_batch), visit_batch, state)
 
 
 def _gather(
@@ -114,7 +112,3 @@ def _broadcastable(tiles: Tiles) -> Tiles:
     own = jax.tree.map(lambda a: a[:, :, None], tiles.own)
     other = jax.tree.map(lambda a: a.reshape(len(a), 1, -1), tiles.other)
     return Tiles(tiles.rows, own, other)
-
-
-def _ceil_divide(counts: Int[Array, "*shape"], size: int) -> Int[Array, "*shape"]:
-    return (counts + size - 1) // size

@@ -29,7 +29,7 @@ from polyjax.io.text import located
 from polyjax.models import load_model_of
 from polyjax.report.crystal import write_crystal_report
 from polyjax.tasks.inputs import check_as_trained, open_trajectory, select_frames
-from polyjax.tasks.streaming import Analysed, stream
+from polyjax.tasks.streaming import Analysed, describe_pass, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
 NAME = "crystal_ae"
@@ -117,11 +117,8 @@ def _analyse(
                 "scale": probe.scale,
                 "beads": len(first),
                 "strands": len(first.chains),
-                "files": [str(source.path) for source in trajectory.sources],
-                "notes": trajectory.notes + _notes(probe),
-                "resumed_from": start,
-                "frames_per_device": [len(trajectory)],
             }
+            | describe_pass(trajectory, start, _notes(probe))
         )
         summary["settings"] |= asdict(probe.descriptor) | {
             "sl_threshold": thresholds.sl,

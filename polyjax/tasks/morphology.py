@@ -29,7 +29,7 @@ from polyjax.report.morphology import write_morphology_report
 from polyjax.report.rendering import Palette
 from polyjax.tasks.inputs import open_trajectory, select_frames
 from polyjax.tasks.morphology_inputs import catalogue, check_sticky_type, choose_lens, match_table
-from polyjax.tasks.streaming import Analysed, stream
+from polyjax.tasks.streaming import Analysed, describe_pass, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
 NAME = "morphology"
@@ -121,13 +121,7 @@ def _analyse(
             _write_correlations(results / CORRELATION_TABLE, entries, correlations)
 
         summary = workspace.summarise(
-            atlas.findings()
-            | {
-                "files": [str(source.path) for source in trajectory.sources],
-                "notes": trajectory.notes + _notes(settings, atlas),
-                "resumed_from": start,
-                "frames_per_device": [len(trajectory)],
-            }
+            atlas.findings() | describe_pass(trajectory, start, _notes(settings, atlas))
         )
         summary["settings"] |= asdict(lens.rule) | {
             "r_cut": lens.cutoff_for(first),

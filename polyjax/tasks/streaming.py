@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from polyjax.frame import Frame
+from polyjax.io import Trajectory
 from polyjax.io.annotated import Columns, open_annotated
 from polyjax.progress import track
 
@@ -46,3 +47,13 @@ def _read_journal(path: Path) -> list[dict[str, Any]]:
         lines = file.read().split(b"\n")[:-1]
         file.truncate(sum(len(line) + 1 for line in lines))
     return [json.loads(line) for line in lines]
+
+
+def describe_pass(trajectory: Trajectory, start: int, notes: list[str]) -> dict[str, Any]:
+    """What every analysis says in its summary of the frames that it went through."""
+    return {
+        "files": [str(source.path) for source in trajectory.sources],
+        "notes": trajectory.notes + notes,
+        "resumed_from": start,
+        "frames_per_device": [len(trajectory)],
+    }
