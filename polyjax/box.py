@@ -45,6 +45,11 @@ class Box:
         """Distances between opposite faces."""
         return 1 / np.linalg.norm(np.linalg.inv(self.matrix), axis=0)
 
+    @property
+    def upright(self) -> Float[np.ndarray, "3 3"]:
+        """The same cell, with its first vector along x and its second in the xy plane."""
+        return np.linalg.cholesky(self.matrix @ self.matrix.T)
+
     def fractional(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
         return vectors @ np.linalg.inv(self.matrix)
 

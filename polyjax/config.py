@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyjax.crystal import ROBUST, Method
+from polyjax.md import Langevin, NoseHoover
+from polyjax.md.bursts import BURST_STEPS
+from polyjax.md.simulation import DEFAULT_DT
 from polyjax.morphology.fit import TRAINING_SITES
 
 
@@ -67,6 +70,60 @@ class MorphologySettings(RunSettings):
     measures: bool = True
     sticky_type: str = "A"
     sites_format: str = "lammpstrj"
+
+
+@dataclass
+class SimulationSettings(RunSettings):
+    n_chains: int | None = None
+    chain_length: int | None = None
+    start: Any = None
+    """A file whose last frame is the start, in place of random chains."""
+    topology: str | None = None
+    """The start's bonds, where it has none."""
+    T_start: float | None = None
+    T_end: float | None = None
+    steps: int | None = None
+    schedule: Any = None
+    """In place of the last three, a list of [T_start, T_end, steps] and [T, steps]."""
+    dt: float = DEFAULT_DT
+    frames: int = 20
+    """After the one at step 0."""
+    frame_spacing: str = "linear"
+    thermo_every: int | None = None
+
+
+@dataclass
+class CrystalMdSettings(SimulationSettings):
+    pressure: float = NoseHoover.pressure
+    equilibration_steps: int | None = None
+    angle_table: str | None = None
+    angle_keyword: str | None = None
+    """Which table of that file, if it has several."""
+
+
+@dataclass
+class CopolymerMdSettings(SimulationSettings):
+    sequence: Any = None
+    """Letters A and B, or a list of such sequences."""
+    sequences: str | None = None
+    """A file with a sequence in each row."""
+    replicas: int = 1
+    shared_start: bool = False
+    density: float | None = None
+    friction: float = Langevin.friction
+
+
+@dataclass
+class SequencesSettings(RunSettings):
+    chain_length: int = 20
+    n_sticky: int | None = None
+    """The A beads of a chain; by default three in five."""
+    sampling: str | None = None
+    """all, random or kmeans; by default random if there is a count."""
+    count: int | None = None
+    candidates: int | None = None
+    """How many sequences, drawn at random, k-means chooses from."""
+    steps: int = BURST_STEPS
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

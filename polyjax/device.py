@@ -1,7 +1,7 @@
 """How frames reach the device, and how work is compiled for it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -9,7 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float
+from jax.custom_batching import custom_vmap
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from polyjax.cell import Cell, wrap
 from polyjax.errors import PolyjaxError
@@ -46,15 +47,61 @@ def wide_jit(
 
 
 def after_storing(
-    values: _Values, use: Callable[[_Values], _Result], otherwise: _Result
+    values: _Values, use: Callable[[_Values], _Result], otherwise: _Result | None = None
 ) -> _Result:
     """`use(values)`, with the values computed once and not again inside each of its loops.
 
-    A branch is the one barrier to fusion that XLA keeps on a CPU. `otherwise` is returned only if
-    the first value is -1, which callers rule out.
+    A branch is the one barrier to fusion that XLA keeps on a CPU. The other branch, which gives
+    `otherwise` or zeros, is never taken.
     """
-    first = jax.tree.leaves(values)[0].ravel()[0]
-    return lax.cond(first != -1, use, lambda _: otherwise, values)
+    first = lax.stop_gradient(jax.tree.leaves(values)[0].ravel()[0])
+    if otherwise is None:
+        otherwise = jax.tree.map(jnp.zeros_like, jax.eval_shape(use, values))
+    return lax.cond(_opaque_true(first), use, lambda _: otherwise, values)
+
+
+@custom_vmap
+def _opaque_true(value: Shaped[Array, ""]) -> Bool[Array, ""]:
+    return lax.population_count(value.astype(jnp.int32)) <= 32
+
+
+@_opaque_true.def_vmap
+def _one_for_the_batch(size: int, is_batched: list[bool], values: Array) -> tuple[Array, bool]:
+    """A branch on a batched condition would become a selection, which is no barrier."""
+    return _opaque_true(values.ravel()[0]), False
+
+
+@custom_vmap
+def take(values: Array, rows: Int[Array, "..."]) -> Array:
+    """`values[rows]` for rows that are in range, without checks that would cost half the time."""
+    return values.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+@take.def_vmap
+def _take_from_batch(
+    size: int, is_batched: list[bool], values: Array, rows: Array
+) -> tuple[Array, bool]:
+    """As one flat gather: a batched one builds a second index, and does not vectorise."""
+    if not is_batched[0]:
+        return take(values, rows), True
+    rows = rows if is_batched[1] else rows[None]
+    offsets = values.shape[1] * lax.broadcasted_iota(rows.dtype, (size, *rows.shape[1:]), 0)
+    return take(values.reshape(-1, *values.shape[2:]), rows + offsets), True
+
+
+def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*rows"]]:
+    """Sums along the last axis, as one vectorised loop that is fused with what makes the terms.
+
+    XLA does that for a reduction of several operands, and only in integers.
+    """
+    operands = [*terms, terms[0]][: max(len(terms), 2)]
+    sums = lax.reduce(
+        operands,
+        [np.int32(0)] * len(operands),
+        lambda left, right: [a + b for a, b in zip(left, right, strict=True)],
+        dimensions=(terms[0].ndim - 1,),
+    )
+    return list(sums[: len(terms)])
 
 
 def by_device(*, cpu: int, accelerator: int) -> int:

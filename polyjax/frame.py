@@ -68,6 +68,13 @@ class Frame:
             bonds=None if bonds is None else _checked_bonds(np.asarray(bonds), len(points)),
         )
 
+    @property
+    def type_names(self) -> Shaped[np.ndarray, " beads"]:
+        """The types as files want them: never missing, and one word each."""
+        return (
+            np.full(len(self), "1") if self.types is None else np.char.replace(self.types, " ", "_")
+        )
+
     @cached_property
     def chains(self) -> Chains:
         """The strands that the bonds form or, without bonds, that `mol` and id order trace."""
@@ -81,6 +88,10 @@ class Frame:
             )
         bonds = bonds_from_molecules(self.molecules, self.ids, self.positions, self.box)
         return Chains.from_bonds(bonds, len(self))
+
+    def bond_vectors(self, bonds: Bonds) -> Float[np.ndarray, "bonds 3"]:
+        """From the first bead of each pair to the nearest image of the second."""
+        return self.box.minimum_image(self.positions[bonds[:, 1]] - self.positions[bonds[:, 0]])
 
     def with_topology(self, topology: "Frame") -> "Frame":
         """Take the bonds, and any missing molecules and types, from another frame, by id."""

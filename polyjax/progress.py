@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,14 +19,23 @@ def track(
     items: Iterable[_Item], label: str, total: int | None = None, done: int = 0
 ) -> Iterable[_Item]:
     """Show a bar while iterating, if the `polyjax` logger is set to INFO."""
+    layout = "{n_fmt}/{total_fmt} [{elapsed}, {remaining} left]"
+    return _bar(label, layout, iterable=items, total=total, initial=done)
+
+
+def meter(label: str, unit: str, total: int, done: int) -> tqdm:
+    """A bar with a rate, to be moved with `update`."""
+    layout = "{percentage:3.0f}% [{elapsed}, {remaining} left, {rate_noinv_fmt}]"
+    return _bar(label, layout, total=total, initial=done, unit=f" {unit}", unit_scale=True)
+
+
+def _bar(label: str, layout: str, **options: Any) -> tqdm:
     return tqdm(
-        items,
         desc=label,
-        total=total,
-        initial=done,
         disable=not logging.getLogger("polyjax").isEnabledFor(logging.INFO),
         mininterval=0.2 if sys.stderr.isatty() else 10,  # keeps a batch job's log short
-        bar_format="{desc:<22} {bar:24} {n_fmt}/{total_fmt} [{elapsed}, {remaining} left]",
+        bar_format="{desc:<22} {bar:24} " + layout,
+        **options,
     )
 
 

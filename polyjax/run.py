@@ -38,6 +38,10 @@ _PATH_KEYS = (
     "align_to",
     "published",
     "landmarks",
+    "start",
+    "topology",
+    "angle_table",
+    "sequences",
 )
 
 _log = logging.getLogger("polyjax")
@@ -46,7 +50,9 @@ _log = logging.getLogger("polyjax")
 def main() -> None:
     arguments = sys.argv[1:]
     chosen = [
-        argument.partition("=")[2] for argument in arguments if argument.startswith("experiment=")
+        argument.partition("=")[2].removesuffix("_paper")
+        for argument in arguments
+        if argument.startswith("experiment=")
     ]
     if not chosen or {"-h", "--help"} & set(arguments):
         print(_usage(chosen))
@@ -199,6 +205,7 @@ def _usage(chosen: list[str]) -> str:
     lines += [
         "Without data.path, an analysis runs on a sample. -m sweeps over values such as "
         "R_max=2.5,3.5.",
+        "crystal_md_paper, copolymer_md_paper and sequences_paper are those at the papers' sizes.",
         "`polyjax experiment=NAME --help` lists the settings.",
     ]
     return "\n".join(lines)

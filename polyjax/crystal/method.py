@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polyjax.errors import PolyjaxError
+from polyjax.errors import check_choice, check_range
 from polyjax.learn.training import Schedule
 
 SAMPLINGS = ("balanced", "random", "slice")
@@ -32,10 +32,7 @@ class Method:
     """Gaussians in each member's mixture."""
 
     def __post_init__(self) -> None:
-        if self.sampling not in SAMPLINGS:
-            raise PolyjaxError(
-                f"method.sampling is {self.sampling!r}.", f"Choose from {', '.join(SAMPLINGS)}."
-            )
+        check_choice("method.sampling", self.sampling, SAMPLINGS)
         ranges = {
             "beads": (self.beads, 100, MAX_TRAINING_BEADS),
             "slice_start": (self.slice_start, 0, 1),
@@ -51,11 +48,8 @@ class Method:
             "schedule.patience": (self.schedule.patience, 1, 100_000),
             "schedule.l2": (self.schedule.l2, 0, 1),
         }
-        for key, (value, least, most) in ranges.items():
-            if not least <= value <= most:
-                raise PolyjaxError(
-                    f"method.{key} is {value}.", f"Give a value from {least} to {most}."
-                )
+        for key, bounded in ranges.items():
+            check_range(f"method.{key}", *bounded)
 
 
 ROBUST = Method(

@@ -1,7 +1,6 @@
 """What a polymer's own bonds say about the lengths to use."""
 
 import numpy as np
-from jaxtyping import Float
 
 from polyjax.chains import Bonds
 from polyjax.errors import PolyjaxError
@@ -13,7 +12,7 @@ _ENOUGH_BONDS = 50_000  # to fix the two digits that are used
 
 def bond_length(frame: Frame) -> float:
     """The median length of the bonds along the strands."""
-    length = float(np.median(np.linalg.norm(_vectors(frame, _some_bonds(frame)), axis=1)))
+    length = float(np.median(np.linalg.norm(frame.bond_vectors(_some_bonds(frame)), axis=1)))
     if length == 0:
         raise PolyjaxError("Most bonded beads lie on top of each other.", "Check the coordinates.")
     return length
@@ -28,7 +27,7 @@ def length_scale(bond_length: float, reference: float = _PAPER_BOND_LENGTH) -> f
 def natural_chord(frame: Frame) -> int:
     """2 for a zig-zag, whose second-next bonds are better aligned than the next; else 1."""
     bonds = _some_bonds(frame)
-    vectors = _vectors(frame, bonds)
+    vectors = frame.bond_vectors(bonds)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)
     joined = bonds[:-1, 1] == bonds[1:, 0]
     first = np.flatnonzero(joined[:-1] & joined[1:])
@@ -46,7 +45,3 @@ def _some_bonds(frame: Frame) -> Bonds:
             "For an all-atom model, save the backbone atoms alone.",
         )
     return bonds[:_ENOUGH_BONDS]
-
-
-def _vectors(frame: Frame, bonds: Bonds) -> Float[np.ndarray, "bonds 3"]:
-    return frame.box.minimum_image(frame.positions[bonds[:, 1]] - frame.positions[bonds[:, 0]])

@@ -5,25 +5,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedWriter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Shaped
 
 from polyjax.box import Box
-from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.io.hoomd_gsd import append_frame, keep_frames
 
 FORMATS = ("lammpstrj", "gsd")
 
 Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
 
 _ROWS_AT_ONCE = 2**16
-
-
-def check_format(key: str, suffix: str) -> None:
-    if suffix not in FORMATS:
-        raise PolyjaxError(f"{key} is {suffix!r}.", f"Choose {' or '.join(FORMATS)}.")
 
 
 class Writer(ABC):
@@ -36,10 +30,8 @@ class Writer(ABC):
 def open_annotated(path: Path, mark: int = 0) -> Iterator[Writer]:
     """Open a dump or a GSD file, by its suffix, to go on after the frame that gave `mark`."""
     if path.suffix == ".gsd":
-        import gsd.hoomd  # the rest of polyjax works without it
-
-        with gsd.hoomd.open(path, "r+" if mark else "w") as snapshots:
-            yield _GsdWriter(snapshots, mark)
+        keep_frames(path, mark)
+        yield _GsdWriter(path, mark)
     else:
         with path.open("ab") as file:
             file.truncate(mark)
@@ -54,7 +46,7 @@ class _DumpWriter(Writer):
         table = {
             "id": frame.ids,
             "mol": _molecules(frame),
-            "type": _types(frame),
+            "type": frame.type_names,
             **dict(zip("xyz", frame.positions.T, strict=True)),
             **columns,
         }
@@ -97,46 +89,13 @@ def _box_item(box: Box) -> str:
 
 
 class _GsdWriter(Writer):
-    def __init__(self, snapshots: Any, mark: int) -> None:
-        self._snapshots, self._written = snapshots, mark
+    def __init__(self, path: Path, mark: int) -> None:
+        self._path, self._written = path, mark
 
     def append(self, frame: Frame, columns: Columns) -> int:
-        # GSD cannot be cut short, so a frame that was written just before an interruption stays.
-        if self._written >= len(self._snapshots):
-            self._snapshots.append(_snapshot(frame, columns))
-            self._snapshots.flush()
+        append_frame(self._path, frame, {"id": frame.ids, "mol": _molecules(frame), **columns})
         self._written += 1
         return self._written
-
-
-def _snapshot(frame: Frame, columns: Columns) -> Any:
-    import gsd.hoomd
-
-    cell = _upright(frame.box.matrix)
-    (lx, _, _), (xy, ly, _), (xz, yz, lz) = cell
-    fractions = frame.box.fractional(frame.positions - frame.box.origin) % 1
-    names, type_ids = np.unique(_types(frame), return_inverse=True)
-
-    snapshot = gsd.hoomd.Frame()
-    snapshot.configuration.step = frame.step
-    snapshot.configuration.box = [lx, ly, lz, xy / ly, xz / lz, yz / lz]
-    snapshot.particles.N = len(frame)
-    snapshot.particles.position = (fractions - 0.5) @ cell
-    snapshot.particles.types, snapshot.particles.typeid = names.tolist(), type_ids
-    if frame.bonds is not None:
-        snapshot.bonds.N, snapshot.bonds.types, snapshot.bonds.group = (
-            len(frame.bonds),
-            ["bond"],
-            frame.bonds,
-        )
-    for name, values in {"id": frame.ids, "mol": _molecules(frame), **columns}.items():
-        snapshot.log[f"particles/{name}"] = values
-    return snapshot
-
-
-def _upright(matrix: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "3 3"]:
-    """The same cell, with its first vector along x and its second in the xy plane."""
-    return np.linalg.cholesky(matrix @ matrix.T)
 
 
 def _is_restricted(box: Box) -> bool:
@@ -145,9 +104,3 @@ def _is_restricted(box: Box) -> bool:
 
 def _molecules(frame: Frame) -> np.ndarray:
     return np.zeros(len(frame), int) if frame.molecules is None else frame.molecules
-
-
-def _types(frame: Frame) -> np.ndarray:
-    return (
-        np.full(len(frame), "1") if frame.types is None else np.char.replace(frame.types, " ", "_")
-    )

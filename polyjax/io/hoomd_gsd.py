@@ -1,6 +1,6 @@
 """GSD files of the HOOMD schema."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import text
 from polyjax.io.trajectory import Source
+from polyjax.progress import atomic
 
 
 class GsdFile(Source):
@@ -60,3 +61,39 @@ def _convert(snapshot: Any) -> Frame:
         step=int(snapshot.configuration.step),
         types=names.take(particles.typeid, mode="clip"),
     )
+
+
+def append_frame(path: Path, frame: Frame, columns: Mapping[str, np.ndarray] | None = None) -> None:
+    """Add a frame, with values per particle, to a file that is created if need be."""
+    import gsd.hoomd
+
+    cell = frame.box.upright
+    (lx, _, _), (xy, ly, _), (xz, yz, lz) = cell
+    images, fractions = np.divmod(frame.box.fractional(frame.positions - frame.box.origin), 1)
+    names, type_ids = np.unique(frame.type_names, return_inverse=True)
+
+    snapshot = gsd.hoomd.Frame()
+    snapshot.configuration.step = frame.step
+    snapshot.configuration.box = [lx, ly, lz, xy / ly, xz / lz, yz / lz]
+    snapshot.particles.N = len(frame)
+    snapshot.particles.position, snapshot.particles.image = (fractions - 0.5) @ cell, images
+    snapshot.particles.types, snapshot.particles.typeid = names.tolist(), type_ids
+    if frame.bonds is not None:
+        snapshot.bonds.N, snapshot.bonds.types = len(frame.bonds), ["bond"]
+        snapshot.bonds.group = frame.bonds
+    for name, values in (columns or {}).items():
+        snapshot.log[f"particles/{name}"] = values
+    with gsd.hoomd.open(path, "a") as snapshots:
+        snapshots.append(snapshot)
+
+
+def keep_frames(path: Path, count: int) -> None:
+    """Drop what follows the first frames, which a kill may have left half written."""
+    import gsd.hoomd
+
+    if count == 0:
+        path.unlink(missing_ok=True)
+        return
+    # GSD cannot be cut short in place.
+    with atomic(path) as draft, gsd.hoomd.open(path) as old, gsd.hoomd.open(draft, "w") as new:
+        new.extend(old[:count])

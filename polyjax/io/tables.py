@@ -29,19 +29,15 @@ def _cell(value: object) -> object:
     return value
 
 
-def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+def read_rows(path: Path, least: int = 2) -> list[tuple[int, list[str]]]:
     """A CSV file's rows with their line numbers, less blank ones and comments. All are as wide."""
-    try:
-        lines = text.decode(path.expanduser().read_bytes()).splitlines(keepends=True)
-    except OSError as error:
-        raise PolyjaxError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
-    lines = ["" if line.lstrip().startswith("#") else line for line in lines]
+    lines = ["" if line.lstrip().startswith("#") else line for line in text.read_lines(path)]
     first = next(filter(str.strip, lines), "")
     cells = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     rows = [
         (cells.line_num, [cell.strip() for cell in row]) for row in cells if "".join(row).strip()
     ]
-    if len(rows) < 2:
+    if len(rows) < least:
         raise PolyjaxError(f"{path} has no rows under a header.", "Give a comma-separated table.")
     for number, row in rows:
         if len(row) != len(rows[0][1]):
@@ -51,6 +47,16 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
                 "Give a comma-separated table with one header line and decimal points.",
             )
     return rows
+
+
+def read_column(path: Path, name: str) -> list[tuple[int, str]]:
+    """The cells under a heading, or of the first column if there is none, with line numbers."""
+    rows = read_rows(path, least=1)
+    header = [cell.lower() for cell in rows[0][1]]
+    column = header.index(name) if name in header else 0
+    if name in header:
+        rows = read_rows(path)[1:]
+    return [(line, row[column].partition("#")[0].strip()) for line, row in rows]
 
 
 def number_in(path: Path, line: int, cell: str) -> float:
@@ -73,7 +79,8 @@ def read_temperatures(path: Path) -> tuple[Float[np.ndarray, " rows"], Float[np.
             f"{path} has the header {','.join(header)[:100]!r}.",
             "Give a comma-separated file with the columns `step` and `T`.",
         )
-    column = header.index("T") if "T" in header else candidates[0]  # beside these, `t` is the time
+    # Beside the others, `t` is the time; and a simulation's set point is free of noise.
+    column = next((header.index(name) for name in ("T_set", "T") if name in header), candidates[0])
     # Of a step that a restart repeats, the later row counts.
     by_step = {
         number_in(path, line, row[names.index("step")]): number_in(path, line, row[column])

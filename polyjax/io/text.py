@@ -23,6 +23,14 @@ def decode(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace")
 
 
+def read_lines(path: Path) -> list[str]:
+    """Of a small file, with their line breaks."""
+    try:
+        return decode(path.expanduser().read_bytes()).splitlines(keepends=True)
+    except OSError as error:
+        raise PolyjaxError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
+
+
 def words(line: str) -> list[str]:
     """A line's words, without its comment."""
     return line.partition("#")[0].split()

@@ -84,7 +84,7 @@ def close_pairs(
         def append_window(number: Int[Array, ""], pairs: Pairs) -> Pairs:
             rank = number * window + jnp.arange(window)
             word = bisect(ends, rank + 1).astype(int)
-            lane = _nth_highest_bit(words[word], ends[word] - rank)
+            lane = nth_highest_bit(words[word], ends[word] - rank)
             own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
             other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane
             sides = zip(tiles.own.position, tiles.other.position, strict=True)
@@ -114,7 +114,7 @@ def _pick(values: Array, flat_index: Int[Array, " n"]) -> Array:
     return values.ravel().take(flat_index, mode="clip")
 
 
-def _nth_highest_bit(words: Int[Array, " n"], nth: Int[Array, " n"]) -> Int[Array, " n"]:
+def nth_highest_bit(words: Int[Array, " n"], nth: Int[Array, " n"]) -> Int[Array, " n"]:
     """The place of each word's nth set bit from the top, counting from one."""
     place = jnp.zeros_like(words)
     for step in (8, 4, 2, 1):

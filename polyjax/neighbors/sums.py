@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell
+from polyjax.device import sum_together
 from polyjax.neighbors.tiles import Tiles, fold_neighbors
 
 MAX_NEIGHBORS = 131_000
@@ -65,8 +66,7 @@ def neighbor_sums(
         for radius in descending:  # masking the masked again needs one mask register, not eight
             packed = [jnp.where(distance_squared < radius * radius, pair, 0) for pair in packed]
             terms += packed
-        # One reduction with many operands compiles to one vectorised loop; separate sums do not.
-        sums = lax.reduce(terms, [np.int32(0)] * len(terms), _add_each, dimensions=(2,))
+        sums = sum_together(terms)
         return totals.at[tiles.rows].add(_unpack(jnp.stack(sums, axis=-1)), mode="drop")
 
     totals = -_unpack(jnp.tile(with_itself, len(radii)))
@@ -85,7 +85,3 @@ def _pack(value: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
 def _unpack(packed: Int[Array, "*rows n"]) -> Int[Array, "*rows 2*n"]:
     counts = lax.shift_right_logical(packed, np.int32(_VALUE_BITS))
     return jnp.concatenate([packed & (2**_VALUE_BITS - 1), counts], axis=-1)
-
-
-def _add_each(left: Sequence[Array], right: Sequence[Array]) -> list[Array]:
-    return [a + b for a, b in zip(left, right, strict=True)]

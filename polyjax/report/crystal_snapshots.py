@@ -63,7 +63,7 @@ class Snapshot:
         box, first = frame.box, bonds[:, 0]
         fractions = box.fractional(frame.positions[first] - box.origin)
         fractions -= np.floor(fractions) * box.periodic
-        vectors = box.minimum_image(frame.positions[bonds[:, 1]] - frame.positions[first])
+        vectors = frame.bond_vectors(bonds)
         axis, level = cut or _best_cut(box, fractions, vectors, np.equal(labels.ae[first], 1))
         distance = np.abs((fractions[:, axis] - level + 0.5) % 1 - 0.5) * box.heights[axis]
         shown = np.argsort(distance)[:MOST_BONDS]

@@ -45,3 +45,16 @@ def draw_morphology_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> N
             axes.set_axis_off()
         figure.colorbar(dots, ax=all_axes.tolist(), label="frame", shrink=0.8)
         figure.savefig(path)
+
+
+def draw_thermo_jobs(column: str, path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:
+    """Draw a column of each named job's thermo.csv, as the mean over its runs."""
+    with house_style():
+        figure, (axes,) = panels(1, 1, 4)
+        for name, rows in jobs.items():
+            steps, row_of = np.unique([int(row["step"]) for row in rows], return_inverse=True)
+            means = np.bincount(row_of, [float(row[column]) for row in rows]) / np.bincount(row_of)
+            axes.plot(time_axis(axes, steps), means, lw=0.9, label=name)
+        axes.set(ylabel=column)
+        axes.legend(fontsize=8)
+        figure.savefig(path)

@@ -4,8 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from polyjax.config import CrystalSettings, MorphologySettings, RunSettings
-from polyjax.tasks import crystal_ae, morphology
+from polyjax.config import (
+    CopolymerMdSettings,
+    CrystalMdSettings,
+    CrystalSettings,
+    MorphologySettings,
+    RunSettings,
+    SequencesSettings,
+)
+from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, morphology, sequences
 
 
 class Experiment(NamedTuple):
@@ -28,5 +35,23 @@ EXPERIMENTS = {
         morphology.run,
         "Learn a map of aggregate morphologies, and place every frame on it",
         "'data.path=snapshots/*.gsd' output=map",
+    ),
+    crystal_md.NAME: Experiment(
+        CrystalMdSettings,
+        crystal_md.run,
+        "Cool or hold a melt of coarse-grained PVA",
+        "n_chains=70 chain_length=100 T_start=0.9 T_end=0.7 steps=200000 output=cooling",
+    ),
+    copolymer_md.NAME: Experiment(
+        CopolymerMdSettings,
+        copolymer_md.run,
+        "Let sticky A/B copolymers aggregate, for one sequence or many",
+        "sequence=BBBBBBBBAAAAAAAAAAAA replicas=2 output=micelles",
+    ),
+    sequences.NAME: Experiment(
+        SequencesSettings,
+        sequences.run,
+        "List or sample A/B sequences for copolymer_md",
+        "sampling=kmeans count=16 output=chosen",
     ),
 }

@@ -20,10 +20,10 @@ from polyjax.crystal.series import Series
 from polyjax.crystal.tally import Tally, tally
 from polyjax.descriptors import Descriptor
 from polyjax.device import device_name, to_device
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_choice
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
-from polyjax.io.annotated import check_format
+from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import read_temperatures, write_table
 from polyjax.io.text import located
 from polyjax.models import load_model_of
@@ -43,7 +43,7 @@ _log = logging.getLogger(__name__)
 
 
 def run(settings: CrystalSettings, folder: Path) -> None:
-    check_format("labels_format", settings.labels_format)
+    check_choice("labels_format", settings.labels_format, FORMATS)
     whole = open_trajectory(settings.data, samples.PVA_TRAJECTORY)
     trajectory = select_frames(whole, settings.data.frames)
     thermometer = _thermometer(settings, whole)

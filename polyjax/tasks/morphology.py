@@ -12,9 +12,9 @@ import numpy as np
 from polyjax import samples
 from polyjax.config import MorphologySettings
 from polyjax.device import device_name
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io import Trajectory
-from polyjax.io.annotated import check_format
+from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import write_table
 from polyjax.models import load_model_of
 from polyjax.morphology import MorphologyModel, fit_morphology
@@ -46,7 +46,7 @@ _log = logging.getLogger(__name__)
 
 
 def run(settings: MorphologySettings, folder: Path) -> None:
-    check_format("sites_format", settings.sites_format)
+    check_choice("sites_format", settings.sites_format, FORMATS)
     if settings.alpha is not None and not settings.alpha >= 0:
         raise PolyjaxError(f"alpha is {settings.alpha}.", "Give 0, for the convex hull, or more.")
     if settings.align_to and settings.published:

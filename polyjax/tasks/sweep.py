@@ -2,14 +2,17 @@
 
 import csv
 import logging
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from polyjax.config import flatten
 from polyjax.io.tables import write_table
 from polyjax.progress import atomic
-from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs
-from polyjax.tasks import crystal_ae, morphology
+from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs, draw_thermo_jobs
+from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, morphology, simulating
 from polyjax.tasks.workspace import read_summary
 
 _log = logging.getLogger(__name__)
@@ -22,6 +25,8 @@ def compare_jobs(folder: Path) -> None:
     if not finished:
         return
     experiment = next(iter(finished.values()))["experiment"]
+    if experiment not in _COMPARISONS:
+        return
     table, headline, draw = _COMPARISONS[experiment]
     jobs = {
         job: summary for job, summary in finished.items() if summary["experiment"] == experiment
@@ -85,7 +90,9 @@ def _morphology_headline(summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-_COMPARISONS = {
+_COMPARISONS: dict[str, tuple[str, Callable, Callable]] = {
     crystal_ae.NAME: (crystal_ae.TABLE, _crystal_headline, draw_crystal_jobs),
     morphology.NAME: (morphology.TABLE, _morphology_headline, draw_morphology_jobs),
+    crystal_md.NAME: (simulating.TABLE, itemgetter("final"), partial(draw_thermo_jobs, "density")),
+    copolymer_md.NAME: (simulating.TABLE, itemgetter("final"), partial(draw_thermo_jobs, "E_pair")),
 }

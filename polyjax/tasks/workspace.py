@@ -8,6 +8,7 @@ import hashlib
 import json
 import logging
 import math
+import shlex
 import shutil
 import tempfile
 import time
@@ -24,7 +25,7 @@ import polyjax
 from polyjax import store
 from polyjax.config import RunSettings, flatten
 from polyjax.device import device_name
-from polyjax.errors import PolyjaxError
+from polyjax.errors import BlowUp, PolyjaxError
 from polyjax.progress import Checkpoints, atomic
 
 SUMMARY = "summary.json"
@@ -117,6 +118,12 @@ def run_in(
     _log.info("\n".join(["", summary["answer"], *notes, f"Report: {folder / REPORT}"]))
 
 
+def suggest(experiment: str, settings: dict[str, object]) -> None:
+    """Print the command that takes a run's results further."""
+    words = [f"experiment={experiment}", *(f"{key}={value}" for key, value in settings.items())]
+    _log.info("Next: polyjax %s", shlex.join(words))
+
+
 def read_summary(folder: Path) -> dict[str, Any]:
     """The summary of the finished run in a folder, or nothing."""
     try:
@@ -173,7 +180,7 @@ def _unfinished_runs(scratch: Path) -> list[Path]:
 
 @contextmanager
 def _claimed(workspace: Workspace) -> Iterator[None]:
-    """Hold the scratch folder. It outlives an interruption, but neither success nor bad input."""
+    """Hold the scratch folder. It outlives interruptions and blow-ups, not success or bad input."""
     scratch = workspace.scratch.parent
     made = [scratch] if scratch.parent.exists() else [scratch, scratch.parent]
     scratch.mkdir(parents=True, exist_ok=True)
@@ -193,6 +200,10 @@ def _claimed(workspace: Workspace) -> Iterator[None]:
             shutil.rmtree(draft)
         yield
         finished_with = _unfinished_runs(scratch)
+    except BlowUp:
+        if not any(workspace.results.iterdir()):
+            finished_with = [workspace.scratch]
+        raise
     except PolyjaxError:
         finished_with = [workspace.scratch]
         raise

@@ -1,0 +1,9 @@
+# @package _global_
+# Statt, Kleeblatt and Reinhart: bursts of all sequences, 3.5e10 bead-steps.
+defaults:
+  - sequences
+  - _self_
+
+sampling: kmeans
+count: 1022
+candidates: 63090

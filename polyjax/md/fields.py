@@ -1,0 +1,97 @@
+"""The two molecular models, in reduced units with beads of mass 1."""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from polyjax.md.angles import fitted_angle
+from polyjax.md.forces import ForceField, PairTerm
+from polyjax.md.pair_list import ListPlan
+
+_Values = Float[Array, "*shape"]
+
+_PVA_BOND = 0.5
+_PVA_STIFFNESS, _PVA_EPSILON, _PVA_SIGMA, _PVA_CUTOFF = 1000.0, 0.37775, 0.89, 1.0188
+
+COPOLYMER_TEMPERATURE = 0.5
+_FENE_STIFFNESS, _FENE_LIMIT = 30.0, 1.5
+_WCA_CUTOFF, _STICKY_CUTOFF = 2 ** (1 / 6), 3.0
+
+
+def _nine_six(squared: _Values) -> tuple[_Values, _Values]:
+    inverse = lax.rsqrt(squared)
+    cube, at_cutoff = (_PVA_SIGMA * inverse) ** 3, (_PVA_SIGMA / _PVA_CUTOFF) ** 3
+    energy = cube**2 * (cube - 1) - at_cutoff**2 * (at_cutoff - 1)
+    return 4 * _PVA_EPSILON * energy, 4 * _PVA_EPSILON * cube**2 * (9 * cube - 6) * inverse**2
+
+
+def _harmonic(squared: _Values) -> tuple[_Values, _Values]:
+    length = jnp.sqrt(squared)
+    stretch = length - _PVA_BOND
+    return _PVA_STIFFNESS * stretch**2, -2 * _PVA_STIFFNESS * stretch / length
+
+
+def _lennard_jones(squared: _Values) -> tuple[_Values, _Values]:
+    inverse = lax.rsqrt(squared) ** 2  # a division would split the pair loop in four
+    sixth = inverse**3
+    return 4 * sixth * (sixth - 1), 24 * sixth * (2 * sixth - 1) * inverse
+
+
+def _core(squared: _Values) -> tuple[_Values, _Values]:
+    """WCA: Lennard-Jones up to its minimum."""
+    energy, repulsion = _lennard_jones(squared)
+    inside = squared < _WCA_CUTOFF**2
+    return jnp.where(inside, energy + 1, 0), jnp.where(inside, repulsion, 0)
+
+
+def _attraction(squared: _Values) -> tuple[_Values, _Values]:
+    """The rest of Lennard-Jones. Only sticky beads need its long list."""
+    energy, repulsion = _lennard_jones(squared)
+    outside = squared >= _WCA_CUTOFF**2
+    at_cutoff = 4 * (_STICKY_CUTOFF**-12 - _STICKY_CUTOFF**-6)
+    return jnp.where(outside, energy, -1) - at_cutoff, jnp.where(outside, repulsion, 0)
+
+
+def _fene(squared: _Values) -> tuple[_Values, _Values]:
+    slack = 1 - squared / _FENE_LIMIT**2
+    energy, repulsion = _core(squared)
+    return (
+        energy - _FENE_STIFFNESS * _FENE_LIMIT**2 / 2 * jnp.log(slack),
+        repulsion - _FENE_STIFFNESS / slack,
+    )
+
+
+PVA = ForceField(
+    pairs=(
+        PairTerm(
+            _nine_six, _PVA_CUTOFF, closest=0.575, strongest=1024, plan=ListPlan(0.36, 32, 16, 1.02)
+        ),
+    ),
+    excluded_bonds=2,
+    bond=_harmonic,
+    bond_length=_PVA_BOND,
+    longest_bond=2 * _PVA_BOND,
+    angle=fitted_angle,
+)
+"""Coarse-grained poly(vinyl alcohol), with the constants of the crystal paper."""
+
+COPOLYMER = ForceField(
+    pairs=(
+        PairTerm(
+            _core, _WCA_CUTOFF, closest=0.79, strongest=1024, plan=ListPlan(0.5, 16, 16, 1.05)
+        ),
+        PairTerm(
+            _attraction,
+            _STICKY_CUTOFF,
+            closest=0.79,
+            strongest=4,
+            plan=ListPlan(0.5, 32, 64, 2.8),
+            sticky_only=True,
+        ),
+    ),
+    excluded_bonds=1,
+    bond=_fene,
+    bond_length=0.96,
+    longest_bond=_FENE_LIMIT,
+)
+"""Bead-spring chains whose A beads attract each other."""

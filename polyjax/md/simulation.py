@@ -1,0 +1,241 @@
+"""A batch of simulations under way: the host's side, which checks every chunk of steps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from polyjax.box import Box
+from polyjax.device import by_device, in_float32
+from polyjax.errors import BlowUp, PolyjaxError, check_range
+from polyjax.frame import Frame
+from polyjax.md.engine import Chunk, Outcome, Thermo, advance
+from polyjax.md.forces import ForceField, Topology
+from polyjax.md.integrators import Integrator, State
+from polyjax.md.pair_list import Room
+from polyjax.md.schedule import Schedule
+
+DEFAULT_DT = 0.01
+STICKY = "A"
+
+_Tree = TypeVar("_Tree")
+_PUSH_OFF_ROUNDS, _PUSH_OFF_STEPS, _PUSH_OFF_DT = 25, 20, 0.002
+
+
+class Simulation:
+    """Systems of equally many beads, which run as one batch. Each ends as it would alone.
+
+    Args:
+        frames: The starts, with their bonds. Beads of type A are the sticky ones.
+        seeds: One for each start; it draws the momenta and the noise.
+    """
+
+    @in_float32
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        field: ForceField,
+        integrator: Integrator,
+        temperature: float,
+        seeds: Sequence[int],
+        dt: float = DEFAULT_DT,
+    ) -> None:
+        check_range("dt", dt, 1e-6, 1)
+        if len({len(frame) for frame in frames}) != 1 or len(seeds) != len(frames):
+            raise PolyjaxError(
+                "The starts differ in size, or in number from the seeds.",
+                "Give one seed for each start, and a Simulation for each size.",
+            )
+        for frame in frames:
+            check_start(frame, field)
+        self.field, self.integrator, self.dt = field, integrator, dt
+        self.step = 0
+        self._starts, self._seeds, self._temperature = frames, seeds, temperature
+        sticky = [np.broadcast_to(frame.types == STICKY, len(frame)) for frame in frames]
+        most = max(int(each.sum()) for each in sticky)
+        self._topologies = _stack(
+            [Topology.of(field, f.chains, s, most) for f, s in zip(frames, sticky, strict=True)]
+        )
+        self.states = _stack([_at_rest(frame) for frame in frames])
+        self.reseed(seeds)
+        self._draw_momenta(0)
+        self.rooms = self._planned_rooms(np.min([frame.box.heights for frame in frames], axis=0))
+        self._work_since_fitting = 0
+
+    @property
+    def n_beads(self) -> int:
+        """In the whole batch."""
+        return len(self._starts) * len(self._starts[0])
+
+    def reseed(self, seeds: Sequence[int]) -> None:
+        """New noise from here on: replicas can share a start and then part."""
+        keys = np.array([np.random.SeedSequence(seed).generate_state(2) for seed in seeds])
+        self.states = self.states._replace(key=jax.device_put(keys))
+
+    def push_off(self) -> None:
+        """Part overlapping beads, by a repulsion that hardens while the heat is taken away."""
+        rooms, core = self.rooms, self.field.pairs[0]
+        distances = np.linspace(0.9 * core.cutoff, core.closest, _PUSH_OFF_ROUNDS).tolist()
+        for number, closest in enumerate(distances, start=1):
+            self._advance(Chunk(_PUSH_OFF_STEPS, _PUSH_OFF_DT, self._temperature, 0.0, 0, closest))
+            self._draw_momenta(number)
+        self.rooms = rooms  # the overlaps were the most crowded that it gets
+
+    def run(self, schedule: Schedule, until: int | None = None) -> Thermo:
+        """Go on to a step of the schedule, by default its last, and measure each run there."""
+        until = schedule.steps if until is None else until
+        while True:
+            start, stop, temperature, slope = schedule.ramp_at(self.step)
+            steps = min(until, stop) - self.step
+            chunk = Chunk(steps, float(self.dt), temperature, slope, self.step - start, 0.0)
+            thermo = self._advance(chunk)
+            self.step += steps
+            if self.step >= until:
+                return thermo
+
+    def frames(self) -> list[Frame]:
+        """Each run as it is now, unwrapped, in a box centred on the origin."""
+        states = jax.device_get(self.states)
+        cells = np.asarray(states.cell, float)
+        fractions = np.asarray(states.positions, float) + np.asarray(states.images)
+        return [
+            replace(
+                start,
+                positions=fraction.T @ cell,
+                box=Box(cell, -cell.sum(axis=0) / 2),
+                step=self.step,
+                bonds=start.chains.bonds if start.bonds is None else start.bonds,
+            )
+            for start, fraction, cell in zip(self._starts, fractions, cells, strict=True)
+        ]
+
+    def _advance(self, chunk: Chunk) -> Thermo:
+        """Run the chunk, again and with more room until its lists were complete throughout."""
+        while True:
+            states, outcome = advance(
+                self.states, self._topologies, chunk, self.field, self.integrator, self.rooms
+            )
+            outcome = jax.device_get(outcome)
+            self._check_sound(outcome)
+            if outcome.roomy.all():
+                break
+            self.rooms = self._grown_rooms(outcome)
+        self.states = states
+        self._work_since_fitting += int(chunk.steps) * self.n_beads
+        if self._work_since_fitting > by_device(cpu=10**9, accelerator=10**11):
+            self._give_up_spare_room(outcome)
+        return outcome.thermo
+
+    def _check_sound(self, outcome: Outcome) -> None:
+        intact = outcome.longest_bond < self.field.longest_bond
+        intact &= np.isfinite(outcome.thermo.T)
+        if not intact.all():
+            run = int(intact.argmin())
+            raise self._blow_up(run, int(outcome.steps[run]), float(outcome.longest_bond[run]))
+        check_box(np.min(outcome.heights, axis=0), self.field, BlowUp)
+
+    def _blow_up(self, run: int, steps: int, length: float) -> BlowUp:
+        step = self.step + steps
+        when = f"at step {step:,}" if step >= 0 else "while equilibrating"
+        which = f"Run {run + 1} of the batch" if len(self._starts) > 1 else "The simulation"
+        found = (
+            f"a bond stretched to {length:.3g}" if np.isfinite(length) else "the forces diverged"
+        )
+        cause = (
+            f"dt={self.dt:g} is probably too long. Give dt={DEFAULT_DT:g} or less."
+            if self.dt > DEFAULT_DT
+            else "The temperature is probably too high for this time step, or beads overlap in "
+            f"the start. Give dt={self.dt / 2:g}, or a relaxed start."
+        )
+        return BlowUp(f"{which} blew up {when}: {found}.", cause)
+
+    def _planned_rooms(self, heights: Float[np.ndarray, "3"]) -> tuple[Room, ...]:
+        return tuple(
+            Room.planned(term.plan, heights, term.reach, group.members.shape[1])
+            for term, group in zip(self.field.pairs, self._topologies.groups, strict=True)
+        )
+
+    def _grown_rooms(self, outcome: Outcome) -> tuple[Room, ...]:
+        heights, needs = np.min(outcome.heights, axis=0), np.max(outcome.needed, axis=0).tolist()
+        return tuple(
+            room._replace(grid=tuple(map(min, room.grid, planned.grid))).holding(*needed)
+            for room, planned, needed in zip(
+                self.rooms, self._planned_rooms(heights), needs, strict=True
+            )
+        )
+
+    def _give_up_spare_room(self, outcome: Outcome) -> None:
+        """Seldom, because other shapes are compiled anew."""
+        needs = np.max(outcome.needed, axis=0).tolist()
+        fitted = [
+            room._replace(rows=0).holding(*needed)
+            for room, needed in zip(self.rooms, needs, strict=True)
+        ]
+        self.rooms = tuple(
+            tight if 0 < tight.rows < 0.8 * room.rows else room
+            for room, tight in zip(self.rooms, fitted, strict=True)
+        )
+        self._work_since_fitting = 0
+
+    def _draw_momenta(self, draw: int) -> None:
+        shape = self.states.momenta.shape[1:]
+        drawn = np.array([np.random.default_rng([s, draw]).normal(size=shape) for s in self._seeds])
+        drawn -= drawn.mean(axis=2, keepdims=True)
+        drawn *= np.sqrt(self._temperature / (drawn**2).mean(axis=(1, 2), keepdims=True))
+        self.states = self.states._replace(momenta=jax.device_put(drawn.astype(np.float32)))
+
+
+def check_start(frame: Frame, field: ForceField) -> None:
+    """Refuse what the force field would simulate as something else than the frame shows."""
+    if not all(frame.box.periodic):
+        raise PolyjaxError("The box has an open side.", "Give a start that is periodic all round.")
+    check_box(frame.box.heights, field)
+    chains = frame.chains
+    if len(chains.rows) < len(frame):
+        row = np.setdiff1d(np.arange(len(frame)), chains.rows)[0]
+        raise PolyjaxError(
+            f"Bead {frame.ids[row]} is unbonded, or a branch point.",
+            "Give a start that holds only linear chains and rings.",
+        )
+    lengths = np.linalg.norm(frame.bond_vectors(chains.bonds), axis=1)
+    if (
+        abs(np.median(lengths) / field.bond_length - 1) > 0.15
+        or lengths.max() >= field.longest_bond
+    ):
+        raise PolyjaxError(
+            f"The start's bonds are {np.median(lengths):.3g} long, and up to {lengths.max():.3g}; "
+            f"this model's are {field.bond_length:g}, and break at {field.longest_bond:g}.",
+            "Give a start of this model, in its reduced units.",
+        )
+
+
+def check_box(
+    heights: Float[np.ndarray, "3"], field: ForceField, error: type[PolyjaxError] = PolyjaxError
+) -> None:
+    cutoff = max(term.cutoff for term in field.pairs)
+    if heights.min() <= 2 * cutoff:
+        raise error(
+            f"The box is {heights.min():.3g} wide, too small for the cutoff of {cutoff:g}.",
+            f"It must exceed {2 * cutoff:g}: simulate more chains (n_chains), or a lower density.",
+        )
+
+
+def _at_rest(frame: Frame) -> State:
+    fractions = frame.box.fractional(frame.positions - frame.box.origin).T - 0.5
+    images = np.rint(fractions)
+    return State(
+        (fractions - images).astype(np.float32),
+        images.astype(np.int32),
+        np.zeros(images.shape, np.float32),
+        frame.box.upright.astype(np.float32),
+        np.zeros(2, np.uint32),
+        np.zeros((), np.float32),
+        np.zeros((2, 3), np.float32),
+    )
+
+
+def _stack(runs: list[_Tree]) -> _Tree:
+    return jax.device_put(jax.tree.map(lambda *arrays: np.stack(arrays), *runs))

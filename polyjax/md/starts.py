@@ -1,0 +1,126 @@
+"""Starting frames: random chains, which still overlap."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from polyjax.cell import dot
+from polyjax.device import in_float32
+from polyjax.errors import PolyjaxError, check_range
+from polyjax.frame import Frame
+from polyjax.md.fields import COPOLYMER, PVA
+from polyjax.md.forces import ForceField
+from polyjax.md.sequences import checked_sequence
+
+MAX_BEADS = 10**7
+COPOLYMER_DENSITY = 0.125
+
+_FREELY_ROTATING_COSINE = 1 / 3  # between consecutive bonds: the tetrahedral angle
+_MELT_SOFTENING = 1.1  # in the melt, chains bend as an ideal one does when this much warmer
+
+
+def pva_melt(
+    n_chains: int,
+    chain_length: int,
+    temperature: float = 0.9,
+    seed: int = 0,
+    field: ForceField = PVA,
+) -> Frame:
+    """Chains with the melt's stiffness and density, so that only local structure has to relax."""
+    _check_size(n_chains, chain_length)
+    random = np.random.default_rng(seed)
+    cosines = np.linspace(-1, 1, 4001, dtype=np.float32)
+    energy = np.asarray(field.angle(jnp.asarray(cosines))[0] if field.angle else 0 * cosines, float)
+    weights = np.exp((energy.min() - energy) / (_MELT_SOFTENING * temperature))
+    bends = -random.choice(cosines, (chain_length - 1, n_chains), p=weights / weights.sum())
+    density = np.clip(2.14 + 0.29 * (0.9 - temperature), 1.5, 2.2)  # at a pressure of 8
+    return _scattered(_walks(bends, field.bond_length, random), float(density), random)
+
+
+def copolymer_solution(
+    sequence: str, n_chains: int, density: float = COPOLYMER_DENSITY, seed: int = 0
+) -> Frame:
+    """Freely rotating chains at random places. The positions do not depend on the letters."""
+    _check_size(n_chains, len(sequence))
+    check_range("density", density, 1e-4, 1.1)
+    random = np.random.default_rng(seed)
+    chains = _rotating_chains(n_chains, len(sequence), random)
+    return with_sequence(_scattered(chains, density, random), sequence)
+
+
+def copolymer_cluster(n_chains: int, chain_length: int, seed: int = 0) -> Frame:
+    """Chains with one centre, in a box so wide that they do not feel their images."""
+    chains = _rotating_chains(n_chains, chain_length, np.random.default_rng(seed))
+    side = chain_length * COPOLYMER.bond_length + 7
+    return _frame(chains - chains.mean(axis=1, keepdims=True) + side / 2, side)
+
+
+def with_sequence(frame: Frame, sequence: str) -> Frame:
+    """The same chains with other letters, read from each chain's end with the lower id."""
+    sequence, chains = checked_sequence(sequence), frame.chains
+    if (wrong := chains.lengths[chains.lengths != len(sequence)]).size:
+        raise PolyjaxError(
+            f"The sequence has {len(sequence)} letters, and the start has a chain of {wrong[0]}.",
+            "Give a sequence as long as the chains.",
+        )
+    types = np.full(len(frame), "B")
+    types[chains.rows] = np.tile(list(sequence), len(chains))
+    return replace(frame, types=types)
+
+
+def _check_size(n_chains: int, chain_length: int) -> None:
+    check_range("chain_length", chain_length, 2, MAX_BEADS)
+    check_range("n_chains", n_chains, 1, MAX_BEADS // chain_length)
+
+
+def _rotating_chains(
+    n_chains: int, length: int, random: np.random.Generator
+) -> Float[np.ndarray, "chains beads 3"]:
+    bends = np.full((length - 1, n_chains), _FREELY_ROTATING_COSINE)
+    return _walks(bends, COPOLYMER.bond_length, random)
+
+
+def _walks(
+    bends: Float[np.ndarray, "bonds chains"], bond_length: float, random: np.random.Generator
+) -> Float[np.ndarray, "chains beads 3"]:
+    """Chains from the origin, with these cosines between consecutive bonds and random torsions."""
+    hints = random.normal(size=(len(bends) + 1, 3, bends.shape[1]))
+    bonds = bond_length * np.asarray(_directions(bends, hints), float).transpose(2, 0, 1)
+    return np.pad(bonds.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
+
+
+@in_float32
+@jax.jit
+def _directions(
+    bends: Float[Array, "bonds chains"], hints: Float[Array, "bonds+1 3 chains"]
+) -> Float[Array, "bonds 3 chains"]:
+    def unit(vector: Array) -> Array:
+        return vector / jnp.sqrt(dot(vector, vector))
+
+    def turn(before: Array, bend_and_hint: tuple[Array, Array]) -> tuple[Array, Array]:
+        bend, hint = bend_and_hint
+        after = unit(
+            bend * before + jnp.sqrt(1 - bend**2) * unit(hint - dot(hint, before) * before)
+        )
+        return after, after
+
+    return lax.scan(turn, unit(hints[0]), (bends, hints[1:]))[1]
+
+
+def _scattered(
+    chains: Float[np.ndarray, "chains beads 3"], density: float, random: np.random.Generator
+) -> Frame:
+    side = (chains[..., 0].size / density) ** (1 / 3)
+    return _frame(chains + side * random.random((len(chains), 1, 3)), side)
+
+
+def _frame(chains: Float[np.ndarray, "chains beads 3"], side: float) -> Frame:
+    first = np.arange(chains[..., 0].size).reshape(chains.shape[:2])[:, :-1].ravel()
+    frame = Frame.from_arrays(
+        chains.reshape(-1, 3), [side] * 3, np.column_stack([first, first + 1])
+    )
+    return replace(frame, types=np.full(len(frame), "A"))

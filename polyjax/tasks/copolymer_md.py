@@ -1,0 +1,194 @@
+"""experiment=copolymer_md: sticky copolymers aggregate, many sequences and replicas at a time."""
+
+import glob
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby, product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polyjax.config import CopolymerMdSettings
+from polyjax.device import by_device
+from polyjax.errors import PolyjaxError, check_range
+from polyjax.frame import Frame
+from polyjax.io import read
+from polyjax.io.tables import read_column, write_table
+from polyjax.io.text import located
+from polyjax.md import COPOLYMER, Langevin, Simulation, copolymer_solution, with_sequence
+from polyjax.md.fields import COPOLYMER_TEMPERATURE
+from polyjax.md.recording import Plan
+from polyjax.md.schedule import Stage
+from polyjax.md.sequences import checked_sequence
+from polyjax.md.simulation import check_start
+from polyjax.md.starts import COPOLYMER_DENSITY
+from polyjax.morphology.catalogue import sequence_of
+from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
+from polyjax.tasks import morphology
+from polyjax.tasks.simulating import TABLE, Batch, plan_of, read_starts, simulate
+from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
+
+NAME = "copolymer_md"
+MAX_RUNS = 100_000
+
+_DIBLOCK = "B" * 8 + "A" * 12
+_N_CHAINS = 100
+_HOLD = Stage(COPOLYMER_TEMPERATURE, COPOLYMER_TEMPERATURE, 100_000)
+_LONGEST_NAME = 100
+
+
+class _Run(NamedTuple):
+    file: str
+    sequence: str
+    replica: int
+    start: Frame | None
+    n_beads: int
+
+
+def run(settings: CopolymerMdSettings, folder: Path) -> None:
+    plan = plan_of(settings, _HOLD)
+    starts = read_starts(settings, ("n_chains", "density"))
+    runs = _runs(settings, starts)
+    for example in {len(run.sequence): run for run in runs}.values():
+        _begin(settings, plan, [example])  # refuses bad settings before anything is written
+    inputs = [*starts, settings.topology, settings.sequences]
+    results = *(run.file for run in runs), TABLE, REPORT
+    run_in(folder, NAME, settings, inputs, results, partial(_simulate, settings, plan, runs))
+    suggest(morphology.NAME, {"data.path": Path(glob.escape(str(folder)), "*.gsd")})
+
+
+def _simulate(
+    settings: CopolymerMdSettings, plan: Plan, runs: list[_Run], workspace: Workspace
+) -> dict[str, Any]:
+    batches = [
+        Batch(
+            [run.file for run in batch],
+            sum(run.n_beads for run in batch),
+            partial(_begin, settings, plan, batch),
+        )
+        for batch in _in_batches(runs)
+    ]
+    columns, summary = simulate(batches, plan, settings.dt, workspace)
+    del columns["E_angle"], summary["final"]["E_angle"]
+    for name in ("sequence", "replica"):
+        columns[name] = np.repeat([getattr(run, name) for run in runs], len(plan.thermo_steps))
+    write_table(workspace.results / TABLE, columns)
+    which = runs[0].sequence[:60] if len(runs) == 1 else f"{len(runs):,} systems"
+    answer = (
+        f"{which} ran for {plan.schedule.steps:,} steps, to a mean E_pair of "
+        f"{summary['final']['E_pair']:.3g} per bead."
+    )
+    summary = workspace.summarise({"answer": answer} | summary)
+    last = {run.file: read(workspace.results / run.file)[-1] for run in runs[:MOST_SHOWN]}
+    write_simulation_report(workspace.results / REPORT, summary, columns, last)
+    return summary
+
+
+def _begin(
+    settings: CopolymerMdSettings, plan: Plan, runs: list[_Run]
+) -> tuple[Simulation, Callable[[], None]]:
+    """A run's seeds follow from what it is, so that it does not depend on the others."""
+    own_seeds = [_seed(settings.seed, run.sequence, run.replica) for run in runs]
+    start_seeds = [_seed(settings.seed)] * len(runs) if settings.shared_start else own_seeds
+    density = COPOLYMER_DENSITY if settings.density is None else settings.density
+    frames = [
+        copolymer_solution(run.sequence, run.n_beads // len(run.sequence), density, seed)
+        if run.start is None
+        else with_sequence(run.start, run.sequence)
+        for run, seed in zip(runs, start_seeds, strict=True)
+    ]
+    temperature, integrator = plan.schedule.temperature(0), Langevin(settings.friction)
+    simulation = Simulation(frames, COPOLYMER, integrator, temperature, start_seeds, settings.dt)
+
+    def prepare() -> None:
+        if settings.start is None:
+            simulation.push_off()
+        simulation.reseed([seed + 1 for seed in own_seeds])
+
+    return simulation, prepare
+
+
+def _seed(*identity: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8])
+
+
+def _in_batches(runs: list[_Run]) -> Iterator[list[_Run]]:
+    """As many runs of one size as fit a CPU's cache, or fill a GPU."""
+    for n_beads, alike in groupby(runs, key=lambda run: run.n_beads):
+        members, size = list(alike), max(by_device(cpu=2**15, accelerator=2**22) // n_beads, 1)
+        yield from (members[first : first + size] for first in range(0, len(members), size))
+
+
+def _runs(settings: CopolymerMdSettings, starts: dict[Path, Frame]) -> list[_Run]:
+    """Every start with every sequence, as often as there are replicas."""
+    sequences = _sequences(settings)
+    check_range(
+        "replicas", settings.replicas, 1, MAX_RUNS // max(len(sequences), 1) // max(len(starts), 1)
+    )
+    systems: list[tuple[str, str, Frame | None, int]] = []
+    for number, (path, start) in enumerate(starts.items(), start=1):
+        with located(path):
+            check_start(start, COPOLYMER)
+            for sequence in sequences or [_own_sequence(start)]:
+                with_sequence(start, sequence)
+                systems.append((sequence, f"-start{number}" * (len(starts) > 1), start, len(start)))
+    if not starts:
+        n_chains = _N_CHAINS if settings.n_chains is None else settings.n_chains
+        systems = [(each, "", None, n_chains * len(each)) for each in sequences or [_DIBLOCK]]
+    for sequence, *_ in systems:
+        if settings.chain_length not in (None, len(sequence)):
+            raise PolyjaxError(
+                f"chain_length is {settings.chain_length}, and the sequence has {len(sequence)} "
+                "letters.",
+                "Give a sequence= of that length; it sets chain_length.",
+            )
+    return [
+        _Run(
+            _stem(sequence) + suffix + f"-{replica}" * (settings.replicas > 1) + ".gsd",
+            sequence,
+            replica,
+            start,
+            n_beads,
+        )
+        for (sequence, suffix, start, n_beads), replica in product(
+            systems, range(1, settings.replicas + 1)
+        )
+    ]
+
+
+def _stem(sequence: str) -> str:
+    if len(sequence) <= _LONGEST_NAME:
+        return sequence
+    return f"{sequence[:_LONGEST_NAME]}-{_seed(sequence):x}"
+
+
+def _own_sequence(start: Frame) -> str:
+    if not (sequence := sequence_of(start, start.chains)):
+        raise PolyjaxError("The chains share no one sequence.", "Give one: sequence=AABB...")
+    return checked_sequence(sequence)
+
+
+def _sequences(settings: CopolymerMdSettings) -> list[str]:
+    if settings.sequences is None:
+        given = settings.sequence if isinstance(settings.sequence, list) else [settings.sequence]
+        if any(Path(str(each)).suffix.lower() in (".csv", ".txt") for each in given):
+            raise PolyjaxError("sequence names a file.", "Give a file as sequences=FILE.")
+        sequences = [checked_sequence(str(each)) for each in given if each is not None]
+    elif settings.sequence is None:
+        sequences = []
+        for line, cell in read_column(Path(settings.sequences), "sequence"):
+            with located(f"{settings.sequences}, line {line}"):
+                sequences.append(checked_sequence(cell))
+    else:
+        raise PolyjaxError("Both sequence and sequences are given.", "Give one of them.")
+    check_range("The number of sequences", len(sequences), 0, MAX_RUNS)
+    for sequence, count in Counter(sequences).most_common(1):
+        if count > 1:
+            raise PolyjaxError(
+                f"The sequence {sequence} is given {count} times.",
+                "Give it once; replicas= repeats every sequence.",
+            )
+    return sequences
