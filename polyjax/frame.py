@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from string import ascii_uppercase
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from polyjax.box import Box
 from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
 from polyjax.errors import PolyjaxError
+
+_LETTERS = {str(number): letter for number, letter in enumerate(ascii_uppercase, start=1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,14 @@ class Frame:
         return (
             np.full(len(self), "1") if self.types is None else np.char.replace(self.types, " ", "_")
         )
+
+    @property
+    def monomers(self) -> Shaped[np.ndarray, " beads"] | None:
+        """The types as letters: LAMMPS's 1, 2, ... become A, B, ..."""
+        if self.types is None:
+            return None
+        names, kinds = np.unique(self.types, return_inverse=True)
+        return np.array([_LETTERS.get(str(name), str(name)) for name in names])[kinds]
 
     @cached_property
     def chains(self) -> Chains:

@@ -25,6 +25,7 @@ _ENERGY_SERIES = np.fromstring(
 _HIGHEST_COSINE = math.cos(math.radians(77))  # at sharper angles, the slope stays as it is here
 _HALF_RANGE = (_HIGHEST_COSINE + 1) / 2
 _SLOPE_SERIES = chebyshev.chebder(_ENERGY_SERIES) / _HALF_RANGE
+_TABLE_ROWS = 1801
 _LEAST_SINE = 1e-3  # as in LAMMPS
 
 
@@ -46,15 +47,15 @@ def _chebyshev(x: _Values, series: list[float]) -> _Values:
 
 @dataclass(frozen=True)
 class TabulatedAngle:
-    """Energies, and forces per degree, at even steps from 0 to 180, as LAMMPS's `table linear`."""
+    """Energies, and forces per degree, at even steps from 0 to 180 degrees."""
 
     energies: tuple[float, ...]
     forces: tuple[float, ...]
 
     @classmethod
     def from_rows(cls, rows: Float[np.ndarray, "rows 3"]) -> "TabulatedAngle":
-        """From rows of angle, energy and force."""
-        even = CubicSpline(rows[:, 0], rows[:, 1:])(np.linspace(0, 180, len(rows)))
+        """By a spline through rows of angle, energy and force. As in LAMMPS, force alone moves."""
+        even = CubicSpline(rows[:, 0], rows[:, 1:])(np.linspace(0, 180, _TABLE_ROWS))
         return cls(*map(tuple, even.T.tolist()))
 
     def __call__(self, cosine: _Values) -> tuple[_Values, _Values]:

@@ -31,22 +31,20 @@ def _harmonic(squared: _Values) -> tuple[_Values, _Values]:
     return _PVA_STIFFNESS * stretch**2, -2 * _PVA_STIFFNESS * stretch / length
 
 
-def _lennard_jones(squared: _Values) -> tuple[_Values, _Values]:
-    inverse = lax.rsqrt(squared) ** 2  # a division would split the pair loop in four
-    sixth = inverse**3
-    return 4 * sixth * (sixth - 1), 24 * sixth * (2 * sixth - 1) * inverse
+def _lennard_jones(inverse_squared: _Values) -> tuple[_Values, _Values]:
+    sixth = inverse_squared**3
+    return 4 * sixth * (sixth - 1), 24 * sixth * (2 * sixth - 1) * inverse_squared
 
 
 def _core(squared: _Values) -> tuple[_Values, _Values]:
-    """WCA: Lennard-Jones up to its minimum."""
-    energy, repulsion = _lennard_jones(squared)
-    inside = squared < _WCA_CUTOFF**2
-    return jnp.where(inside, energy + 1, 0), jnp.where(inside, repulsion, 0)
+    """WCA, within its cutoff. A division in place of `rsqrt` would split the pair loop in four."""
+    energy, repulsion = _lennard_jones(lax.rsqrt(squared) ** 2)
+    return energy + 1, repulsion
 
 
 def _attraction(squared: _Values) -> tuple[_Values, _Values]:
     """The rest of Lennard-Jones. Only sticky beads need its long list."""
-    energy, repulsion = _lennard_jones(squared)
+    energy, repulsion = _lennard_jones(lax.rsqrt(squared) ** 2)
     outside = squared >= _WCA_CUTOFF**2
     at_cutoff = 4 * (_STICKY_CUTOFF**-12 - _STICKY_CUTOFF**-6)
     return jnp.where(outside, energy, -1) - at_cutoff, jnp.where(outside, repulsion, 0)
@@ -54,10 +52,12 @@ def _attraction(squared: _Values) -> tuple[_Values, _Values]:
 
 def _fene(squared: _Values) -> tuple[_Values, _Values]:
     slack = 1 - squared / _FENE_LIMIT**2
-    energy, repulsion = _core(squared)
+    # Not by `rsqrt`, which rounds differently in the remainder of a vector loop, and so by batch.
+    energy, repulsion = _lennard_jones(1 / squared)
+    touch = squared < _WCA_CUTOFF**2
     return (
-        energy - _FENE_STIFFNESS * _FENE_LIMIT**2 / 2 * jnp.log(slack),
-        repulsion - _FENE_STIFFNESS / slack,
+        jnp.where(touch, energy + 1, 0) - _FENE_STIFFNESS * _FENE_LIMIT**2 / 2 * jnp.log(slack),
+        jnp.where(touch, repulsion, 0) - _FENE_STIFFNESS / slack,
     )
 
 

@@ -185,7 +185,7 @@ def _sum_pairs(
     own = [take(axis, pairs.owners) for axis in members]
     rows = after_storing((own, members, cell, jnp.maximum(closest, term.closest) ** 2), add_rows)
     sums = jax.ops.segment_sum(jnp.stack(rows, axis=1), pairs.owners, len(members[0]))
-    return list(sums.T * np.spacing(aligner))
+    return list(jnp.where(jnp.isnan(members[0]), 0, sums.T) * np.spacing(aligner))
 
 
 class _Bonds(NamedTuple):

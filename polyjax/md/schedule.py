@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Schedule:
     stages: tuple[Stage, ...]
 
     @classmethod
-    def of(cls, *stages: Sequence[float]) -> "Schedule":
+    def of(cls, *stages: Any) -> "Schedule":
         """From rows of (T_start, T_end, steps), or (T, steps) for a hold.
 
         >>> Schedule.of((0.9, 1000), (0.9, 0.7, 4000)).temperature(3000)

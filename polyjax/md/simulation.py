@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from polyjax.box import Box
 from polyjax.device import by_device, in_float32
@@ -19,17 +19,16 @@ from polyjax.md.pair_list import Room
 from polyjax.md.schedule import Schedule
 
 DEFAULT_DT = 0.01
-STICKY = "A"
 
 _Tree = TypeVar("_Tree")
-_PUSH_OFF_ROUNDS, _PUSH_OFF_STEPS, _PUSH_OFF_DT = 25, 20, 0.002
+_PUSH_OFF_ROUNDS, _PUSH_OFF_STEPS, _PUSH_OFF_DT = 20, 20, 0.002
 
 
 class Simulation:
     """Systems of equally many beads, which run as one batch. Each ends as it would alone.
 
     Args:
-        frames: The starts, with their bonds. Beads of type A are the sticky ones.
+        frames: The starts, with their bonds. Beads of type A, or 1, are the sticky ones.
         seeds: One for each start; it draws the momenta and the noise.
     """
 
@@ -54,7 +53,7 @@ class Simulation:
         self.field, self.integrator, self.dt = field, integrator, dt
         self.step = 0
         self._starts, self._seeds, self._temperature = frames, seeds, temperature
-        sticky = [np.broadcast_to(frame.types == STICKY, len(frame)) for frame in frames]
+        sticky = [_sticky_beads(frame, field) for frame in frames]
         most = max(int(each.sum()) for each in sticky)
         self._topologies = _stack(
             [Topology.of(field, f.chains, s, most) for f, s in zip(frames, sticky, strict=True)]
@@ -79,7 +78,7 @@ class Simulation:
         """Part overlapping beads, by a repulsion that hardens while the heat is taken away."""
         rooms, core = self.rooms, self.field.pairs[0]
         distances = np.linspace(0.9 * core.cutoff, core.closest, _PUSH_OFF_ROUNDS).tolist()
-        for number, closest in enumerate(distances, start=1):
+        for number, closest in enumerate(distances + [core.closest] * _PUSH_OFF_ROUNDS, start=1):
             self._advance(Chunk(_PUSH_OFF_STEPS, _PUSH_OFF_DT, self._temperature, 0.0, 0, closest))
             self._draw_momenta(number)
         self.rooms = rooms  # the overlaps were the most crowded that it gets
@@ -221,6 +220,17 @@ def check_box(
             f"The box is {heights.min():.3g} wide, too small for the cutoff of {cutoff:g}.",
             f"It must exceed {2 * cutoff:g}: simulate more chains (n_chains), or a lower density.",
         )
+
+
+def _sticky_beads(frame: Frame, field: ForceField) -> Bool[np.ndarray, " beads"]:
+    if not any(term.sticky_only for term in field.pairs):
+        return np.zeros(len(frame), bool)
+    letters = frame.monomers
+    if letters is None or not np.isin(letters, ["A", "B"]).all():
+        raise PolyjaxError(
+            "The start's types are not A and B, or 1 and 2.", "Set them with `with_sequence`."
+        )
+    return letters == "A"
 
 
 def _at_rest(frame: Frame) -> State:

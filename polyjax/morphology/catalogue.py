@@ -12,10 +12,6 @@ from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.tables import number_in, read_rows
 
-_LETTERS = {
-    str(number): letter for number, letter in enumerate("ABCDEFGHIJKLMNOPQRSTUVWXYZ", start=1)
-}
-
 
 class Entry(NamedTuple):
     """One frame."""
@@ -27,17 +23,9 @@ class Entry(NamedTuple):
     """Empty unless all chains have the same."""
 
 
-def monomers(frame: Frame) -> np.ndarray | None:
-    """Each bead's type as a name: LAMMPS's 1, 2, ... become A, B, ..."""
-    if frame.types is None:
-        return None
-    names, kinds = np.unique(frame.types, return_inverse=True)
-    return np.array([_LETTERS.get(str(name), str(name)) for name in names])[kinds]
-
-
 def sequence_of(frame: Frame, chains: Chains | None) -> str:
     """The sequence that all chains share, read in either direction."""
-    names = monomers(frame)
+    names = frame.monomers
     if chains is None or names is None or np.ptp(chains.lengths):
         return ""
     table = names[chains.rows].reshape(len(chains), -1)

@@ -10,7 +10,6 @@ from polyjax.cell import Cell
 from polyjax.chains import Chains
 from polyjax.device import MAX_MEAN_NEIGHBORS, in_float32, mean_neighbors, to_device, wide_jit
 from polyjax.frame import Frame
-from polyjax.morphology.catalogue import monomers
 from polyjax.morphology.lens import PAPER_CUTOFF, frame_scale
 from polyjax.morphology.sites import chains_if_any
 from polyjax.morphology.surface import surface_measures
@@ -57,7 +56,7 @@ def classical_measures(
     else:
         scale, blur = frame_scale(frame), _BEAD_BLUR
         beads = Frame.from_arrays(chains.unwrapped(frame.positions, frame.box), frame.box)
-        names = monomers(frame)
+        names = frame.monomers
         sticky = np.zeros(len(beads), bool) if names is None else names[chains.rows] == sticky_type
         measures = chain_shapes(beads.positions, chains) | _links(beads, chains, sticky, scale)
         measures |= _blocks(chains, sticky) if sticky.any() else {}

@@ -114,7 +114,7 @@ def _pick(values: Array, flat_index: Int[Array, " n"]) -> Array:
     return values.ravel().take(flat_index, mode="clip")
 
 
-def nth_highest_bit(words: Int[Array, " n"], nth: Int[Array, " n"]) -> Int[Array, " n"]:
+def nth_highest_bit(words: Int[Array, "*n"], nth: Int[Array, "*n"]) -> Int[Array, "*n"]:
     """The place of each word's nth set bit from the top, counting from one."""
     place = jnp.zeros_like(words)
     for step in (8, 4, 2, 1):

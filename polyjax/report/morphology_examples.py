@@ -11,7 +11,6 @@ from scipy.spatial import KDTree
 from polyjax.frame import Frame
 from polyjax.morphology import MorphologyModel, Placement
 from polyjax.morphology.atlas import Atlas
-from polyjax.morphology.catalogue import monomers
 from polyjax.morphology.lens import frame_scale
 from polyjax.morphology.sites import chains_if_any
 from polyjax.report.page import panels
@@ -54,7 +53,7 @@ def picture(
     chains = chains_if_any(frame)
     if chains is None:
         return render(frame, colors, _SITE_RADIUS * r_cut, pixels)
-    size, names = model.lens.rule.beads_per_site, monomers(frame)
+    size, names = model.lens.rule.beads_per_site, frame.monomers
     colors = colors[chains.rows] if size == 1 else np.repeat(colors, size, axis=0)
     shown = np.ones(len(colors), bool)
     if names is not None and sticky_type in names[chains.rows]:

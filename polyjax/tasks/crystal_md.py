@@ -25,7 +25,7 @@ NAME = "crystal_md"
 TRAJECTORY = "trajectory.gsd"
 
 _N_CHAINS, _CHAIN_LENGTH = 30, 100
-_COOLING = Stage(0.9, 0.65, 300_000)
+_COOLING = Stage(0.9, 0.75, 200_000)
 _EQUILIBRATION_STEPS = 5000
 
 

@@ -12,7 +12,6 @@ from polyjax.io.text import located
 from polyjax.morphology import Lens, MorphologyModel
 from polyjax.morphology.catalogue import (
     Entry,
-    monomers,
     read_frame_table,
     sequence_of,
 )
@@ -45,7 +44,7 @@ def catalogue(trajectory: Trajectory, lens: Lens) -> list[Entry]:
 
 
 def check_sticky_type(sticky_type: str, first: Frame) -> None:
-    names = monomers(first)
+    names = first.monomers
     present = [] if names is None else np.unique(names).tolist()
     if sticky_type not in (MorphologySettings.sticky_type, *present):
         raise PolyjaxError(

@@ -1,0 +1,130 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from polyjax import Frame, PolyjaxError
+from polyjax.md import (
+    COPOLYMER,
+    PVA,
+    Langevin,
+    NoseHoover,
+    Schedule,
+    Simulation,
+    copolymer_solution,
+    pva_melt,
+    with_sequence,
+)
+from polyjax.md.engine import Thermo
+from polyjax.md.pair_list import Room
+
+DIBLOCK = "B" * 8 + "A" * 12
+HOLD = Schedule.of((0.5, 10**6))
+
+
+def samples(simulation, schedule, steps):
+    return Thermo(*np.array([simulation.run(schedule, step) for step in steps])[..., 0].T)
+
+
+@pytest.fixture(scope="module")
+def melt():
+    simulation = Simulation([pva_melt(30, 100, 0.85)], PVA, NoseHoover(), 0.85, [0])
+    simulation.push_off()
+    thermo = samples(simulation, Schedule.of((0.85, 15_000)), range(7000, 15_000, 50))
+    return simulation.frames()[0], thermo
+
+
+@pytest.fixture(scope="module")
+def solution():
+    simulation = Simulation([copolymer_solution(DIBLOCK, 60)], COPOLYMER, Langevin(), 0.5, [0])
+    simulation.push_off()
+    thermo = samples(simulation, HOLD, [2000, 4000, *range(8000, 12_001, 50)])
+    return simulation.frames()[0], thermo
+
+
+def test_a_built_melt_settles_at_lammps_values(melt):
+    _, thermo = melt
+    assert thermo.T.mean() == pytest.approx(0.85, rel=0.005)
+    assert thermo.pressure.mean() == pytest.approx(8, rel=0.01)
+    assert thermo.density.mean() == pytest.approx(2.1558, rel=0.005)
+    assert thermo.E_pair.mean() == pytest.approx(0.3763, rel=0.03)
+    assert thermo.E_bond.mean() == pytest.approx(0.4579, rel=0.03)
+    assert thermo.E_angle.mean() == pytest.approx(1.9585, rel=0.03)
+
+
+def test_the_copolymer_holds_its_temperature_and_follows_lammps(solution):
+    _, thermo = solution
+    assert thermo.T[2:].mean() == pytest.approx(0.505, rel=0.02)  # it is still releasing heat
+    assert thermo.E_bond[2:].mean() == pytest.approx(19.445, abs=0.01)
+    assert thermo.E_pair[[0, 1, -1]] == pytest.approx([-1.88, -2.18, -2.45], rel=0.07)
+
+
+@pytest.mark.parametrize(("name", "field"), [("melt", PVA), ("solution", COPOLYMER)])
+def test_energy_and_momentum_are_conserved_without_a_thermostat(request, name, field):
+    frame, _ = request.getfixturevalue(name)
+    simulation = Simulation([frame], field, Langevin(friction=0), 0.8, [1], dt=0.002)
+    thermo = samples(simulation, HOLD, range(0, 2001, 100))
+    assert np.ptp(thermo.E_pair + thermo.E_bond + thermo.E_angle + 1.5 * thermo.T) < 3e-3
+    assert np.abs(simulation.states.momenta.mean(axis=2)).max() < 1e-5
+    assert np.abs(simulation.frames()[0].positions - frame.positions).mean() > 0.1
+
+
+def test_a_run_depends_neither_on_room_nor_on_chunks_nor_on_its_batch(solution):
+    frame, _ = solution
+    alone = Simulation([frame], COPOLYMER, Langevin(), 0.5, [7])
+    alone.run(HOLD, 300)
+
+    stickier = with_sequence(frame, "BB" + "A" * 18)
+    cramped = Simulation([stickier, frame], COPOLYMER, Langevin(), 0.5, [8, 7])
+    cramped.rooms = too_small = cramped.rooms[0], Room(cramped.rooms[1].grid, 16, 2000)
+    for step in (1, 130, 300):
+        cramped.run(HOLD, step)
+    assert cramped.rooms != too_small
+    np.testing.assert_array_equal(cramped.frames()[1].positions, alone.frames()[0].positions)
+
+
+def test_a_shrinking_box_gets_new_bins(melt):
+    frame, _ = melt
+    squeezed = Simulation([frame], PVA, NoseHoover(pressure=25), 0.85, [0])
+    grid = (8, 8, 8)
+    squeezed.rooms = (squeezed.rooms[0]._replace(grid=grid),)
+    assert squeezed.run(Schedule.of((0.85, 600))).density[0] > 2.3
+    assert squeezed.rooms[0].grid < grid
+
+
+def test_a_time_step_that_breaks_bonds_stops_at_its_step(solution):
+    simulation = Simulation([solution[0]], COPOLYMER, Langevin(), 0.5, [0], dt=0.06)
+    with pytest.raises(
+        PolyjaxError, match=r"blew up at step \d+: .*\ndt=0.06 is probably too long"
+    ):
+        simulation.run(HOLD, 1000)
+    assert simulation.step == 0 and np.isfinite(simulation.frames()[0].positions).all()
+
+
+def test_starts_that_are_not_of_the_model_are_refused():
+    melt = pva_melt(5, 20)
+    refusals = {
+        "too small for the cutoff of 3": (copolymer_solution("AABB", 5), COPOLYMER),
+        "this model's are 0.5": (copolymer_solution("AABB", 50), PVA),
+        "Bead 1 is unbonded": (Frame.from_arrays(melt.positions, melt.box, melt.bonds[1:]), PVA),
+        "not A and B": (replace(copolymer_solution("AABB", 50), types=None), COPOLYMER),
+    }
+    for message, (frame, field) in refusals.items():
+        with pytest.raises(PolyjaxError, match=message):
+            Simulation([frame], field, Langevin(), 0.5, [0])
+
+
+def test_ramps_and_holds_follow_each_other():
+    schedule = Schedule.of((0.9, 100), (0.9, 0.7, 200), (0.6, 50))
+    assert [schedule.temperature(step) for step in (-5, 0, 100, 200, 300, 301, 350)] == [
+        0.9,
+        0.9,
+        0.9,
+        0.8,
+        0.7,
+        0.6,
+        0.6,
+    ]
+    for stage in ((0.9,), (0.9, "long"), (-1, 10), (0.9, 0)):
+        with pytest.raises(PolyjaxError):
+            Schedule.of(stage)
