@@ -36,6 +36,14 @@ class Box:
             )
         return cls(np.diag(values) if values.ndim == 1 else values)
 
+    @classmethod
+    def around(cls, positions: Float[np.ndarray, "n 3"]) -> "Box":
+        """For a file without a box: open on all sides."""
+        finite = np.nan_to_num(positions, posinf=0, neginf=0)  # the frame will name such a bead
+        sides = np.ptp(finite, axis=0)
+        margin = 0.01 * sides.max() or 1.0
+        return cls(np.diag(sides + 2 * margin), finite.min(axis=0) - margin, (False,) * 3)
+
     @property
     def volume(self) -> float:
         return abs(float(np.linalg.det(self.matrix)))

@@ -13,7 +13,7 @@ from polyjax.errors import PolyjaxError
 Bonds = Int[np.ndarray, "bonds 2"]
 
 ASK_FOR_TOPOLOGY = (
-    "Give a LAMMPS data or GSD file that has the bonds: data.topology=FILE "
+    "Give a LAMMPS data, GSD, TPR or PSF file that has the bonds: data.topology=FILE "
     "(in Python, topology= or bonds=)."
 )
 
@@ -42,11 +42,11 @@ class Chains:
         if (high - low == 1).all():
             return cls._from_consecutive_rows(low, n_beads)
 
-        graph = _graph(low, high, n_beads)
+        graph = bond_graph(low, high, n_beads)
         unbranched = np.diff(graph.indptr) <= 2
         keep = unbranched[low] & unbranched[high]
         low, high = low[keep], high[keep]
-        graph = _graph(low, high, n_beads)
+        graph = bond_graph(low, high, n_beads)
         degree = np.diff(graph.indptr)
         _, strand = csgraph.connected_components(graph, directed=False)
 
@@ -61,7 +61,7 @@ class Chains:
         ring_end[starts[closed]] = graph.indices[graph.indptr[starts[closed]] + 1]
         keep = ring_end[low] != high
         root = np.full_like(starts, n_beads)
-        tree = _graph(np.append(low[keep], starts), np.append(high[keep], root), n_beads + 1)
+        tree = bond_graph(np.append(low[keep], starts), np.append(high[keep], root), n_beads + 1)
         walk = csgraph.breadth_first_order(tree, n_beads, return_predecessors=False)[1:]
         rows = walk[np.argsort(strand[walk], kind="stable")]
         return cls(rows, np.bincount(strand)[strand[starts]], closed)
@@ -109,7 +109,7 @@ class Chains:
         )
 
 
-def _graph(
+def bond_graph(
     a: Int[np.ndarray, " bonds"], b: Int[np.ndarray, " bonds"], size: int
 ) -> sparse.csr_array:
     """A symmetric adjacency matrix with sorted rows, in which repeated bonds count once."""
@@ -159,7 +159,10 @@ def bonds_from_molecules(
             ASK_FOR_TOPOLOGY,
         )
 
-    # One chain's ends may touch by chance; where all do, the molecules are rings.
+    # One chain's ends may touch by chance. Where all do, or all of a length, they are rings.
     firsts = np.flatnonzero(np.append(True, bonds[1:, 0] != bonds[:-1, 1]))
     closures = np.column_stack([bonds[firsts, 0], bonds[np.roll(firsts, -1) - 1, 1]])
-    return np.vstack([bonds, closures]) if are_bonds(lengths_of(closures)).all() else bonds
+    meet, sizes = are_bonds(lengths_of(closures)), np.diff(firsts, append=len(bonds))
+    alike = np.bincount(sizes)[sizes]
+    are_rings = (np.bincount(sizes, meet)[sizes] == alike) & ((alike >= 4) | meet.all())
+    return np.vstack([bonds, closures[are_rings]])

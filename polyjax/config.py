@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polyjax.crystal import ROBUST, Method
+from polyjax.crystal.domains import SMALLEST_DOMAIN
 from polyjax.md import Langevin, NoseHoover
 from polyjax.md.bursts import BURST_STEPS
 from polyjax.md.simulation import DEFAULT_DT
@@ -17,6 +18,10 @@ class DataSettings:
     topology: str | None = None
     frames: str | None = None
     """start:stop:step, as a Python slice."""
+    types: Any = None
+    """A type or a list of them: only these beads are read."""
+    molecules: Any = None
+    """The same for molecule numbers, and ranges such as 1-20."""
 
 
 @dataclass
@@ -45,9 +50,18 @@ class CrystalSettings(RunSettings):
     sl_threshold: int | None = None
     ao_threshold: float | None = None
     compactness_radius: float | None = None
+    link_distance: float | None = None
+    smallest_domain: int = SMALLEST_DOMAIN
+    local_order: bool = False
+    """Adds the columns p2, q4, q6, q4_avg and q6_avg to the labels."""
     T_start: float | None = None
     T_end: float | None = None
     labels_format: str = "lammpstrj"
+
+
+@dataclass
+class InspectSettings(RunSettings):
+    data: DataSettings = field(default_factory=DataSettings)
 
 
 @dataclass

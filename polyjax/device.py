@@ -1,8 +1,12 @@
 """How frames reach the device, and how work is compiled for it."""
 
+import logging
 import math
+import os
+import zlib
 from collections.abc import Callable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import jax
@@ -19,6 +23,7 @@ from polyjax.frame import Frame
 MAX_MEAN_NEIGHBORS = 20_000
 
 _FEWEST_ROWS = 1024
+_AMPLE_MEMORY = 28e9  # JAX takes three quarters of a card
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -105,13 +110,51 @@ def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*ro
 
 
 def by_device(*, cpu: int, accelerator: int) -> int:
-    """A batch size: small enough for a CPU's cache, or large enough to fill a GPU."""
-    return cpu if jax.default_backend() == "cpu" else accelerator
+    """A batch size: small enough for a CPU's cache, or large enough to fill a GPU.
+
+    `accelerator` is meant for a card of 40 GB, and is halved for each halving of that.
+    """
+    if jax.default_backend() == "cpu":
+        return cpu
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", _AMPLE_MEMORY)
+    return max(accelerator >> max(math.ceil(math.log2(_AMPLE_MEMORY / memory)), 0), cpu)
 
 
 def device_name() -> str:
-    device = jax.devices()[0]
-    return "CPU" if device.platform == "cpu" else device.device_kind
+    device, count = jax.local_devices()[0], jax.local_device_count()
+    name = "CPU" if device.platform == "cpu" else device.device_kind
+    return name if count == 1 else f"{count} x {name}"
+
+
+def unused_gpu_advice() -> str | None:
+    is_chosen = jax.config.values["jax_platforms"] == "cpu" or os.environ.get(
+        "CUDA_VISIBLE_DEVICES"
+    ) in (
+        "",
+        "-1",
+    )
+    if is_chosen or not any(Path("/dev").glob("nvidia[0-9]*")) or jax.default_backend() != "cpu":
+        return None
+    return (
+        "This machine has an NVIDIA GPU that JAX cannot use, so the CPU does the work. Install the "
+        f"CUDA build: pip install 'jax[cuda]=={jax.__version__}'"
+    )
+
+
+def keep_compiled_code() -> None:
+    """In the user's cache folder, unless JAX has been given another or told to keep none."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    # The nodes of a cluster share a home folder, and not always a kind of CPU.
+    kind = zlib.crc32(repr(np.show_config("dicts").get("SIMD Extensions")).encode())
+    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    jax.config.update("jax_compilation_cache_dir", str(base / "polyjax" / f"{kind:08x}"))
+    jax.config.update("jax_compilation_cache_max_size", 2**30)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if jax.__version_info__ < (0, 12) and jax.default_backend() == "cpu":
+        # Its native code takes its own tuning flags for a wrong CPU, and says so at every load.
+        jax.config.update("jax_logging_level", "CRITICAL")
+        logging.getLogger("jax").setLevel(logging.WARNING)
 
 
 def rounded_up(size: float, steps_per_doubling: int) -> int:
@@ -128,6 +171,17 @@ def to_device(
     from the origin, and a translated or unwrapped copy of a frame gives the same numbers.
     With `pad`, rows of NaN are added up to a round size.
     """
+    cell = check_cutoff(frame, cutoff)
+    positions = frame.positions
+    if pad:
+        missing = rounded_up(max(len(frame), _FEWEST_ROWS), 4) - len(frame)
+        positions = np.pad(positions, ((0, missing), (0, 0)), constant_values=np.nan)
+    with jax.enable_x64(True):
+        return _centred(*jax.device_put((positions, cell)))
+
+
+def check_cutoff(frame: Frame, cutoff: float) -> Float[np.ndarray, "3 3"]:
+    """Refuse a search that could not end. Returns the cell that it would use."""
     if not 0 < cutoff < np.inf:
         raise PolyjaxError(f"The cutoff is {cutoff}.", "Give a positive length.")
     cell = frame.box.periodic_cell(frame.positions, cutoff)
@@ -138,12 +192,7 @@ def to_device(
             f"the limit is {MAX_MEAN_NEIGHBORS:,}.",
             "Give lengths in the units of the file.",
         )
-    positions = frame.positions
-    if pad:
-        missing = rounded_up(max(len(frame), _FEWEST_ROWS), 4) - len(frame)
-        positions = np.pad(positions, ((0, missing), (0, 0)), constant_values=np.nan)
-    with jax.enable_x64(True):
-        return _centred(positions, cell)
+    return cell
 
 
 def mean_neighbors(n_beads: int, cell: Float[np.ndarray, "3 3"], cutoff: float) -> float:

@@ -5,12 +5,15 @@ from functools import cached_property
 from string import ascii_uppercase
 
 import numpy as np
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
+from polyjax.backbone import backbone_bonds
 from polyjax.box import Box
 from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
 from polyjax.errors import PolyjaxError
+
+MAX_BEADS = 50_000_000
 
 _LETTERS = {str(number): letter for number, letter in enumerate(ascii_uppercase, start=1)}
 
@@ -88,9 +91,13 @@ class Frame:
 
     @cached_property
     def chains(self) -> Chains:
-        """The strands that the bonds form or, without bonds, that `mol` and id order trace."""
+        """The backbones that the bonds form or, without bonds, that `mol` and id order trace."""
         if self.bonds is not None:
-            return Chains.from_bonds(self.bonds, len(self))
+            bonds = self.bonds
+            if np.bincount(bonds.ravel(), minlength=1).max() > 2:
+                lengths = np.linalg.norm(self.bond_vectors(bonds), axis=1)
+                bonds = backbone_bonds(bonds, lengths, len(self))
+            return Chains.from_bonds(bonds, len(self))
         if self.molecules is None:
             raise PolyjaxError(
                 "There is no way to tell the chains: the frame has neither bonds nor a `mol` "
@@ -103,6 +110,18 @@ class Frame:
     def bond_vectors(self, bonds: Bonds) -> Float[np.ndarray, "bonds 3"]:
         """From the first bead of each pair to the nearest image of the second."""
         return self.box.minimum_image(self.positions[bonds[:, 1]] - self.positions[bonds[:, 0]])
+
+    def select(self, keep: Bool[np.ndarray, " beads"]) -> "Frame":
+        """These beads, with their ids and the bonds among them."""
+        bonds = self.bonds
+        return replace(
+            self,
+            positions=self.positions[keep],
+            ids=self.ids[keep],
+            types=None if self.types is None else self.types[keep],
+            molecules=None if self.molecules is None else self.molecules[keep],
+            bonds=None if bonds is None else (np.cumsum(keep) - 1)[bonds[keep[bonds].all(axis=1)]],
+        )
 
     def with_topology(self, topology: "Frame") -> "Frame":
         """Take the bonds, and any missing molecules and types, from another frame, by id."""
@@ -128,10 +147,21 @@ class Frame:
         )
 
 
+def check_bead_count(count: int) -> None:
+    """For what a header claims, before anything of that size is read."""
+    if count > MAX_BEADS:
+        raise PolyjaxError(
+            f"the header gives {count} atoms; the limit is {MAX_BEADS:,} in a frame.",
+            "Repair the header if it is wrong, or save a part of the system.",
+        )
+
+
 def rows_of(
     wanted: Int[np.ndarray, "*shape"], ids: Int[np.ndarray, " beads"]
 ) -> Int[np.ndarray, "*shape"]:
     """Where each wanted id stands among ascending ids, or -1."""
+    if ids[-1] - ids[0] == len(ids) - 1:  # no gaps, so no search
+        return np.where((wanted >= ids[0]) & (wanted <= ids[-1]), wanted - ids[0], -1)
     rows = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
     return np.where(ids[rows] == wanted, rows, -1)
 

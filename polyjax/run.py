@@ -20,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from polyjax.config import flatten
 from polyjax.crystal import PAPER, ROBUST
+from polyjax.device import keep_compiled_code, unused_gpu_advice
 from polyjax.errors import PolyjaxError
 from polyjax.tasks import EXPERIMENTS, Experiment
 from polyjax.tasks.sweep import compare_jobs
@@ -85,6 +86,9 @@ class CompareJobs(Callback):
 
 def _run_job(config: DictConfig) -> None:
     _show_progress()
+    keep_compiled_code()
+    if advice := unused_gpu_advice():
+        _log.warning(advice)
     job = HydraConfig.get()
     is_sweep = job.mode == RunMode.MULTIRUN
     is_hydras = is_sweep or not config.output

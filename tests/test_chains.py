@@ -59,6 +59,16 @@ def test_molecules_whose_ends_all_meet_are_rings():
     assert chain_frame(np.vstack([ring, ring + 3]), TILTED, 12).chains.closed.all()
 
 
+def test_rings_are_told_from_chains_of_another_length():
+    turn = np.linspace(0, 2 * np.pi, 6, endpoint=False)
+    rings = [0.5 * np.column_stack([np.cos(turn), np.sin(turn), 0 * turn]) + n for n in range(4)]
+    molecules = np.repeat(range(1, 7), [6, 6, 6, 6, 20, 20])
+    frame = Frame.from_arrays(
+        np.vstack([*rings, walks(2, 20, TILTED)]), TILTED, molecules=molecules
+    )
+    assert frame.chains.closed.tolist() == [True] * 4 + [False] * 2
+
+
 def test_ids_that_do_not_follow_the_chain_are_refused():
     shuffled = np.random.default_rng(0).permuted(walks(1, 50, TILTED), axis=0)
     with pytest.raises(PolyjaxError, match=r"(?s)do not trace chains.*data\.topology"):

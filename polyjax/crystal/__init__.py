@@ -1,19 +1,24 @@
 """Which beads are crystalline, after Bhardwaj, Sommer and Werner, Macromolecules 57, 9711."""
 
+from polyjax.crystal.domains import Domains, find_domains
 from polyjax.crystal.fit import fit_crystal
 from polyjax.crystal.labels import SCHEMES, Labels, Thresholds
 from polyjax.crystal.method import PAPER, ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.probe import Probe
+from polyjax.crystal.tracking import Tracker
 
 __all__ = [
     "PAPER",
     "ROBUST",
     "SCHEMES",
     "CrystalModel",
+    "Domains",
     "Labels",
     "Method",
     "Probe",
     "Thresholds",
+    "Tracker",
+    "find_domains",
     "fit_crystal",
 ]

@@ -14,7 +14,7 @@ from polyjax.crystal.method import ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.order import environment_order, legendre, phase_boundary, shell_volumes
 from polyjax.crystal.probe import Probe
-from polyjax.crystal.series import Series
+from polyjax.crystal.series import Ends, Series
 from polyjax.crystal.survey import survey
 from polyjax.descriptors import Descriptor
 from polyjax.device import in_float32
@@ -29,26 +29,34 @@ _CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half
 
 
-@in_float32
 def fit_crystal(
     frames: Frames,
     probe: Probe | None = None,
     method: Method = ROBUST,
-    thresholds: Thresholds = Thresholds(),
+    thresholds: Thresholds | None = None,
     seed: int = 0,
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> CrystalModel:
     """Train a model on a trajectory or a list of frames.
 
     Args:
-        probe: The descriptor to use; by default `Probe.for_frame(frames[0])`.
+        probe: The descriptor to use; by default `Probe.for_frames` of the first and the last.
     """
-    if len(frames) == 0:
-        raise PolyjaxError("There are no frames to train on.", "Give at least one.")
-    first = frames[0]
-    probe = probe or Probe.for_frame(first)
-    descriptor = probe.descriptor
-    found = survey(Series.of(frames, probe, first), method, seed, checkpoints)
+    ends = Ends.of(frames)
+    series = Series.prepare(ends, probe or Probe.for_frames([ends.first, ends.last]))
+    return fit_series(series, method, thresholds, seed, checkpoints)
+
+
+@in_float32
+def fit_series(
+    series: Series,
+    method: Method,
+    thresholds: Thresholds | None,
+    seed: int,
+    checkpoints: Checkpoints,
+) -> CrystalModel:
+    probe, descriptor = series.probe, series.probe.descriptor
+    found = survey(series, method, seed, checkpoints)
 
     features = legendre(found.sample)
     order = environment_order(found.sample, descriptor)
@@ -93,7 +101,7 @@ def fit_crystal(
     )
     return CrystalModel(
         probe,
-        thresholds,
+        thresholds or Thresholds.for_chord(descriptor.chord),
         autoencoder,
         weights,
         only_phase=None if all(found.phases) else "crystal" if found.phases.crystal else "melt",

@@ -37,6 +37,11 @@ class Thresholds:
         if not 0 < self.ao < 1:
             raise PolyjaxError(f"ao_threshold is {self.ao}.", "Give a mean cos^2 between 0 and 1.")
 
+    @classmethod
+    def for_chord(cls, chord: int) -> "Thresholds":
+        """A stem spans five chords at least: 15 atoms of a helix are common in its melt."""
+        return cls(sl=max(cls.sl, 5 * chord))
+
 
 class Weights(NamedTuple):
     """All that was learned."""

@@ -1,28 +1,22 @@
 """A trained crystal model: what it is, how it labels frames, and how it is stored."""
 
 import os
-from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
-import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float, Int
 
 from polyjax import store
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
 from polyjax.crystal.order import Phases
 from polyjax.crystal.probe import Measurement, Probe
-from polyjax.crystal.series import Series
+from polyjax.crystal.series import Ends, Series
 from polyjax.descriptors import Descriptor
-from polyjax.descriptors.scale import bond_length
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
-
-_BOND_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,39 +38,31 @@ class CrystalModel:
 
     def label(self, frame: Frame) -> Labels:
         """Label every bead of a frame by all four schemes."""
-        ((_, _, labels),) = self.label_frames(self.series([frame]), [0])
-        return labels
+        series = self.series(Ends.of([frame]))
+        measurement = self.probe.measure(frame, series.strands)
+        self.check_phases(frame, np.asarray(measurement.core_counts), series.n_analysed)
+        return self.assign(measurement, self.weights)
 
-    def series(self, frames: Frames) -> Series:
+    def series(self, ends: Ends) -> Series:
         """Prepare frames for labelling, if they are of the polymer that the model knows."""
-        first = frames[0]
-        length, known = bond_length(first), self.probe.bond_length
-        if abs(length / known - 1) > _BOND_TOLERANCE:
-            raise PolyjaxError(
-                f"The model was trained on bonds of length {known:.3g}, and these are "
-                f"{length:.3g}.",
-                "It is for another polymer or other units: leave out model= to train a new one.",
-            )
-        return Series.of(frames, self.probe, first)
+        self.probe.check_same_polymer([ends.first, ends.last])
+        return Series.prepare(ends, self.probe)
 
-    def label_frames(
-        self, series: Series, indices: Iterable[int]
-    ) -> Iterator[tuple[Frame, Measurement, Labels]]:
-        weights = jax.device_put(self.weights)
-        for frame, measurement in series.measure(indices):
-            if self.only_phase is not None:
-                phases = Phases.from_counts(np.asarray(measurement.core_counts), series.n_analysed)
-                other = "melt" if self.only_phase == "crystal" else "crystal"
-                if getattr(phases, other):
-                    raise PolyjaxError(
-                        f"This model has seen only {self.only_phase}, and step {frame.step} holds "
-                        f"{other}.",
-                        "Leave out model= to train on these frames.",
-                    )
-            labels = assign_labels(
-                measurement, weights, self.autoencoder, self.thresholds, self.only_phase
+    def assign(self, measurement: Measurement, weights: Weights) -> Labels:
+        """With this model's weights, wherever they have been put."""
+        return assign_labels(
+            measurement, weights, self.autoencoder, self.thresholds, self.only_phase
+        )
+
+    def check_phases(
+        self, frame: Frame, core_counts: Int[Array | np.ndarray, "2"], n_beads: int
+    ) -> None:
+        other = "melt" if self.only_phase == "crystal" else "crystal"
+        if self.only_phase and getattr(Phases.from_counts(np.asarray(core_counts), n_beads), other):
+            raise PolyjaxError(
+                f"This model has seen only {self.only_phase}, and step {frame.step} holds {other}.",
+                "Leave out model= to train on these frames.",
             )
-            yield frame, measurement, labels
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a new folder."""
@@ -84,6 +70,7 @@ class CrystalModel:
         definition = {
             "descriptor": asdict(self.probe.descriptor),
             "bond_length": self.probe.bond_length,
+            "period": self.probe.period,
             "thresholds": asdict(self.thresholds),
             "autoencoder": {
                 "width": network.width,
@@ -106,7 +93,7 @@ class CrystalModel:
         losses = arrays.pop("losses")
         arrays["mixtures"] = Mixture(**arrays["mixtures"])
         return cls(
-            Probe(descriptor, definition["bond_length"]),
+            Probe(descriptor, definition["bond_length"], definition.get("period")),
             Thresholds(**definition["thresholds"]),
             Autoencoder(descriptor.size, **definition["autoencoder"]),
             Weights(**arrays),

@@ -1,49 +1,90 @@
 """Frames of one unchanging set of chains."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
+from polyjax.chains import Chains
 from polyjax.crystal.probe import Measurement, Probe
 from polyjax.descriptors import Strands
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.trajectory import Frames, pick
+from polyjax.parallel import Resident, on_devices
 
 MIN_BEADS = 20
 
+_Result = TypeVar("_Result")
+
 
 @dataclass(frozen=True, eq=False)
-class Series:
-    """Frames to be measured by one probe. The chains are traced once, in the first frame."""
+class Ends:
+    """The first and the last frame, which every stage needs, read once."""
 
     frames: Frames
-    probe: Probe
     first: Frame
-    strands: Strands
+    last: Frame
+
+    @classmethod
+    def of(cls, frames: Frames) -> "Ends":
+        if len(frames) == 0:
+            raise PolyjaxError("There are no frames.", "Give at least one.")
+        first, *others = pick(frames, sorted({0, len(frames) - 1}))
+        for other in others:
+            _check_same_chains(other, first)
+        return cls(frames, first, [first, *others][-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Ends):
+    """Frames to be measured by one probe. The chains are traced once, in the first frame."""
+
+    probe: Probe
+    chains: Chains
+    """Those that have a direction."""
     n_analysed: int
 
     @classmethod
-    def of(cls, frames: Frames, probe: Probe, first: Frame) -> "Series":
-        strands = probe.descriptor.strands(first.chains)
-        lengths = first.chains.lengths
-        n_analysed = int(lengths[lengths >= probe.descriptor.window].sum())
+    def prepare(cls, ends: Ends, probe: Probe) -> "Series":
+        descriptor = probe.descriptor
+        chains = descriptor.directed(ends.first.chains)
+        n_analysed = int(
+            chains.lengths[descriptor.holds_window(chains.lengths, chains.closed)].sum()
+        )
         if n_analysed < MIN_BEADS:
             raise PolyjaxError(
-                f"Only {n_analysed} beads lie in strands of {probe.descriptor.window} or more.",
+                f"Only {n_analysed} beads lie in strands of {descriptor.window} or more.",
                 f"Crystallinity needs at least {MIN_BEADS}.",
             )
-        return cls(frames, probe, first, strands, n_analysed)
+        return cls(ends.frames, ends.first, ends.last, probe, chains, n_analysed)
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def measure(self, indices: Iterable[int]) -> Iterator[tuple[Frame, Measurement]]:
-        """Read and measure these frames, one at a time."""
-        for frame in pick(self.frames, indices):
-            self._check_same_chains(frame)
-            yield frame, self.probe.measure(frame, self.strands)
+    @cached_property
+    def strands(self) -> Strands:
+        return Strands.from_chains(self.chains)
+
+    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
+        indices, known = list(indices), {0: self.first, len(self) - 1: self.last}
+        others = pick(self.frames, [index for index in indices if index not in known])
+        for index in indices:
+            frame = known[index] if index in known else next(others)
+            _check_same_chains(frame, self.first)
+            yield frame
+
+    def measure(
+        self, indices: Iterable[int], use: Callable[[int, Frame, Measurement], _Result]
+    ) -> Iterator[_Result]:
+        """What `use` makes of each of these frames, with the frames spread over the devices."""
+        indices, strands = list(indices), Resident(self.strands)
+        return on_devices(
+            lambda each: use(*each, self.probe.measure(each[1], strands.get())),
+            zip(indices, self.read(indices), strict=True),
+        )
 
     def with_molecules(self, frame: Frame) -> Frame:
         """The frame, with its strands numbered as molecules if the file has no `mol`."""
@@ -54,19 +95,19 @@ class Series:
         molecules[chains.rows] = chains.strand_of + 1
         return replace(frame, molecules=molecules)
 
-    def _check_same_chains(self, frame: Frame) -> None:
-        first = self.first
-        if not np.array_equal(frame.ids, first.ids):
-            difference = f"other beads ({len(frame)}) than step {first.step} ({len(first)})"
-        elif not _same_bonds(frame, first):
-            difference = f"other bonds than step {first.step}"
-        else:
-            return
-        raise PolyjaxError(
-            f"Step {frame.step} has {difference}.",
-            "Beads are followed through time: select frames of one system with data.path or "
-            "data.frames.",
-        )
+
+def _check_same_chains(frame: Frame, first: Frame) -> None:
+    if not np.array_equal(frame.ids, first.ids):
+        difference = f"other beads ({len(frame)}) than step {first.step} ({len(first)})"
+    elif not _same_bonds(frame, first):
+        difference = f"other bonds than step {first.step}"
+    else:
+        return
+    raise PolyjaxError(
+        f"Step {frame.step} has {difference}.",
+        "Beads are followed through time: select frames of one system with data.path or "
+        "data.frames.",
+    )
 
 
 def _same_bonds(frame: Frame, first: Frame) -> bool:

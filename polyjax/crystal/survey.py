@@ -77,17 +77,15 @@ def _glances(
 ) -> Iterator[tuple[int, _Glance]]:
     """Glance at frames. If a phase is `wanted`, those without it keep no sample."""
 
-    def glance_at(missing: list[int]) -> Iterator[_Glance]:
-        for index, measured in zip(missing, series.measure(missing), strict=True):
-            glance = _glance(*measured, series, method, np.random.default_rng([seed, index]))
-            phases = Phases.from_counts(glance.core_counts, series.n_analysed)
-            yield (
-                glance
-                if wanted is None or phases[wanted]
-                else glance._replace(sample=glance.sample[:0])
-            )
+    def glance_at(index: int, frame: Frame, measurement: Measurement) -> _Glance:
+        glance = _glance(frame, measurement, series, method, np.random.default_rng([seed, index]))
+        phases = Phases.from_counts(glance.core_counts, series.n_analysed)
+        is_wanted = wanted is None or phases[wanted]
+        return glance if is_wanted else glance._replace(sample=glance.sample[:0])
 
-    glances = checkpoints.remember_each("survey", indices, glance_at, label)
+    glances = checkpoints.remember_each(
+        "survey", indices, lambda missing: series.measure(missing, glance_at), label
+    )
     return zip(indices, map(_Glance._make, glances), strict=True)
 
 

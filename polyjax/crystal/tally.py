@@ -38,11 +38,12 @@ def tally(
     measurement: Measurement,
     strands: Strands,
     labels: Labels,
-    last: Labels,
+    last: Int[Array, "4 beads"],
     radius: Float[ArrayLike, ""],
 ) -> Tally:
+    """`last` holds the schemes' labels of the last frame."""
     crystalline = jnp.stack(labels.schemes)[:, strands.rows] == 1
-    at_end = jnp.stack(last.schemes)[:, strands.rows] == 1
+    at_end = last[:, strands.rows] == 1
     sums, neighbors = neighbor_sums(
         lambda _, other: other,
         measurement.positions[strands.rows],

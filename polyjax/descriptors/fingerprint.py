@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell
-from polyjax.chains import Chains
+from polyjax.chains import ASK_FOR_TOPOLOGY, Chains
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
 from polyjax.descriptors.environment import shell_alignment
-from polyjax.descriptors.scale import bond_length, length_scale
+from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
 from polyjax.descriptors.strands import Strands, bead_directions, bond_vectors, chord_directions
 from polyjax.device import to_device, wide_jit
 from polyjax.errors import PolyjaxError
@@ -20,7 +20,8 @@ from polyjax.frame import Frame
 
 MAX_SHELLS = 64
 MAX_N_MAX = 10
-MAX_CHORD = 16
+
+_Numbers = TypeVar("_Numbers", Array, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -86,17 +87,23 @@ class Descriptor:
     def edges(self) -> Float[np.ndarray, " edges"]:
         return self.dr * np.arange(1, self.n_shells + 2)
 
-    def strands(self, chains: Chains) -> Strands:
+    def holds_window(self, lengths: _Numbers, closed: _Numbers) -> _Numbers:
+        """A ring has as many bonds as beads, and an open strand one fewer."""
+        return lengths + closed >= self.window
+
+    def directed(self, chains: Chains) -> Chains:
         """The strands that have a direction, of which at least one must hold a window."""
-        longest = chains.lengths.max(initial=1)
-        if longest < self.window:
+        if not self.holds_window(chains.lengths, chains.closed).any():
             raise PolyjaxError(
-                f"The longest unbranched strand has {longest} beads, but n_max={self.n_max} "
-                f"and chord={self.chord} need {self.window}.",
-                "For an all-atom or densely branched model, save the backbone atoms alone. "
-                "For short chains, lower n_max.",
+                f"The longest unbranched strand has {chains.lengths.max(initial=1)} beads, but "
+                f"n_max={self.n_max} and chord={self.chord} need {self.window}.",
+                "For short chains, lower n_max. For a densely branched model, select the backbone "
+                f"with data.types. If `mol` numbers monomers, bonds are needed. {ASK_FOR_TOPOLOGY}",
             )
-        return Strands.from_chains(chains.select(chains.lengths > self.chord))
+        return chains.select(chains.lengths > self.chord)
+
+    def strands(self, chains: Chains) -> Strands:
+        return Strands.from_chains(self.directed(chains))
 
 
 class Description(NamedTuple):
@@ -171,7 +178,9 @@ def _describe(
     window = window_alignment(chords, strands, chord, descriptor.n_max)
     stems = stem_lengths(chords, strands, chord, descriptor.trans_angle)
 
-    rows = jnp.where(strands.length >= descriptor.window, strands.rows, len(positions))
+    rows = jnp.where(
+        descriptor.holds_window(strands.length, strands.closed), strands.rows, len(positions)
+    )
     slots = jnp.full(len(positions), len(rows)).at[rows].set(jnp.arange(len(rows)), mode="drop")
 
     def in_row_order(values: Array, missing: float) -> Array:

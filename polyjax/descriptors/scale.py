@@ -1,13 +1,35 @@
-"""What a polymer's own bonds say about the lengths to use."""
+"""What a polymer's own backbone says about the lengths and the chord to use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
+from numpy.lib.stride_tricks import sliding_window_view
 
-from polyjax.chains import Bonds
+from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 
+MAX_CHORD = 24
+
 _PAPER_BOND_LENGTH = 0.5
 _ENOUGH_BONDS = 50_000  # to fix the two digits that are used
+_SHORTEST_POLYMER = 6  # beads; anything shorter is solvent
+
+# A stem of period k has this many bonds in a row that are parallel to the one k further on.
+_STEM_BONDS, _PARALLEL = 6, 0.8
+_FEWEST_STEMS, _LEAST_STEM_SHARE = 10, 0.005
+_STEMS_FOR_WOBBLE, _WOBBLE_DEGREES = 100, 13  # CG-PVA has 8 to 10, coarse polyethylene 15 to 19
+
+
+class Repeat(NamedTuple):
+    """How a backbone repeats itself along its regular stretches."""
+
+    period: int | None
+    """In bonds: 1 if straight, 2 for a zig-zag, more for a helix; None without such stretches."""
+    chord: int
+    """The fewest bonds that together point along a stem."""
 
 
 def bond_length(frame: Frame) -> float:
@@ -24,24 +46,55 @@ def length_scale(bond_length: float, reference: float = _PAPER_BOND_LENGTH) -> f
     return 1.0 if abs(ratio - 1) <= 0.05 else float(f"{ratio:.2g}")
 
 
-def natural_chord(frame: Frame) -> int:
-    """2 for a zig-zag, whose second-next bonds are better aligned than the next; else 1."""
-    bonds = _some_bonds(frame)
-    vectors = frame.bond_vectors(bonds)
+def find_repeats(frames: Sequence[Frame]) -> list[Repeat]:
+    """For each frame, with the first one's chains; the longest chord first.
+
+    That is the one to believe: a run may start from straight rods, and a melt may hide its helix.
+    """
+    bonds = _some_bonds(frames[0])
+    strand = np.append(True, bonds[1:, 0] != bonds[:-1, 1]).cumsum()
+    repeats = [_repeat(frame.bond_vectors(bonds), strand) for frame in dict.fromkeys(frames)]
+    return sorted(repeats, key=lambda each: (each.chord, each.period or 0), reverse=True)
+
+
+def _repeat(vectors: Float[np.ndarray, "bonds 3"], strand: Int[np.ndarray, " bonds"]) -> Repeat:
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-30)
-    joined = bonds[:-1, 1] == bonds[1:, 0]
-    first = np.flatnonzero(joined[:-1] & joined[1:])
-    adjacent, second = (
-        ((units[first] * units[first + gap]).sum(axis=1) ** 2).sum() for gap in (1, 2)
-    )
-    return 2 if second - adjacent > 0.1 * len(first) else 1
+    stems = {gap: _stems(units, strand, gap) for gap in range(1, MAX_CHORD + 1)}
+    most = max(map(len, stems.values()))
+    if most < max(_FEWEST_STEMS, _LEAST_STEM_SHARE * len(units)):
+        adjacent, second = (np.nansum(_cosines(units, strand, gap) ** 2) for gap in (1, 2))
+        return Repeat(None, 2 if second - adjacent > 0.1 * len(units) else 1)
+    # Every multiple of the period fits too.
+    period = next(gap for gap, found in stems.items() if 3 * len(found) >= most)
+    if period == 1 and len(stems[1]) >= _STEMS_FOR_WOBBLE:
+        bends = np.degrees(np.arccos(stems[1].clip(max=1)))
+        return Repeat(1, 2 if np.sqrt(np.mean(bends**2)) > _WOBBLE_DEGREES else 1)
+    return Repeat(period, period)
+
+
+def _cosines(
+    units: Float[np.ndarray, "bonds 3"], strand: Int[np.ndarray, " bonds"], gap: int
+) -> Float[np.ndarray, " _"]:
+    """Between each bond and the one `gap` further on; NaN past the end of a strand."""
+    products = np.einsum("ij,ij->i", units[:-gap], units[gap:])
+    return np.where(strand[:-gap] == strand[gap:], products, np.nan)
+
+
+def _stems(
+    units: Float[np.ndarray, "bonds 3"], strand: Int[np.ndarray, " bonds"], gap: int
+) -> Float[np.ndarray, "_ _"]:
+    cosines = np.append(_cosines(units, strand, gap), [np.nan] * _STEM_BONDS)
+    windows = sliding_window_view(cosines, _STEM_BONDS)
+    return windows[sliding_window_view(cosines > _PARALLEL, _STEM_BONDS).all(axis=1)]
 
 
 def _some_bonds(frame: Frame) -> Bonds:
-    bonds = frame.chains.bonds
-    if len(bonds) == 0:
+    chains = frame.chains
+    if len(chains) == 0:
         raise PolyjaxError(
-            "Every bond touches a branch point, so there are no strands to follow.",
-            "For an all-atom model, save the backbone atoms alone.",
+            "No two bonded beads form a strand: there is only solvent, or only branch points.",
+            f"Select the backbone with data.types=[...], or check the bonds. {ASK_FOR_TOPOLOGY}",
         )
-    return bonds[:_ENOUGH_BONDS]
+    wanted = chains.lengths >= min(_SHORTEST_POLYMER, chains.lengths.max())
+    wanted &= np.cumsum(wanted * chains.lengths) - chains.lengths < 2 * _ENOUGH_BONDS
+    return chains.select(wanted).bonds[:_ENOUGH_BONDS]

@@ -69,3 +69,11 @@ def bead_directions(
 ) -> Float[Array, "3 beads"]:
     """Each bead's own direction: the chord that is centred on it, as far as the ends allow."""
     return chords[:, strands.slot_at(strands.keep_within(strands.place - chord // 2, 0, chord))]
+
+
+def directions_along(
+    positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, chord: int
+) -> Float[Array, "3 beads"]:
+    """From the positions of the slots."""
+    chords = chord_directions(bond_vectors(positions.T, cell, strands), strands, chord)
+    return bead_directions(chords, strands, chord)

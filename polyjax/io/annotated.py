@@ -11,13 +11,12 @@ from jaxtyping import Shaped
 
 from polyjax.box import Box
 from polyjax.frame import Frame
+from polyjax.io.digits import format_rows
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
 
 FORMATS = ("lammpstrj", "gsd")
 
 Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
-
-_ROWS_AT_ONCE = 2**16
 
 
 class Writer(ABC):
@@ -50,21 +49,11 @@ class _DumpWriter(Writer):
             **dict(zip("xyz", frame.positions.T, strict=True)),
             **columns,
         }
-        formats = [
-            "%.9g" if name in ("x", "y", "z") else "%.5g" if values.dtype.kind == "f" else "%s"
-            for name, values in table.items()
-        ]
         self._file.write(
             f"ITEM: TIMESTEP\n{frame.step}\nITEM: NUMBER OF ATOMS\n{len(frame)}\n"
             f"{_box_item(frame.box)}ITEM: ATOMS {' '.join(table)}\n".encode()
         )
-        line = " ".join(formats) + "\n"
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
-            rows = zip(
-                *(values[start : start + _ROWS_AT_ONCE].tolist() for values in table.values()),
-                strict=True,
-            )
-            self._file.write("".join(map(line.__mod__, rows)).encode())
+        self._file.writelines(format_rows(list(table.values())))
         self._file.flush()
         return self._file.tell()
 

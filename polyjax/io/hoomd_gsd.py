@@ -10,7 +10,7 @@ import numpy as np
 
 from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
 from polyjax.io.trajectory import Source
 from polyjax.progress import atomic
@@ -19,13 +19,16 @@ from polyjax.progress import atomic
 class GsdFile(Source):
     """A GSD trajectory. Its particles get the ids 1, 2, 3, ..."""
 
+    FORMAT = "GSD"
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with self._open() as snapshots:
-            self._length = len(snapshots)
+        with self._open() as snapshots, text.located(path):
+            self.steps = list(_numbers(snapshots, "configuration/step"))
+            check_bead_count(max(_numbers(snapshots, "particles/N"), default=0))
 
     def __len__(self) -> int:
-        return self._length
+        return len(self.steps)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with self._open() as snapshots:
@@ -48,13 +51,23 @@ class GsdFile(Source):
             ) from None
 
 
+def _numbers(snapshots: Any, name: str) -> list[int]:
+    """Of each frame. What a frame leaves out is as in the first, or else 0."""
+    numbers: list[int] = []
+    for frame in range(len(snapshots)):
+        is_stored = snapshots.file.chunk_exists(frame, name)
+        numbers += (
+            [int(snapshots.file.read_chunk(frame, name)[0])] if is_stored else numbers[:1] or [0]
+        )
+    return numbers
+
+
 def _convert(snapshot: Any) -> Frame:
     lx, ly, lz, xy, xz, yz = snapshot.configuration.box.astype(float)
     matrix = text.restricted_cell(np.array([lx, ly, lz]), xy * ly, xz * lz, yz * lz)
     particles = snapshot.particles
-    frame = Frame.from_arrays(
-        particles.position, Box(matrix, -matrix.sum(axis=0) / 2), snapshot.bonds.group
-    )
+    bonds = snapshot.bonds.group if snapshot.bonds.N else snapshot.constraints.group
+    frame = Frame.from_arrays(particles.position, Box(matrix, -matrix.sum(axis=0) / 2), bonds)
     names = np.array([*particles.types, "?"])  # some writers give type ids but no names
     return replace(
         frame,

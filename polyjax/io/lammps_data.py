@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, rows_of
+from polyjax.frame import Frame, check_bead_count, rows_of
 from polyjax.io import text
 from polyjax.io.trajectory import Source
+
+ATOM_COUNT = re.compile(r"(?:^|\r)[ \t]*(\d+)[ \t]+atoms\b", re.IGNORECASE | re.MULTILINE)
 
 _MOLECULAR = "id mol type x y z"
 _STYLES = {
@@ -21,6 +25,13 @@ _STYLES = {
     "angle": _MOLECULAR,
     "molecular": _MOLECULAR,
     "full": "id mol type q x y z",
+}
+# These have the width of a commoner style, and are read only where the title names them.
+_NAMED_STYLES = {
+    "sphere": "id type _ _ x y z",
+    "ellipsoid": "id type _ _ x y z",
+    "dipole": "id type q x y z _ _ _",
+    "template": "id mol _ _ type x y z",
 }
 
 _Header = dict[str, list[float]]
@@ -39,6 +50,18 @@ class _Section(NamedTuple):
 class DataFile(Source):
     """A data file, as a trajectory of one frame."""
 
+    FORMAT = "LAMMPS data file"
+    HAS_IDS = True
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with text.open_binary(path) as file:
+            opening = text.decode(file.read(2**16))
+        if style := re.match(r".*units = (\w+)", opening, re.IGNORECASE):
+            self.unit = text.lammps_unit(style[1])
+        with text.located(path):
+            check_bead_count(max(map(int, ATOM_COUNT.findall(opening)), default=0))
+
     def __len__(self) -> int:
         return 1
 
@@ -52,32 +75,26 @@ def _parse(lines: list[str]) -> Frame:
     header, sections = _split(lines)
     atoms = _section(sections, "atoms")
     names = _atom_columns(atoms, has_bonds="bonds" in sections)
-    columns = {name: index for index, name in enumerate(names) if name != "q"}
+    columns = {name: index for index, name in enumerate(names) if name not in ("q", "_")}
     table = _read_section(header, sections, "atoms", columns)
-    table = table[text.id_order(table["id"])]
-    ids = table["id"].copy()
+    step = re.search(r"timestep = (\d+)", lines[0], re.IGNORECASE)
+    box = _parse_box(header)
+    frame = text.frame_of(
+        table, table["id"], text.coordinates(table), box, int(step[1]) if step else 0
+    )
 
     bonds = None
     if header.get("bonds", [0]) != [0]:
         pairs = _read_section(header, sections, "bonds", {"first": 2, "second": 3})
         bonded_ids = np.column_stack([pairs["first"], pairs["second"]])
-        bonds = rows_of(bonded_ids, ids)
+        bonds = rows_of(bonded_ids, frame.ids)
         wrong = (bonds < 0).any(axis=1) | (bonds[:, 0] == bonds[:, 1])
         if wrong.any():
             raise PolyjaxError(
                 f"a bond joins {bonded_ids[wrong][0].tolist()}, which are not two of its atoms.",
                 "Repair the Bonds section.",
             )
-    step = re.search(r"timestep = (\d+)", lines[0], re.IGNORECASE)
-    return Frame(
-        text.coordinates(table),
-        _parse_box(header),
-        ids,
-        step=int(step[1]) if step else 0,
-        types=table["type"].copy(),
-        molecules=table["mol"].copy() if "mol" in columns else None,
-        bonds=bonds,
-    )
+    return replace(frame, bonds=bonds)
 
 
 def _split(lines: list[str]) -> tuple[_Header, dict[str, _Section]]:
@@ -112,9 +129,12 @@ def _section(sections: dict[str, _Section], name: str) -> _Section:
 
 def _atom_columns(atoms: _Section, has_bonds: bool) -> list[str]:
     row = atoms.first_row
-    style = next(iter(atoms.comment.split()), "")
+    style = next(iter(atoms.comment.replace("/", " ").split()), "")  # as in full/kk
+    if style == "hybrid" and len(row) >= 5:
+        return _STYLES["atomic"].split()  # the columns of its parts follow, in an unstated order
+    styles = _STYLES | {name: _NAMED_STYLES[name] for name in {style} & {*_NAMED_STYLES}}
     fitting = [
-        name for name, columns in _STYLES.items() if len(row) - len(columns.split()) in (0, 3)
+        name for name, columns in styles.items() if len(row) - len(columns.split()) in (0, 3)
     ]
     if not style and fitting:
         # Without the comment, only `charge` and the molecular styles have the same width.
@@ -125,7 +145,7 @@ def _atom_columns(atoms: _Section, has_bonds: bool) -> list[str]:
             "cannot be read.",
             f"Name one of {', '.join(_STYLES)} in the title, as in `Atoms # full`, or give a dump.",
         )
-    return _STYLES[style].split()
+    return styles[style].split()
 
 
 def _read_section(

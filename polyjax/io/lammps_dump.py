@@ -1,8 +1,9 @@
 """LAMMPS text dumps, of styles `atom` and `custom`."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,13 @@ import numpy as np
 
 from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
 from polyjax.io.trajectory import Source
 
-_ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b")
-_SCAN_BYTES = 2**24
+_ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S*)", re.IGNORECASE)
+_ROW = re.compile(r"\s*[^#\s]")
+_SCAN_BYTES = 2**22
 _COORDINATE_FORMS = ("", "u", "s", "su")  # x, xu, xs, xsu, in order of preference
 
 
@@ -24,8 +26,7 @@ class _Span(NamedTuple):
 
     start: int
     stop: int
-    line: int
-    step: bytes
+    step: int | None
 
 
 class _Item(NamedTuple):
@@ -38,20 +39,22 @@ class _Item(NamedTuple):
 class DumpFile(Source):
     """A dump whose frames are found in one scan, and parsed only when they are asked for."""
 
-    def __init__(self, path: Path) -> None:
+    FORMAT = "LAMMPS dump"
+    HAS_IDS = True
+
+    def __init__(self, path: Path, most_bytes: float = math.inf) -> None:
         super().__init__(path)
-        self._spans = _scan(path)
-        self._drop_incomplete_end()
-        self._drop_restart_copies()
+        self._spans = self._scan(most_bytes)
+        if self.share_scanned == 1:
+            self._drop_incomplete_end()
+        self.steps = [span.step for span in self._spans]
 
     def __len__(self) -> int:
         return len(self._spans)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         for span, content in self._contents(self._spans[index] for index in indices):
-            with text.located(f"{self.path}, frame at line {span.line}"):
-                frame = _parse_frame(content.splitlines(), span.line)
-            yield frame
+            yield text.parse_at(self.path, span.start, partial(_parse_frame, content))
 
     def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, str]]:
         with text.open_binary(self.path) as file:
@@ -59,57 +62,63 @@ class DumpFile(Source):
                 file.seek(span.start)
                 yield span, text.decode(file.read(span.stop - span.start))
 
+    def _scan(self, most_bytes: float) -> list[_Span]:
+        marks: list[tuple[bytes, int, bytes]] = []
+        offset = 0
+        with text.open_binary(self.path) as file:
+            self._check_first_count(text.decode(file.read(2**16)))
+            file.seek(0)
+            while block := file.read(_SCAN_BYTES) + file.readline():
+                while b"ITEM:" in block[-64:].upper() and (more := file.readline()):
+                    block += more  # keeps a frame's step in the block of its title
+                marks += [
+                    (item[1].upper(), offset + item.start(), item[2]) for item in _items(block)
+                ]
+                offset += len(block)
+                if (
+                    tail := block[-14:].upper().rpartition(b"\n")[2]
+                ) and b"ITEM: TIMESTE".startswith(tail):
+                    marks.append((b"TIMESTEP", offset - len(tail), b""))  # cut within a title
+                if (
+                    offset > most_bytes
+                    and file.peek()
+                    and [m[0] for m in marks].count(b"TIMESTEP") > 1
+                ):
+                    self.share_scanned = text.share_read(file) * marks[-1][1] / offset
+                    offset = marks.pop()[1]
+                    break
+        styles = (text.decode(value) for name, _, value in marks if name == b"UNITS")
+        self.unit = text.lammps_unit(next(styles, ""))
+        stops = [*(start for _, start, _ in marks[1:]), offset]
+        return [
+            _Span(start, stop, int(step) if step.isdigit() else None)
+            for (name, start, step), stop in zip(marks, stops, strict=False)
+            if name == b"TIMESTEP"
+        ]
+
+    def _check_first_count(self, opening: str) -> None:
+        if count := re.search(r"NUMBER\s+OF\s+ATOMS\s+(\d+)", opening, re.IGNORECASE):
+            with text.located(self.path):
+                check_bead_count(int(count[1]))
+
     def _drop_incomplete_end(self) -> None:
         for span, content in self._contents(self._spans[-1:]):
-            if reason := _why_incomplete(content):
-                note = f"{self.path}: the last frame, at line {span.line}, is incomplete ({reason})"
-                if len(self) == 1:
-                    raise PolyjaxError(
-                        f"{note}.", "There is no other. Copy or write the file again."
-                    )
-                self.notes.append(f"{note} and is left out.")
+            with text.located(f"{self.path}, last frame"):
+                reason = _why_incomplete(content)
+            if reason:
+                line = text.line_at(self.path, span.start)
+                self.note_incomplete_end(
+                    f", at line {line}, is incomplete ({reason})", len(self) == 1
+                )
                 self._spans.pop()
 
-    def _drop_restart_copies(self) -> None:
-        """A restart writes its first frame again."""
-        steps = [span.step for span in self._spans]
-        if len(set(steps)) == 1:  # a converter that numbers no frames, not a restart
-            return
-        repeats = {index for index in range(1, len(steps)) if steps[index] == steps[index - 1]}
-        suspects = sorted(repeats | {index - 1 for index in repeats})
-        neighbours = zip(suspects[1:], pairwise(self.read(suspects)), strict=True)
-        copies = [
-            index
-            for index, (before, frame) in neighbours
-            if index in repeats and np.array_equal(before.positions, frame.positions)
-        ]
-        for index in reversed(copies):
-            step = self._spans.pop(index).step.decode()
-            self.notes.append(f"{self.path}: step {step} is there twice, and is used once.")
 
-
-def _scan(path: Path) -> list[_Span]:
-    marks, offset, line = [], 0, 1
-    with text.open_binary(path) as file:
-        while block := file.read(_SCAN_BYTES) + file.readline():
-            while b"TIMESTEP" in block[-64:].upper() and (more := file.readline()):
-                block += more  # keeps a frame's step in the block of its title
-            block, counted = block.upper(), 0
-            for match in _ITEM.finditer(block):
-                line += block.count(b"\n", counted, match.start())
-                counted = match.start()
-                following = block[match.end() : match.end() + 64]
-                marks.append((match[1], offset + counted, line, b"".join(following.split()[:1])))
-            line += block.count(b"\n", counted)
-            offset += len(block)
-            if (tail := block.rpartition(b"\n")[2]) and b"ITEM: TIMESTE".startswith(tail):
-                marks.append((b"TIMESTEP", offset - len(tail), line, b""))  # cut within a title
-    stops = [*(start for _, start, _, _ in marks[1:]), offset]
-    return [
-        _Span(start, stop, line, step)
-        for (name, start, line, step), stop in zip(marks, stops, strict=False)
-        if name == b"TIMESTEP"
-    ]
+def _items(block: bytes) -> Iterator[re.Match[bytes]]:
+    """Looking for the colon alone is ten times as fast as a search by the pattern."""
+    colon = 3
+    while (colon := block.find(b":", colon + 1)) >= 0:
+        if item := _ITEM.match(block, colon - 4):
+            yield item
 
 
 def _why_incomplete(content: str) -> str | None:
@@ -117,17 +126,11 @@ def _why_incomplete(content: str) -> str | None:
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
         return None if "number of entries" in header else "it ends within its header"
-    rows = [line for line in lines[table_start:] if line.strip()[:1] not in ("", "#")]
+    rows = list(filter(_ROW.match, lines[table_start:]))
     promised = _whole_number(header, "number of atoms")
     if len(rows) < promised:
         return f"it has {len(rows)} of {promised} atoms"
-    if not rows or content[-1] in "\r\n" or lines[-1] != rows[-1]:
-        return None
-    # Without a final line break, only the look of the last row can show that it is whole.
-    last = text.words(rows[-1])
-    decimals = [len(text.words(row)[-1].partition(".")[2]) for row in rows[-50:]]
-    may_be_cut = not content[-1].isspace() and decimals[-1] < max(decimals)
-    if len(last) < len(header["atoms"].arguments) or may_be_cut:
+    if text.may_be_cut(content, rows, len(header["atoms"].arguments)):
         return "it stops without a line break, perhaps within a number; add one if it is whole"
     return None
 
@@ -150,7 +153,8 @@ def _parse_header(lines: list[str]) -> tuple[dict[str, _Item], int]:
     return header, len(lines)
 
 
-def _parse_frame(lines: list[str], first_line: int) -> Frame:
+def _parse_frame(content: str, first_line: int) -> Frame:
+    lines = content.splitlines()
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
         raise PolyjaxError(
@@ -175,17 +179,10 @@ def _parse_frame(lines: list[str], first_line: int) -> Frame:
             f"the header gives {promised} atoms, and {len(table)} follow.",
             "Repair the frame, or leave it out with data.frames=start:stop.",
         )
-    table = table[text.id_order(table["id"])]
     box = _parse_box(header.get("box bounds", _Item([], [])))
     positions = text.coordinates(table)
-    return Frame(
-        box.origin + positions @ box.matrix if "s" in form else positions,
-        box,
-        ids=table["id"].copy(),
-        step=_whole_number(header, "timestep"),
-        types=table["type"].copy() if "type" in columns else None,
-        molecules=table["mol"].copy() if "mol" in columns else None,
-    )
+    positions = box.origin + positions @ box.matrix if "s" in form else positions
+    return text.frame_of(table, table["id"], positions, box, _whole_number(header, "timestep"))
 
 
 def _whole_number(header: dict[str, _Item], name: str) -> int:

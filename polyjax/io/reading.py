@@ -1,62 +1,106 @@
-"""From what the user typed to a trajectory: find the files, and tell their formats."""
+"""From what the user typed to a trajectory: find the files, and join their frames."""
 
 import glob
 import logging
 import os
 import re
-import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from polyjax.chains import ASK_FOR_TOPOLOGY
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.io import text
-from polyjax.io.hoomd_gsd import GsdFile
-from polyjax.io.lammps_data import DataFile
-from polyjax.io.lammps_dump import DumpFile
+from polyjax.io.formats import open_source
+from polyjax.io.mdanalysis import UniverseSource
+from polyjax.io.selection import Choices, Selection
 from polyjax.io.trajectory import Source, Trajectory
 
 PathLike = str | os.PathLike[str]
 
-_GSD_MAGIC = bytes.fromhex("df65df65df65df65")
-_OTHER_FORMATS = {
-    ".xyz": "XYZ",
-    ".extxyz": "extended XYZ",
-    ".dcd": "DCD",
-    ".pdb": "PDB",
-    ".psf": "PSF",
-    ".bin": "binary LAMMPS",
-    **dict.fromkeys((".gro", ".tpr", ".xtc", ".trr"), "GROMACS"),
-}
-_KNOWN_FORMATS = "polyjax reads LAMMPS text dumps and data files, plain or as .gz, and GSD."
-
 _log = logging.getLogger(__name__)
 
 
-def read(path: PathLike | Sequence[PathLike], topology: PathLike | None = None) -> Trajectory:
+def read(
+    path: PathLike | Sequence[PathLike] | Any,
+    topology: PathLike | None = None,
+    types: Choices = None,
+    molecules: Choices = None,
+) -> Trajectory:
     """Open a trajectory without loading its frames.
 
     Args:
-        path: A file, a glob (in natural order: 2 before 10), or a list of either.
-        topology: A LAMMPS data or GSD file with the bonds, where the trajectory has none.
+        path: A file, a glob (in natural order: 2 before 10), or a list of either; or an
+            MDAnalysis Universe or AtomGroup.
+        topology: A file with the bonds, where the trajectory has none.
+        types: Keep only the beads of these types.
+        molecules: Keep only these molecules: numbers, and ranges such as "1-20".
     """
+    sources = (
+        [UniverseSource(path)] if hasattr(path, "universe") else map(open_source, find_files(path))
+    )
+    return join_sources(list(sources), topology, Selection.parse(types, molecules))
+
+
+def find_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
     patterns = [path] if isinstance(path, str | os.PathLike) else path
     if not patterns:
         raise PolyjaxError("The list of files is empty.", "Give at least one.")
-    sources = [_open(file) for pattern in patterns for file in _expand(pattern)]
-    entries = [(source, index) for source in sources for index in range(len(source))]
-    trajectory = Trajectory(entries, None if topology is None else _read_topology(topology))
+    return [file for pattern in patterns for file in _expand(pattern)]
+
+
+def join_sources(
+    sources: list[Source], topology: PathLike | None, selection: Selection
+) -> Trajectory:
+    for source in sources:
+        if not source.has_positions:
+            raise PolyjaxError(
+                f"{source.path} holds no positions.",
+                "Give it as data.topology, beside a trajectory.",
+            )
+    units = {source.unit: source.path for source in sources if source.unit}
+    if len(units) > 1:
+        raise PolyjaxError(
+            " and ".join(f"{path} is in {unit}" for unit, path in units.items()) + ".",
+            "Give files with one unit of length.",
+        )
+    trajectory = Trajectory(
+        [(source, index) for source in sources for index in _without_restart_copies(source)],
+        None if topology is None else _read_topology(topology),
+        selection if selection.types or selection.molecules else None,
+    )
     for note in trajectory.notes:
         _log.warning(note)
     return trajectory
 
 
+def _without_restart_copies(source: Source) -> list[int]:
+    """A restart writes its first frame again, perhaps wrapped into the box anew."""
+    steps = source.steps
+    repeats = {index for index in range(1, len(steps)) if steps[index] == steps[index - 1]}
+    if len(repeats) == len(steps) - 1 > 2:  # a converter that numbers no frames, not a restart
+        repeats = set()
+    suspects = sorted(repeats | {index - 1 for index in repeats})
+    copies = set()
+    for index, (before, frame) in zip(suspects[1:], pairwise(source.read(suspects)), strict=True):
+        if index in repeats and np.array_equal(before.ids, frame.ids):
+            moves = frame.box.minimum_image(frame.positions - before.positions)
+            rewrapped = np.abs(frame.positions - before.positions - moves).max(axis=1) > 0
+            if not moves[~rewrapped].any() and np.abs(moves).max() < 1e-4 * frame.box.heights.min():
+                copies.add(index)
+                source.notes.append(
+                    f"{source.path}: step {frame.step} is there twice, and is used once."
+                )
+    return [index for index in range(len(source)) if index not in copies]
+
+
 def _read_topology(path: PathLike) -> Frame:
-    frame = read(path)[0]
+    (frame,) = open_source(_expand(path)[0], most_bytes=0).read([0])
     if frame.bonds is None and frame.molecules is None:
-        raise PolyjaxError(
-            f"The topology {path} has no bonds.", "Give a LAMMPS data or GSD file that has them."
-        )
+        raise PolyjaxError(f"The topology {path} has no bonds.", ASK_FOR_TOPOLOGY)
     return frame
 
 
@@ -77,34 +121,3 @@ def _expand(pattern: PathLike) -> list[Path]:
 
 def _natural_order(name: str) -> list[str | int]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
-
-
-def _open(path: Path) -> Source:
-    try:
-        source = _recognise(path)
-    except (OSError, EOFError, zlib.error) as error:
-        raise PolyjaxError(
-            f"{path} cannot be read: {error}", "Check that it is complete and that you may read it."
-        ) from None
-    if len(source) == 0:
-        raise PolyjaxError(f"{path} has no frames.", "Check that the simulation wrote any.")
-    return source
-
-
-def _recognise(path: Path) -> Source:
-    with text.open_binary(path) as file:
-        start = file.read(2**16)
-    opening = "\n".join(text.decode(start).lower().splitlines())
-    if not opening.strip():
-        raise PolyjaxError(f"{path} is empty.", "Check that the simulation wrote to it.")
-    if start.startswith(_GSD_MAGIC):
-        return GsdFile(path)
-    if re.search(r"^[ \t]*item:", opening, re.MULTILINE):
-        return DumpFile(path)
-    if re.search(r"^[ \t]*\d+[ \t]+atoms\b", opening, re.MULTILINE):
-        return DataFile(path)
-    if name := _OTHER_FORMATS.get(path.suffix.lower()):
-        raise PolyjaxError(f"{path}: {name} files are not supported.", _KNOWN_FORMATS)
-    raise PolyjaxError(
-        f"{path} is in no known format; it starts with {start[:40]!r}.", _KNOWN_FORMATS
-    )

@@ -1,7 +1,7 @@
 """CSV files: the tables that runs write, and the temperatures that users give."""
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +10,30 @@ from jaxtyping import Float
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
 
+Table = Mapping[str, Sequence | np.ndarray]
+
 _TEMPERATURE_NAMES = ("temperature", "temp", "t")
 
 
-def write_table(path: Path, columns: Mapping[str, Sequence | np.ndarray]) -> None:
+def write_table(path: Path, columns: Table) -> None:
     """Write columns of equal length. NaN and None leave an empty cell."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+    append_rows(path, columns, 0)
+
+
+def append_rows(path: Path, columns: Table, size: int) -> int:
+    """Go on after the first `size` bytes of a table, and return its new size."""
+    with path.open("a", newline="", encoding="utf-8", errors="replace") as file:
+        file.truncate(size)
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
+        if size == 0:
+            writer.writerow(columns)
+        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    return path.stat().st_size
+
+
+def _cells(column: Sequence | np.ndarray) -> Iterable[object]:
+    is_whole = isinstance(column, np.ndarray) and column.dtype.kind in "iu"
+    return np.asarray(column).tolist() if is_whole else map(_cell, column)
 
 
 def _cell(value: object) -> object:

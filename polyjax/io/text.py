@@ -1,22 +1,92 @@
-"""What the readers of LAMMPS's text formats share."""
+"""What the readers of text formats share."""
 
 import gzip
 import io
+import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from polyjax.box import Box
 from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
 
+MAX_LINE = 2**20
+
+_GZIP_MAGIC = b"\x1f\x8b"
 _COLUMN_TYPES = {"id": "i8", "mol": "i8", "first": "i8", "second": "i8", "type": "U16"}
 
 
-def open_binary(path: Path) -> gzip.GzipFile | io.BufferedReader:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+class _Bytes(io.RawIOBase):
+    """A file's content up to where it was cut off, with no line over the limit."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self.stored, self._line_so_far = path, path.open("rb"), 0
+        is_gzipped = self.stored.peek().startswith(_GZIP_MAGIC)
+        self._content = gzip.open(self.stored) if is_gzipped else self.stored  # noqa: SIM115
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            block = self._content.read1(min(len(buffer), MAX_LINE))
+        except EOFError:  # a job's time limit leaves a gzip stream without its end
+            return 0
+        breaks = [place for end in (b"\n", b"\r") if (place := block.find(end)) >= 0]
+        if self._line_so_far + min(breaks, default=len(block)) > MAX_LINE:
+            raise PolyjaxError(
+                f"{self._path} has a line of over {MAX_LINE:,} characters.",
+                "It is damaged, or no text file: copy or write it again.",
+            )
+        tail = len(block) - 1 - max(block.rfind(b"\n"), block.rfind(b"\r"))
+        self._line_so_far = tail if breaks else self._line_so_far + len(block)
+        buffer[: len(block)] = block
+        return len(block)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._line_so_far = 0
+        return self._content.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._content.tell()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self.stored.close()
+        super().close()
+
+
+def open_binary(path: Path) -> io.BufferedReader:
+    return io.BufferedReader(_Bytes(path))
+
+
+def share_read(file: Any) -> float:
+    """How far a file from `open_binary` has been read, as a share of its size on disk."""
+    return file.raw.stored.tell() / os.fstat(file.raw.stored.fileno()).st_size
+
+
+def parse_at(path: Path, offset: int, parse: Callable[[int], Frame]) -> Frame:
+    """`parse(first_line)`. Lines are counted only for an error: that would slow every scan."""
+    try:
+        return parse(0)
+    except PolyjaxError:
+        line = line_at(path, offset)
+        with located(f"{path}, frame at line {line}"):
+            return parse(line)
+
+
+def line_at(path: Path, offset: int) -> int:
+    with open_binary(path) as file:
+        sizes = (min(MAX_LINE, offset - start) for start in range(0, offset, MAX_LINE))
+        return 1 + sum(file.read(size).count(b"\n") for size in sizes)
 
 
 def decode(content: bytes) -> str:
@@ -80,18 +150,44 @@ def read_table(
     )
 
 
-def id_order(ids: Int[np.ndarray, " beads"]) -> Int[np.ndarray, " beads"]:
-    order = np.argsort(ids, kind="stable")
-    repeated = np.flatnonzero(np.diff(ids[order]) == 0)
-    if len(repeated):
+def may_be_cut(content: str, rows: Sequence[str], width: int) -> bool:
+    """Without a final line break, only the look of the last rows can show that they are whole."""
+    if not rows or content[-1] in "\r\n" or not content.endswith(rows[-1]):
+        return False
+    decimals = [len(words(row)[-1].partition(".")[2]) for row in rows[-50:]]
+    is_shorter = not content[-1].isspace() and decimals[-1] < max(decimals)
+    return is_shorter or len(words(rows[-1])) < width
+
+
+def frame_of(
+    table: np.ndarray,
+    ids: Int[np.ndarray, " beads"],
+    positions: Float[np.ndarray, "beads 3"],
+    box: Box,
+    step: int,
+) -> Frame:
+    """The rows in id order, with the table's types and molecules if it has them."""
+    order = np.arange(len(ids)) if (np.diff(ids) > 0).all() else np.argsort(ids)
+    ids = ids[order]
+    if (repeated := np.flatnonzero(np.diff(ids) == 0)).size:
         raise PolyjaxError(
-            f"id {ids[order[repeated[0]]]} occurs twice.", "Each atom needs an id of its own."
+            f"id {ids[repeated[0]]} occurs twice.", "Each atom needs an id of its own."
         )
-    return order
+    columns, types = table.dtype.names or (), None
+    if "type" in columns:  # stored no wider than they are, which saves half of a frame's memory
+        types = table["type"].astype(f"U{np.char.str_len(table['type']).max()}")[order]
+    molecules = table["mol"][order] if "mol" in columns else None
+    return Frame(positions.take(order, axis=0), box, ids, step, types, molecules)
 
 
 def coordinates(table: np.ndarray) -> Float[np.ndarray, "beads 3"]:
     return np.column_stack([table["x"], table["y"], table["z"]])
+
+
+def lammps_unit(style: str) -> str | None:
+    """The unit of length in a LAMMPS unit style."""
+    names = {"lj": "reduced units", "real": "Å", "metal": "Å", "si": "m", "cgs": "cm", "nano": "nm"}
+    return (names | {"micro": "µm", "electron": "bohr"}).get(style.lower())
 
 
 def restricted_cell(

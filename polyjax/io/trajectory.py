@@ -8,15 +8,25 @@ from operator import itemgetter
 from pathlib import Path
 from typing import SupportsIndex, overload
 
+from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.io.selection import Selection
 
 
 class Source(ABC):
     """One file. A reader of a new format provides this much."""
 
+    FORMAT: str
+    HAS_IDS = False
+    """If not, its beads are those of the topology, in order."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.unit: str | None = None  # of length, where the file or its format says
         self.notes: list[str] = []  # what was left out of the file, for the user to know
+        self.steps: list[int | None] = []  # where they can be had without reading the frames
+        self.share_scanned = 1.0  # less after a quick look at a large file
+        self.has_positions = True
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -25,6 +35,12 @@ class Source(ABC):
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         """Open the file once, and yield these frames."""
 
+    def note_incomplete_end(self, detail: str, is_only_frame: bool) -> None:
+        found = f"{self.path}: the last frame{detail}"
+        if is_only_frame:
+            raise PolyjaxError(f"{found}.", "There is no other. Copy or write the file again.")
+        self.notes.append(f"{found} and is left out.")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trajectory:
@@ -32,6 +48,7 @@ class Trajectory:
 
     entries: Sequence[tuple[Source, int]]
     topology: Frame | None = None
+    selection: Selection | None = None
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -42,7 +59,11 @@ class Trajectory:
     def __iter__(self) -> Iterator[Frame]:
         for source, entries in groupby(self.entries, key=itemgetter(0)):
             for frame in source.read([index for _, index in entries]):
-                yield frame if self.topology is None else frame.with_topology(self.topology)
+                if self.topology is not None:
+                    if not source.HAS_IDS and len(frame) == len(self.topology):
+                        frame = replace(frame, ids=self.topology.ids)
+                    frame = frame.with_topology(self.topology)
+                yield frame if self.selection is None else self.selection.of(frame)
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Frame: ...
@@ -66,6 +87,11 @@ class Trajectory:
     @property
     def sources(self) -> list[Source]:
         return list(dict.fromkeys(source for source, _ in self.entries))
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of length, where the files say."""
+        return next((source.unit for source in self.sources if source.unit), None)
 
     @property
     def notes(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Training an ensemble of networks: one `scan` over epochs, under one `vmap` over members."""
+"""Training an ensemble of networks: a `scan` over epochs, under a sharded `vmap` over members."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +12,9 @@ import numpy as np
 import optax
 from jax import lax
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
+from polyjax.parallel import mesh_for, on_shards, scatter
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
 
 _MOST_LEGS = 20  # the scan pauses this often to show progress and save a checkpoint
@@ -61,7 +62,8 @@ def train(
         validation loss.
     """
     name = type(network).__name__.lower()
-    training, validation = jax.device_put((training, validation))
+    mesh, members = mesh_for(len(keys)), len(keys)
+    seeds = scatter(jax.random.key_data(keys), mesh)
     batch_size = min(schedule.batch_size, len(training.inputs))
     batches = len(training.inputs) // batch_size
 
@@ -90,12 +92,12 @@ def train(
 
     def run_epochs(
         state: _State,
-        key: PRNGKeyArray,
+        seed: UInt32[Array, "2"],
         epochs: Int[Array, " epochs"],
         data: tuple[Examples, Examples],
     ) -> tuple[_State, Float[Array, "epochs 2"]]:
         def run_epoch(state: _State, epoch: Int[Array, ""]) -> tuple[_State, Float[Array, "2"]]:
-            order = jax.random.permutation(jax.random.fold_in(key, epoch), len(data[0].inputs))
+            order = jax.random.permutation(jax.random.fold_in(seed, epoch), len(data[0].inputs))
             rows = order[: batches * batch_size].reshape(batches, batch_size)
             state, losses = lax.scan(run_batch, state, jax.tree.map(lambda a: a[rows], data[0]))
             held_out = mean_loss(state.weights, data[1])
@@ -104,13 +106,14 @@ def train(
 
         return lax.scan(run_epoch, state, epochs)
 
-    run_leg = jax.jit(jax.vmap(run_epochs, in_axes=(0, 0, None, None)))
+    ensemble = jax.vmap(run_epochs, in_axes=(0, 0, None, None))
+    run_leg = jax.jit(on_shards(ensemble, mesh, n_sharded=2, n_shared=2))
     leaves, layout = jax.tree.flatten(jax.jit(jax.vmap(start))(keys))
 
-    def advance(leaves: list, epochs: np.ndarray) -> list[Array]:
-        return jax.tree.leaves(
-            run_leg(jax.tree.unflatten(layout, leaves), keys, epochs, (training, validation))
-        )
+    def advance(leaves: list, epochs: np.ndarray) -> list[np.ndarray]:
+        states = scatter(jax.tree.unflatten(layout, leaves), mesh)
+        advanced = run_leg(states, seeds, epochs, (training, validation))
+        return [leaf[:members] for leaf in jax.device_get(jax.tree.leaves(advanced))]
 
     history = []
     leg = -(-schedule.epochs // _MOST_LEGS)

@@ -14,6 +14,7 @@ from polyjax.md.integrators import Langevin
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
 from polyjax.md.starts import copolymer_cluster, with_sequence
+from polyjax.parallel import devices
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints
 
 BURST_STEPS = 5000
@@ -36,7 +37,7 @@ def burst_features(
     length = len(sequences[0])
     cluster = copolymer_cluster(_CHAINS, length, seed)
     schedule = Schedule.of((COPOLYMER_TEMPERATURE, steps))
-    most = max(by_device(cpu=2500, accelerator=10**6) // len(cluster), 1)
+    most = max(by_device(cpu=2500, accelerator=10**6) // len(cluster), 1) * len(devices())
     batches = np.array_split(np.arange(len(sequences)), -(-len(sequences) // most))
 
     def burst(chosen: Int[np.ndarray, " runs"]) -> Float[np.ndarray, "runs 2"]:

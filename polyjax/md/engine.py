@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell, heights
@@ -14,6 +15,7 @@ from polyjax.device import wide_jit
 from polyjax.md.forces import ForceField, Forces, Group, PairTerm, Topology, energies, forces
 from polyjax.md.integrators import Conditions, Integrator, State
 from polyjax.md.pair_list import PairList, Room, build_list, separation
+from polyjax.parallel import on_shards
 
 _RUNS = "runs"
 
@@ -43,7 +45,7 @@ class Thermo(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """How a chunk went. All simulations stop after the first step that fails in any."""
+    """How a chunk went. The runs of a device stop after the first step that fails in any."""
 
     steps: Int[Array | np.ndarray, "*runs"]
     roomy: Bool[Array | np.ndarray, "*runs"]
@@ -69,7 +71,7 @@ class _Loop(NamedTuple):
     listings: list[_Listing]
 
 
-@wide_jit("field", "integrator", "rooms")
+@wide_jit("field", "integrator", "rooms", "mesh")
 def advance(
     states: State,
     topologies: Topology,
@@ -77,10 +79,12 @@ def advance(
     field: ForceField,
     integrator: Integrator,
     rooms: tuple[Room, ...],
+    mesh: Mesh,
 ) -> tuple[State, Outcome]:
-    """Run a batch, stacked along the first axis. The result counts only if the outcome is sound."""
-    one = partial(_advance, chunk=chunk, field=field, integrator=integrator, rooms=rooms)
-    return jax.vmap(one, axis_name=_RUNS)(states, topologies)
+    """Run a batch, sharded along the first axis. The result counts only if the outcome is sound."""
+    one = partial(_advance, field=field, integrator=integrator, rooms=rooms)
+    batch = jax.vmap(one, in_axes=(0, 0, None), axis_name=_RUNS)
+    return on_shards(batch, mesh, n_sharded=2, n_shared=1)(states, topologies, chunk)
 
 
 def _advance(

@@ -234,9 +234,12 @@ def _bonded_forces(
         on_next = repulsion * bonds.ahead + bending(bonds.ahead, bonds.behind)
         return on_next, bending(bonds.behind, bonds.ahead)
 
-    def received(given: Array, giver: Array) -> Array:
+    def received(given: Array, giver: Array | np.ndarray) -> Array:
         is_bonded = giver != jnp.arange(len(giver))
-        return jnp.stack([jnp.where(is_bonded, take(axis, giver), 0) for axis in given]) - given
+        return (
+            jnp.stack([jnp.where(is_bonded, take(axis, jnp.asarray(giver)), 0) for axis in given])
+            - given
+        )
 
     bonds = after_storing((positions, cell), lambda stored: _bonds(topology, *stored))
     repulsion, slope = after_storing(bonds, strengths)

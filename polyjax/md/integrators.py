@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int, UInt32
 
 from polyjax.cell import to_fractional
@@ -33,14 +32,14 @@ def _jax_md() -> ModuleType:
 class State(NamedTuple):
     """All that the future of a simulation depends on."""
 
-    positions: Float[Array | np.ndarray, "*runs 3 beads"]
+    positions: Float[Array, "*runs 3 beads"]
     """Fractions of the cell, from -1/2 to 1/2."""
-    images: Int[Array | np.ndarray, "*runs 3 beads"]
-    momenta: Float[Array | np.ndarray, "*runs 3 beads"]
-    cell: Float[Array | np.ndarray, "*runs 3 3"]
-    key: UInt32[Array | np.ndarray, "*runs 2"]
-    strain_rate: Float[Array | np.ndarray, "*runs"]
-    baths: Float[Array | np.ndarray, "*runs 2 3"]
+    images: Int[Array, "*runs 3 beads"]
+    momenta: Float[Array, "*runs 3 beads"]
+    cell: Float[Array, "*runs 3 3"]
+    key: UInt32[Array, "*runs 2"]
+    strain_rate: Float[Array, "*runs"]
+    baths: Float[Array, "*runs 2 3"]
     """The momenta of the Nose-Hoover chains on the beads and on the box."""
 
     def moved(self, displacement: Float[Array, "3 beads"]) -> "State":

@@ -8,7 +8,6 @@ from heapq import merge
 from itertools import groupby
 from pathlib import Path
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -16,7 +15,6 @@ from polyjax import store
 from polyjax.device import by_device
 from polyjax.errors import BlowUp
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
-from polyjax.md.integrators import State
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
 
@@ -65,7 +63,9 @@ def record(
 
     resumed = saved_step(folder)
     if resumed is not None:
-        rows += list(_restore(simulation, folder, resumed))
+        arrays = store.load(folder / f"step{resumed}").arrays
+        simulation.restore(resumed, arrays)
+        rows += list(arrays.get("thermo", []))
     if resumed != plan.schedule.steps:
         for path in paths:
             keep_frames(path, 0 if resumed is None else sum(s <= resumed for s in frame_steps))
@@ -102,19 +102,12 @@ def _stops(plan: Plan, n_beads: int, between_checkpoints: int) -> Iterator[int]:
 
 
 def _save(simulation: Simulation, rows: list[np.ndarray], folder: Path) -> None:
-    arrays = simulation.states._asdict() | ({"thermo": np.array(rows)} if rows else {})
+    arrays = simulation.checkpoint() | ({"thermo": np.array(rows)} if rows else {})
     target = folder / f"step{simulation.step}"
     if not target.exists():
         store.save(target, store.Stored("checkpoint", {"step": simulation.step}, arrays))
     for older in set(folder.iterdir()) - {target}:
         shutil.rmtree(older)
-
-
-def _restore(simulation: Simulation, folder: Path, step: int) -> Sequence[np.ndarray] | np.ndarray:
-    arrays = store.load(folder / f"step{step}").arrays
-    simulation.states = jax.device_put(State(*(arrays[name] for name in State._fields)))
-    simulation.step = step
-    return arrays.get("thermo", [])
 
 
 def _rescue(

@@ -37,7 +37,7 @@ class Schedule:
         0.8
         """
         checked = []
-        for stage in stages or [()]:
+        for stage in stages or [None]:
             is_row = isinstance(stage, Sequence) and len(stage) in (2, 3)
             if not is_row or not all(type(value) in (int, float) for value in stage):
                 raise PolyjaxError(

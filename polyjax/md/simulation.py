@@ -1,8 +1,8 @@
 """A batch of simulations under way: the host's side, which checks every chunk of steps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -17,6 +17,7 @@ from polyjax.md.forces import ForceField, Topology
 from polyjax.md.integrators import Integrator, State
 from polyjax.md.pair_list import Room
 from polyjax.md.schedule import Schedule
+from polyjax.parallel import mesh_for, scatter
 
 DEFAULT_DT = 0.01
 
@@ -55,10 +56,11 @@ class Simulation:
         self._starts, self._seeds, self._temperature = frames, seeds, temperature
         sticky = [_sticky_beads(frame, field) for frame in frames]
         most = max(int(each.sum()) for each in sticky)
-        self._topologies = _stack(
+        self._mesh = mesh_for(len(frames))
+        self._topologies = self._stack(
             [Topology.of(field, f.chains, s, most) for f, s in zip(frames, sticky, strict=True)]
         )
-        self.states = _stack([_at_rest(frame) for frame in frames])
+        self.states = State(*self._stack([_at_rest(frame) for frame in frames]))
         self.reseed(seeds)
         self._draw_momenta(0)
         self.rooms = self._planned_rooms(np.min([frame.box.heights for frame in frames], axis=0))
@@ -72,7 +74,7 @@ class Simulation:
     def reseed(self, seeds: Sequence[int]) -> None:
         """New noise from here on: replicas can share a start and then part."""
         keys = np.array([np.random.SeedSequence(seed).generate_state(2) for seed in seeds])
-        self.states = self.states._replace(key=jax.device_put(keys))
+        self.states = self.states._replace(key=scatter(keys, self._mesh))
 
     def push_off(self) -> None:
         """Part overlapping beads, by a repulsion that hardens while the heat is taken away."""
@@ -97,7 +99,7 @@ class Simulation:
 
     def frames(self) -> list[Frame]:
         """Each run as it is now, unwrapped, in a box centred on the origin."""
-        states = jax.device_get(self.states)
+        states = self._fetch(self.states)
         cells = np.asarray(states.cell, float)
         fractions = np.asarray(states.positions, float) + np.asarray(states.images)
         return [
@@ -111,13 +113,27 @@ class Simulation:
             for start, fraction, cell in zip(self._starts, fractions, cells, strict=True)
         ]
 
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        """With `step`, all that `restore` needs, on any number of devices."""
+        return self._fetch(self.states)._asdict()
+
+    def restore(self, step: int, arrays: Mapping[str, Any]) -> None:
+        self.states = scatter(State(*(arrays[name] for name in State._fields)), self._mesh)
+        self.step = step
+
     def _advance(self, chunk: Chunk) -> Thermo:
         """Run the chunk, again and with more room until its lists were complete throughout."""
         while True:
             states, outcome = advance(
-                self.states, self._topologies, chunk, self.field, self.integrator, self.rooms
+                self.states,
+                self._topologies,
+                chunk,
+                self.field,
+                self.integrator,
+                self.rooms,
+                self._mesh,
             )
-            outcome = jax.device_get(outcome)
+            outcome = self._fetch(outcome)
             self._check_sound(outcome)
             if outcome.roomy.all():
                 break
@@ -150,6 +166,13 @@ class Simulation:
             f"the start. Give dt={self.dt / 2:g}, or a relaxed start."
         )
         return BlowUp(f"{which} blew up {when}: {found}.", cause)
+
+    def _stack(self, runs: list[Any]) -> Any:
+        return scatter(jax.tree.map(lambda *arrays: np.stack(arrays), *runs), self._mesh)
+
+    def _fetch(self, batch: _Tree) -> _Tree:
+        """Without the repeated runs that fill the last device."""
+        return jax.tree.map(lambda array: array[: len(self._starts)], jax.device_get(batch))
 
     def _planned_rooms(self, heights: Float[np.ndarray, "3"]) -> tuple[Room, ...]:
         return tuple(
@@ -184,7 +207,7 @@ class Simulation:
         drawn = np.array([np.random.default_rng([s, draw]).normal(size=shape) for s in self._seeds])
         drawn -= drawn.mean(axis=2, keepdims=True)
         drawn *= np.sqrt(self._temperature / (drawn**2).mean(axis=(1, 2), keepdims=True))
-        self.states = self.states._replace(momenta=jax.device_put(drawn.astype(np.float32)))
+        self.states = self.states._replace(momenta=scatter(drawn.astype(np.float32), self._mesh))
 
 
 def check_start(frame: Frame, field: ForceField) -> None:
@@ -233,10 +256,11 @@ def _sticky_beads(frame: Frame, field: ForceField) -> Bool[np.ndarray, " beads"]
     return letters == "A"
 
 
-def _at_rest(frame: Frame) -> State:
+def _at_rest(frame: Frame) -> tuple[np.ndarray, ...]:
+    """The fields of a `State`."""
     fractions = frame.box.fractional(frame.positions - frame.box.origin).T - 0.5
     images = np.rint(fractions)
-    return State(
+    return (
         (fractions - images).astype(np.float32),
         images.astype(np.int32),
         np.zeros(images.shape, np.float32),
@@ -245,7 +269,3 @@ def _at_rest(frame: Frame) -> State:
         np.zeros((), np.float32),
         np.zeros((2, 3), np.float32),
     )
-
-
-def _stack(runs: list[_Tree]) -> _Tree:
-    return jax.device_put(jax.tree.map(lambda *arrays: np.stack(arrays), *runs))

@@ -16,7 +16,7 @@ from polyjax.md.fields import COPOLYMER, PVA
 from polyjax.md.forces import ForceField
 from polyjax.md.sequences import checked_sequence
 
-MAX_BEADS = 10**7
+MAX_BUILT_BEADS = 10**7
 COPOLYMER_DENSITY = 0.125
 
 _FREELY_ROTATING_COSINE = 1 / 3  # between consecutive bonds: the tetrahedral angle
@@ -73,8 +73,8 @@ def with_sequence(frame: Frame, sequence: str) -> Frame:
 
 
 def _check_size(n_chains: int, chain_length: int) -> None:
-    check_range("chain_length", chain_length, 2, MAX_BEADS)
-    check_range("n_chains", n_chains, 1, MAX_BEADS // chain_length)
+    check_range("chain_length", chain_length, 2, MAX_BUILT_BEADS)
+    check_range("n_chains", n_chains, 1, MAX_BUILT_BEADS // chain_length)
 
 
 def _rotating_chains(

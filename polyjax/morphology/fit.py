@@ -7,10 +7,12 @@ import numpy as np
 
 from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
 from polyjax.io.trajectory import Frames, pick
 from polyjax.learn.umap import Umap, fit_umap
 from polyjax.morphology.lens import Lens
 from polyjax.morphology.model import MorphologyModel
+from polyjax.parallel import on_devices
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints
 
 FEWEST_FRAMES = 8
@@ -44,14 +46,14 @@ def fit_morphology(
     chosen_lens = lens or Lens.for_frame(frames[0])
     everything = range(len(frames))
 
+    def sample_frame(numbered: tuple[int, Frame]) -> tuple[np.ndarray, float]:
+        view = chosen_lens.look(numbered[1])
+        rows = np.random.default_rng([seed, numbered[0]]).permutation(len(view.sites))
+        rows = rows[: -(-training_sites // len(frames))]
+        return np.asarray(view.histograms)[rows], view.mean_neighbors
+
     def sample(indices: list[int]) -> Iterator[tuple[np.ndarray, float]]:
-        for index, frame in zip(indices, pick(frames, indices), strict=True):
-            view = chosen_lens.look(frame)
-            rows = np.random.default_rng([seed, index]).permutation(len(view.sites))
-            yield (
-                np.asarray(view.histograms)[rows[: -(-training_sites // len(frames))]],
-                view.mean_neighbors,
-            )
+        return on_devices(sample_frame, zip(indices, pick(frames, indices), strict=True))
 
     samples, crowding = zip(
         *checkpoints.remember_each("sample", everything, sample, "Sampling sites"), strict=True
@@ -69,7 +71,7 @@ def fit_morphology(
         return model
 
     def pool(indices: list[int]) -> Iterator[list[np.ndarray]]:
-        return ([model.place(frame).histogram] for frame in pick(frames, indices))
+        return on_devices(lambda frame: [model.place(frame).histogram], pick(frames, indices))
 
     histograms = np.vstack(
         list(checkpoints.remember_each("pooled", everything, pool, "Pooling sites"))

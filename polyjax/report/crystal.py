@@ -7,27 +7,34 @@ from typing import Any
 import numpy as np
 
 from polyjax.crystal import SCHEMES, CrystalModel
+from polyjax.crystal.analysis import Analyst
 from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.series import Series
+from polyjax.crystal.nuclei import Nuclei
+from polyjax.descriptors.packing import Packing
 from polyjax.report import crystal_curves as curves
 from polyjax.report import crystal_snapshots as pictures
+from polyjax.report.crystal_nuclei import nuclei_sections, packing_section
 from polyjax.report.crystal_snapshots import Snapshot
 from polyjax.report.page import Section, Table, house_style, input_row, write_page
 
 
 def write_crystal_report(
-    path: Path, summary: dict[str, Any], kinetics: Kinetics, model: CrystalModel, series: Series
+    path: Path,
+    summary: dict[str, Any],
+    kinetics: Kinetics,
+    nuclei: Nuclei,
+    packed: Packing,
+    analyst: Analyst,
 ) -> None:
-    fraction = kinetics.fraction[:, 0]
+    model, series, fraction = analyst.model, analyst.series, kinetics.fraction[:, 0]
     featured = len(series) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
     bonds = series.first.chains.bonds
-    (main,) = (
-        Snapshot.take(*labelled, bonds, None) for labelled in model.label_frames(series, [featured])
-    )
+    (analysis,) = analyst.analyse([featured])
+    main = Snapshot.take(analysis, bonds, None)
     others = sorted(_moments(kinetics) - {featured})
     snapshots = {featured: main} | {
-        index: Snapshot.take(*labelled, bonds, main.cut)
-        for index, labelled in zip(others, model.label_frames(series, others), strict=True)
+        index: Snapshot.take(each, bonds, main.cut)
+        for index, each in zip(others, analyst.analyse(others), strict=True)
     }
     with house_style():
         sections = [
@@ -38,7 +45,9 @@ def write_crystal_report(
                 main,
                 len(bonds),
             ),
+            *nuclei_sections(nuclei, analysis.domains, main, featured, analyst.rule),
             *_analyses(summary, kinetics, model, main, featured),
+            packing_section(packed, model.probe.descriptor, analyst.rule, summary["length_unit"]),
             *_provenance(summary, model),
         ]
         write_page(path, "Crystallinity", summary, sections)
@@ -181,6 +190,7 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
             f"{summary['beads']:,}; analysed: {summary['analysed_beads']:,}; strands: "
             f"{summary['strands']:,}",
         ),
+        ("Unit of length", summary["length_unit"] or "that of the file"),
         (
             "Bond length",
             f"{summary['bond_length']:.3g}, which scales the paper's lengths by "

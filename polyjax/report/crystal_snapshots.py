@@ -1,22 +1,21 @@
 """Figures of single frames: the labelled box, the latent map and the distributions of order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 
 from polyjax.box import Box
 from polyjax.chains import Bonds
 from polyjax.crystal import SCHEMES, Labels, Thresholds
-from polyjax.crystal.probe import Measurement
-from polyjax.frame import Frame
+from polyjax.crystal.analysis import Analysis
 from polyjax.report.crystal_curves import COLORS
 from polyjax.report.page import CAMERA, FAINT, INK, panels
 
@@ -36,6 +35,7 @@ class Snapshot:
     segments: Float[np.ndarray, "bonds 2 3"]
     """Bonds, from the box's origin, nearest first to the plane of the cut."""
     segment_labels: Int[np.ndarray, "bonds 4"]
+    segment_domains: Int[np.ndarray, " bonds"]
     cut: tuple[int, float]
     """A cell vector, and the fraction of it at which a plane goes through the most crystal."""
     n_in_slice: int
@@ -46,34 +46,33 @@ class Snapshot:
     stem_counts: Int[np.ndarray, " lengths"]
 
     @classmethod
-    def take(
-        cls,
-        frame: Frame,
-        measurement: Measurement,
-        labels: Labels,
-        bonds: Bonds,
-        cut: tuple[int, float] | None,
-    ) -> "Snapshot":
-        labels = jax.device_get(labels)
-        orientation = np.asarray(measurement.description.orientation)
-        stems = np.asarray(measurement.description.stem_length)
+    def take(cls, analysis: Analysis, bonds: Bonds, cut: tuple[int, float] | None) -> "Snapshot":
+        frame, labels, orientation, stems = analysis[:4]
         analysed = np.flatnonzero(labels.ae >= 0)
-        rows = np.random.default_rng(0).permutation(analysed)[:_MOST_POINTS]
+        rows = np.random.default_rng(0).choice(
+            analysed, min(len(analysed), _MOST_POINTS), replace=False
+        )
 
         box, first = frame.box, bonds[:, 0]
         fractions = box.fractional(frame.positions[first] - box.origin)
         fractions -= np.floor(fractions) * box.periodic
-        vectors = frame.bond_vectors(bonds)
-        axis, level = cut or _best_cut(box, fractions, vectors, np.equal(labels.ae[first], 1))
+        crystalline = np.flatnonzero(np.equal(labels.ae[first], 1))
+        crystalline = crystalline[:: len(crystalline) // MOST_BONDS + 1]
+        axis, level = cut or _best_cut(
+            box, fractions, frame.bond_vectors(bonds[crystalline]), crystalline
+        )
         distance = np.abs((fractions[:, axis] - level + 0.5) % 1 - 0.5) * box.heights[axis]
-        shown = np.argsort(distance)[:MOST_BONDS]
+        shown = np.argpartition(distance, min(len(distance), MOST_BONDS) - 1)[:MOST_BONDS]
+        shown = shown[np.argsort(distance[shown])]
+        vectors = frame.bond_vectors(bonds[shown])
         starts = fractions[shown] @ box.matrix
-        half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors[shown], axis=1).mean()
+        half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors, axis=1).mean()
         return cls(
             frame.step,
             box,
-            np.stack([starts, starts + vectors[shown]], axis=1),
+            np.stack([starts, starts + vectors], axis=1),
             np.column_stack(labels.schemes)[first[shown]],
+            analysis.domains.of_bead[first[shown]],
             (axis, level),
             int((distance[shown] < half_slice).sum()),
             Labels._make([*(values[rows] for values in labels[:-1]), labels.member_fractions]),
@@ -87,14 +86,15 @@ def _best_cut(
     box: Box, fractions: np.ndarray, vectors: np.ndarray, crystalline: np.ndarray
 ) -> tuple[int, float]:
     """The plane should lie along the stems, where they show as lines and not as dots."""
-    if not crystalline.any():
+    if len(crystalline) == 0:
         return 1, float(np.median(fractions[:, 1]))
-    axis = int((np.abs(box.fractional(vectors[crystalline])).mean(axis=0) * box.heights).argmin())
+    axis = int((np.abs(box.fractional(vectors)).mean(axis=0) * box.heights).argmin())
     counts, edges = np.histogram(fractions[crystalline, axis], 12, (0, 1))
     return axis, float(edges[counts.argmax() : counts.argmax() + 2].mean())
 
 
-def boxes(snapshots: list[Snapshot]) -> Figure:
+def boxes(snapshots: list[Snapshot], by_domain: Sequence[str] = ()) -> Figure:
+    """Crystal is coloured by its direction, or `by_domain` with a colour each, largest first."""
     width, height, _ = np.max(
         [np.abs(each.box.matrix @ CAMERA.T).sum(axis=0) for each in snapshots], axis=0
     )
@@ -108,6 +108,9 @@ def boxes(snapshots: list[Snapshot]) -> Figure:
 
         shares = np.diff(snapshot.segments, axis=1)[:, 0] ** 2
         colors = shares / shares.sum(axis=1, keepdims=True).clip(min=1e-30) @ _AXIS_COLORS
+        if by_domain:
+            crystalline = snapshot.segment_domains > 0
+            colors = to_rgba_array(by_domain)[snapshot.segment_domains - 1]
         haze = 0.55 * (depth.max() - depth[:, None]) / (np.ptp(depth) or 1)
         colors = np.where(
             crystalline[:, None], colors + (1 - colors) * haze, to_rgba(FAINT, 0.45)

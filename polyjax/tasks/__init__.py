@@ -8,11 +8,12 @@ from polyjax.config import (
     CopolymerMdSettings,
     CrystalMdSettings,
     CrystalSettings,
+    InspectSettings,
     MorphologySettings,
     RunSettings,
     SequencesSettings,
 )
-from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, morphology, sequences
+from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, inspection, morphology, sequences
 
 
 class Experiment(NamedTuple):
@@ -53,5 +54,11 @@ EXPERIMENTS = {
         sequences.run,
         "List or sample A/B sequences for copolymer_md",
         "sampling=kmeans count=16 output=chosen",
+    ),
+    inspection.NAME: Experiment(
+        InspectSettings,
+        inspection.run,
+        "Say what a file holds, and what an analysis of it will cost",
+        "data.path=cooling.lammpstrj",
     ),
 }

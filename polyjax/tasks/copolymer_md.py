@@ -26,6 +26,7 @@ from polyjax.md.sequences import checked_sequence
 from polyjax.md.simulation import check_start
 from polyjax.md.starts import COPOLYMER_DENSITY
 from polyjax.morphology.catalogue import sequence_of
+from polyjax.parallel import devices
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.tasks import morphology
 from polyjax.tasks.simulating import TABLE, Batch, plan_of, read_starts, simulate
@@ -116,9 +117,12 @@ def _seed(*identity: object) -> int:
 
 
 def _in_batches(runs: list[_Run]) -> Iterator[list[_Run]]:
-    """As many runs of one size as fit a CPU's cache, or fill a GPU."""
+    """As many runs of one size as fit a CPU's cache, or fill a GPU, for each device."""
     for n_beads, alike in groupby(runs, key=lambda run: run.n_beads):
-        members, size = list(alike), max(by_device(cpu=2**15, accelerator=2**22) // n_beads, 1)
+        members, size = (
+            list(alike),
+            max(by_device(cpu=2**15, accelerator=2**22) // n_beads, 1) * len(devices()),
+        )
         yield from (members[first : first + size] for first in range(0, len(members), size))
 
 

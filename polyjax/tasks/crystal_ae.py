@@ -1,25 +1,24 @@
 """experiment=crystal_ae: from a trajectory to crystal labels, curves and a report."""
 
 import logging
-from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from polyjax import samples
 from polyjax.config import CrystalSettings
-from polyjax.crystal import SCHEMES, CrystalModel, Labels, Probe, Thresholds, fit_crystal
+from polyjax.crystal import CrystalModel, Probe, Thresholds
+from polyjax.crystal.analysis import Analyst
+from polyjax.crystal.domains import DomainRule
 from polyjax.crystal.findings import findings
-from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.probe import Measurement
-from polyjax.crystal.series import Series
-from polyjax.crystal.tally import Tally, tally
+from polyjax.crystal.fit import fit_series
+from polyjax.crystal.series import Ends, Series
 from polyjax.descriptors import Descriptor
-from polyjax.device import device_name, to_device
+from polyjax.descriptors.packing import packing
+from polyjax.device import check_cutoff, device_name
 from polyjax.errors import PolyjaxError, check_choice
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
@@ -28,16 +27,15 @@ from polyjax.io.tables import read_temperatures, write_table
 from polyjax.io.text import located
 from polyjax.models import load_model_of
 from polyjax.report.crystal import write_crystal_report
-from polyjax.tasks.inputs import check_as_trained, open_trajectory, select_frames
-from polyjax.tasks.streaming import Analysed, describe_pass, stream
+from polyjax.tasks.crystal_frames import NUCLEI_TABLES, Thermometer, histories, label_frames
+from polyjax.tasks.inputs import check_as_trained, describe_unit, open_trajectory, select_frames
+from polyjax.tasks.streaming import describe_pass, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
 NAME = "crystal_ae"
-TABLE = "crystallinity.csv"
+TABLE, CORRELATION_TABLE = "crystallinity.csv", "pair_correlation.csv"
 
 _LEAST_SOUND_RADIUS = 0.6  # of the default
-
-_Thermometer = Callable[[np.ndarray], np.ndarray]
 
 _log = logging.getLogger(__name__)
 
@@ -49,7 +47,14 @@ def run(settings: CrystalSettings, folder: Path) -> None:
     thermometer = _thermometer(settings, whole)
     files = [source.path for source in whole.sources]
     inputs = [*files, settings.data.topology, settings.data.thermo, settings.model]
-    results = MODEL, TABLE, REPORT, f"labels.{settings.labels_format}"
+    results = (
+        MODEL,
+        TABLE,
+        CORRELATION_TABLE,
+        *NUCLEI_TABLES,
+        REPORT,
+        f"labels.{settings.labels_format}",
+    )
     run_in(
         folder,
         NAME,
@@ -63,60 +68,58 @@ def run(settings: CrystalSettings, folder: Path) -> None:
 def _analyse(
     settings: CrystalSettings,
     trajectory: Trajectory,
-    thermometer: _Thermometer | None,
+    thermometer: Thermometer | None,
     workspace: Workspace,
 ) -> dict[str, Any]:
     results = workspace.results
     with workspace.stage("prepare"):
-        first = trajectory[0]
-        with located(trajectory.sources[0].path):
-            _ = first.chains
         stored = None if settings.model is None else load_model_of(CrystalModel, settings.model)
-        probe = _probe(settings, first, stored)
-        thresholds = _thresholds(settings, stored.thresholds if stored else Thresholds())
-        radius = (
-            probe.compactness_radius
-            if settings.compactness_radius is None
-            else settings.compactness_radius
+        series = _series(settings, trajectory, stored)
+        probe, chord = series.probe, series.probe.descriptor.chord
+        thresholds = _thresholds(
+            settings, stored.thresholds if stored else Thresholds.for_chord(chord)
         )
-        with located("compactness_radius"):
-            to_device(first, radius)
-        _announce(trajectory, first, probe)
+        packed = packing(series.last, probe.bond_length, series.chains)
+        radius = _length(settings, "compactness_radius", probe.compactness_radius, series.first)
+        link_distance = _length(settings, "link_distance", packed.link_distance, series.first)
+        rule = DomainRule(link_distance, chord, settings.smallest_domain)
+        _announce(trajectory, series, rule)
 
     with workspace.stage("train"):
         if not (results / MODEL).exists():
-            model = stored or fit_crystal(
-                trajectory, probe, settings.method, thresholds, settings.seed, workspace.checkpoints
+            model = stored or fit_series(
+                series, settings.method, thresholds, settings.seed, workspace.checkpoints
             )
             replace(model, thresholds=thresholds).save(results / MODEL)
         model = load_model_of(CrystalModel, results / MODEL)
 
     with workspace.stage("label"):
-        series = model.series(trajectory)
+        analyst = Analyst(model, series, radius, rule, settings.local_order)
         labels_path = results / f"labels.{settings.labels_format}"
-        label = partial(_label, series, model, radius)
         records, start = stream(
-            label, len(series), labels_path, workspace.journal, "Labelling frames"
+            partial(label_frames, analyst),
+            len(series),
+            labels_path,
+            workspace.journal,
+            "Labelling frames",
         )
 
     with workspace.stage("report"):
-        steps = np.array([record["step"] for record in records])
-        kinetics = Kinetics(
-            steps,
-            np.array([record["specific_volume"] for record in records]),
-            None if thermometer is None else thermometer(steps),
-            Tally(*map(np.array, zip(*(record["tally"] for record in records), strict=True))),
-            series.n_analysed,
+        kinetics, nuclei = histories(records, series.n_analysed, thermometer)
+        write_table(results / TABLE, kinetics.table() | nuclei.table())
+        write_table(
+            results / CORRELATION_TABLE,
+            dict(zip(("r", "g", "g_between_chains"), packed, strict=True)),
         )
-        write_table(results / TABLE, kinetics.table())
         summary = workspace.summarise(
             findings(kinetics)
+            | nuclei.findings()
             | {
                 "fingerprint_size": probe.descriptor.size,
                 "bond_length": probe.bond_length,
                 "scale": probe.scale,
-                "beads": len(first),
-                "strands": len(first.chains),
+                "beads": len(series.first),
+                "strands": len(series.first.chains),
             }
             | describe_pass(trajectory, start, _notes(probe))
         )
@@ -124,48 +127,34 @@ def _analyse(
             "sl_threshold": thresholds.sl,
             "ao_threshold": thresholds.ao,
             "compactness_radius": radius,
+            "link_distance": link_distance,
             "method": model.training["method"],
         }
-        write_crystal_report(results / REPORT, summary, kinetics, model, series)
+        write_crystal_report(results / REPORT, summary, kinetics, nuclei, packed, analyst)
     return summary
 
 
-def _label(
-    series: Series, model: CrystalModel, radius: float, indices: range
-) -> Iterator[Analysed]:
-    ((_, _, last),) = model.label_frames(series, [len(series) - 1])
-    for frame, measurement, labels in model.label_frames(series, indices):
-        counts = jax.device_get(tally(measurement, series.strands, labels, last, radius))
-        record = {
-            "step": frame.step,
-            "specific_volume": frame.box.volume / len(frame),
-            "tally": [values.tolist() for values in counts],
-        }
-        yield series.with_molecules(frame), _columns(measurement, labels), record
-
-
-def _columns(measurement: Measurement, labels: Labels) -> dict[str, np.ndarray]:
-    labels, orientation, stem_length = jax.device_get(
-        (labels, measurement.description.orientation, measurement.description.stem_length)
-    )
-    # Viewers choke on NaN, and the labels already tell which beads were not analysed.
-    return {
-        **dict(zip(SCHEMES, labels.schemes, strict=True)),
-        "probability": np.nan_to_num(labels.probability.round(4), nan=-1),
-        "latent0": np.nan_to_num(labels.latent[:, 0]),
-        "latent1": np.nan_to_num(labels.latent[:, 1]),
-        "orientation": np.nan_to_num(orientation, nan=-1),
-        "stem": np.asarray(stem_length),
-    }
-
-
-def _probe(settings: CrystalSettings, first: Frame, stored: CrystalModel | None) -> Probe:
+def _series(
+    settings: CrystalSettings, trajectory: Trajectory, stored: CrystalModel | None
+) -> Series:
     keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
     given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+    ends = Ends.of(trajectory)
+    with located(trajectory.sources[0].path):
+        _ = ends.first.chains
     if stored is None:
-        return Probe.for_frame(first, **given)
+        series = Series.prepare(ends, Probe.for_frames([ends.first, ends.last], **given))
+        check_cutoff(ends.first, series.probe.descriptor.R_max)
+        return series
     check_as_trained(given, stored.probe.descriptor)
-    return stored.probe
+    return stored.series(ends)
+
+
+def _length(settings: CrystalSettings, key: str, default: float, frame: Frame) -> float:
+    length = default if getattr(settings, key) is None else getattr(settings, key)
+    with located(key):
+        check_cutoff(frame, length)
+    return length
 
 
 def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
@@ -175,7 +164,7 @@ def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
     )
 
 
-def _thermometer(settings: CrystalSettings, whole: Trajectory) -> _Thermometer | None:
+def _thermometer(settings: CrystalSettings, whole: Trajectory) -> Thermometer | None:
     """The temperature at given steps, and NaN outside those that the user's record covers."""
     ramp = [value for value in (settings.T_start, settings.T_end) if value is not None]
     if len(ramp) == 1 or (ramp and settings.data.thermo is not None):
@@ -209,12 +198,12 @@ def _notes(probe: Probe) -> list[str]:
     ]
 
 
-def _announce(trajectory: Trajectory, first: Frame, probe: Probe) -> None:
-    descriptor = probe.descriptor
-    analysed = Series.of(trajectory, probe, first).n_analysed
+def _announce(trajectory: Trajectory, series: Series, rule: DomainRule) -> None:
+    probe, descriptor, first = series.probe, series.probe.descriptor, series.first
     _log.info(
-        f"Frames: {len(trajectory):,}. Beads: {len(first):,}, of which {analysed:,} are analysed. "
-        f"Strands: {len(first.chains):,}. Device: {device_name()}.\n"
-        f"Bond length {probe.bond_length:.3g}, scale {probe.scale:g}: R_max={descriptor.R_max:g} "
-        f"dr={descriptor.dr:g} n_max={descriptor.n_max} chord={descriptor.chord}"
+        f"Frames: {len(trajectory):,}. Beads: {len(first):,}, of which {series.n_analysed:,} are "
+        f"analysed. Strands: {len(first.chains):,}. Device: {device_name()}.\n"
+        f"{describe_unit(trajectory)} Bond length {probe.bond_length:.3g}, scale {probe.scale:g}: "
+        f"R_max={descriptor.R_max:g} dr={descriptor.dr:g} n_max={descriptor.n_max} "
+        f"chord={descriptor.chord} link_distance={rule.link_distance:g}"
     )

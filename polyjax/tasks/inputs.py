@@ -11,10 +11,16 @@ from polyjax.io import Trajectory, read
 
 def open_trajectory(data: DataSettings, sample: Path | list[Path]) -> Trajectory:
     """All frames of `data.path`, or of the sample."""
-    if data.path is None:
-        return read(sample, data.topology)
-    paths = data.path if isinstance(data.path, list) else [data.path]
-    return read([str(path) for path in paths], data.topology)
+    return read(paths_of(data, sample), data.topology, data.types, data.molecules)
+
+
+def paths_of(data: DataSettings, sample: Path | list[Path]) -> list[str]:
+    paths = sample if data.path is None else data.path
+    return [str(path) for path in (paths if isinstance(paths, list) else [paths])]
+
+
+def describe_unit(trajectory: Trajectory) -> str:
+    return f"Lengths are in {trajectory.unit or 'the units of the file'}."
 
 
 def select_frames(trajectory: Trajectory, frames: str | None) -> Trajectory:

@@ -13,6 +13,7 @@ from polyjax import samples
 from polyjax.config import MorphologySettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
+from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import write_table
@@ -25,11 +26,12 @@ from polyjax.morphology.catalogue import (
     find_trajectories,
 )
 from polyjax.morphology.measures import RADII, TITLES, classical_measures
+from polyjax.parallel import on_devices
 from polyjax.report.morphology import write_morphology_report
 from polyjax.report.rendering import Palette
-from polyjax.tasks.inputs import open_trajectory, select_frames
+from polyjax.tasks.inputs import describe_unit, open_trajectory, select_frames
 from polyjax.tasks.morphology_inputs import catalogue, check_sticky_type, choose_lens, match_table
-from polyjax.tasks.streaming import Analysed, describe_pass, stream
+from polyjax.tasks.streaming import Analysed, Record, describe_pass, stream
 from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
 
 NAME = "morphology"
@@ -85,7 +87,7 @@ def _analyse(
                 sequence=entries[index].sequence or row.get("sequence", "")
             )
         _log.info(
-            f"Frames: {len(trajectory):,}. Device: {device_name()}.\n"
+            f"Frames: {len(trajectory):,}. Device: {device_name()}. {describe_unit(trajectory)}\n"
             f"r_cut={lens.cutoff_for(first):g} beads_per_site={lens.rule.beads_per_site} "
             f"site={lens.rule.site}"
         )
@@ -132,10 +134,15 @@ def _analyse(
 
 
 def _place(
-    trajectory: Trajectory, model: MorphologyModel, settings: MorphologySettings, indices: range
+    trajectory: Trajectory,
+    model: MorphologyModel,
+    settings: MorphologySettings,
+    indices: range,
+    _before: Record | None,
 ) -> Iterator[Analysed]:
     palette = Palette.of(model.local_map)
-    for frame in trajectory[list(indices)]:
+
+    def place(frame: Frame) -> Analysed:
         placed = model.place(frame)
         view = placed.view
         measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors, "r_cut": view.r_cut}
@@ -161,7 +168,9 @@ def _place(
                 )
             ),
         }
-        yield view.sites, columns, record
+        return Analysed(view.sites, columns, record)
+
+    return on_devices(place, trajectory[list(indices)])
 
 
 def _atlas(

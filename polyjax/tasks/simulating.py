@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from polyjax.md import Schedule, Simulation
 from polyjax.md.engine import Thermo
 from polyjax.md.recording import Plan, record, saved_step
 from polyjax.md.schedule import Stage, frame_steps, thermo_steps
+from polyjax.parallel import shard_sizes
 from polyjax.progress import meter
 from polyjax.tasks.workspace import Workspace
 
@@ -76,7 +78,9 @@ def simulate(
     batches: Sequence[Batch], plan: Plan, dt: float, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Run the batches in turn. Returns the columns of thermo.csv, and what a summary says."""
-    folders = [workspace.scratch / f"batch-{n}-of-{len(batches)}" for n in range(len(batches))]
+    # By first run and size, so that a checkpoint is never taken for another batch's.
+    firsts = np.cumsum([0, *(len(batch.files) for batch in batches)])
+    folders = [workspace.scratch / f"runs-{first}-to-{stop}" for first, stop in pairwise(firsts)]
     saved = [saved_step(folder) for folder in folders]
     done = sum(
         batch.n_beads * (step + plan.equilibration_steps)
@@ -111,6 +115,9 @@ def simulate(
     summary = {
         "runs": len(files),
         "beads": n_beads,
+        "runs_per_device": np.sum(
+            [shard_sizes(len(batch.files)) for batch in batches], axis=0
+        ).tolist(),
         "frames": len(plan.frame_steps),
         "schedule": [list(stage) for stage in plan.schedule.stages],
         "final": _final_means(columns, plan),

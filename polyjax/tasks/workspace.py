@@ -32,6 +32,7 @@ SUMMARY = "summary.json"
 REPORT = "report.html"
 MODEL = "model"
 
+_MOST_HASHED_BYTES = 2**30
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
 
 _log = logging.getLogger(__name__)
@@ -115,7 +116,8 @@ def run_in(
             _publish(workspace, folder, in_the_way)
     summary = read_summary(folder)
     notes = [f"Note: {note}" for note in summary.get("notes", [])]
-    _log.info("\n".join(["", summary["answer"], *notes, f"Report: {folder / REPORT}"]))
+    report = [f"Report: {folder / REPORT}"] if REPORT in summary["results"] else []
+    _log.info("\n".join(["", summary["answer"], *notes, *report]))
 
 
 def suggest(experiment: str, settings: dict[str, object]) -> None:
@@ -143,7 +145,11 @@ def _identify(experiment: str, settings: RunSettings, inputs: list[Path]) -> str
         key: value for key, value in flatten(asdict(settings)).items() if value != defaults[key]
     }
     digest = hashlib.sha256(json.dumps([experiment, command], sort_keys=True).encode())
+    is_large = sum(path.stat().st_size for path in inputs if path.is_file()) > _MOST_HASHED_BYTES
     for path in inputs:
+        if is_large and path.is_file():  # reading it all would take as long as some runs
+            digest.update(repr((path.name, path.stat().st_size, path.stat().st_mtime_ns)).encode())
+            continue
         parts = [path / store.DEFINITION_FILE, *sorted(path.glob(f"{store.WEIGHTS_FOLDER}/**/*"))]
         for file in filter(Path.is_file, [path, *parts]):
             with file.open("rb") as content:

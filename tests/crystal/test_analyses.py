@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -62,9 +63,10 @@ def test_the_answer_fits_the_run(counts, answer):
 
 
 def test_a_tally_matches_brute_force(sample, sample_model):
-    series = sample_model.series(sample)
-    (frame, measurement, labels), (_, _, last) = sample_model.label_frames(series, [7, 22])
-    found = tally(measurement, series.strands, labels, last, 3.0)
+    frame, strands = sample[7], sample_model.probe.descriptor.strands(sample[7].chains)
+    measurement = sample_model.probe.measure(frame, strands)
+    labels, last = sample_model.label(frame), sample_model.label(sample[22])
+    found = tally(measurement, strands, labels, jnp.stack(last.schemes), 3.0)
     crystalline = np.array(labels.schemes) == 1
     np.testing.assert_array_equal(found.shared, crystalline.astype(int) @ crystalline.T)
     np.testing.assert_array_equal(

@@ -6,7 +6,7 @@ import pytest
 
 from polyjax import Frame, PolyjaxError, fit_crystal, read
 from polyjax.crystal import PAPER, ROBUST, Probe
-from polyjax.crystal.series import Series
+from polyjax.crystal.series import Ends, Series
 from polyjax.crystal.survey import survey
 from polyjax.progress import NO_CHECKPOINTS
 from tests.systems import chain_frame, f1_score, rods, walks
@@ -46,7 +46,7 @@ def test_labels_ignore_translation_and_wrapping(sample, sample_model):
 
 def test_a_melting_run_trains_on_frames_with_both_phases(sample):
     melting = sample[::-1]
-    series = Series.of(melting, Probe.for_frame(melting[0]), melting[0])
+    series = Series.prepare(Ends.of(melting), Probe.for_frame(melting[0]))
     found = survey(series, PAPER, 0, NO_CHECKPOINTS)
     assert all(found.phases) and found.frames[0] < 10
 
@@ -55,7 +55,7 @@ def test_a_crystal_between_the_sampled_frames_is_found(sample):
     frames = [sample[0]] * 20
     frames[1] = sample[-1]
     found = survey(
-        Series.of(frames, Probe.for_frame(frames[0]), frames[0]), ROBUST, 0, NO_CHECKPOINTS
+        Series.prepare(Ends.of(frames), Probe.for_frame(frames[0])), ROBUST, 0, NO_CHECKPOINTS
     )
     assert found.phases.crystal and 1 in found.frames
 
@@ -126,7 +126,7 @@ def test_united_atom_polyethylene_matches_its_published_labels(shared):
 
 def test_coarse_grained_polyethylene(shared):
     melt, semicrystal = read(shared / "public" / "pe_cg_50x80_two_frames.lammpstrj")
-    model = fit_crystal([melt, semicrystal], Probe.for_frame(melt, chord=2))
+    model = fit_crystal([melt, semicrystal])
     assert model.label(melt).ae.mean() <= 0.001
     assert (
         f1_score(model.label(semicrystal).ae, orientation(semicrystal, chord=2, R_max=16.0) > 0.6)

@@ -7,7 +7,7 @@ import pytest
 
 from polyjax import Frame, PolyjaxError, fingerprints
 from polyjax.descriptors import Descriptor, describe
-from polyjax.descriptors.scale import length_scale, natural_chord
+from polyjax.descriptors.scale import find_repeats, length_scale
 from polyjax.device import to_device
 from tests import reference
 from tests.systems import TILTED, chain_frame, walks
@@ -131,8 +131,8 @@ def test_default_lengths_follow_the_bond_length(sample):
 
 def test_only_a_zigzag_gets_a_chord_of_two(sample):
     zigzag = np.column_stack([1.27 * np.arange(30), 0.87 * (np.arange(30) % 2), np.zeros(30)])
-    assert natural_chord(chain_frame(zigzag, [99, 99, 99], 30)) == 2
-    assert natural_chord(sample[0]) == natural_chord(sample[-1]) == 1
+    assert find_repeats([chain_frame(zigzag, [99, 99, 99], 30)]) == [(2, 2)]
+    assert {repeat.chord for repeat in find_repeats(list(sample))} == {1}
 
 
 @pytest.mark.parametrize(("R_max", "shells"), [(3.5, 7), (3.2, 7), (2.4, 5), (1.2, 2), (0.8, 1)])

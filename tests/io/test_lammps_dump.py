@@ -81,9 +81,10 @@ def test_indexing_slicing_and_gzip(tmp_path):
     assert_same(
         [trajectory[-1], *trajectory[::-1], *trajectory[[1]]], [FRAMES[i] for i in (2, 2, 1, 0, 1)]
     )
-    path.write_bytes(path.read_bytes()[:-30])
-    with pytest.raises(PolyjaxError, match="complete"):
-        read(path)
+    path.with_suffix(".dat").write_bytes(path.read_bytes()[:-300])
+    cut_off = read(path.with_suffix(".dat"))
+    assert_same(cut_off, FRAMES[:2])
+    assert "incomplete" in cut_off.notes[0]
 
 
 @given(st.integers(1, len(dump_text(FRAMES[2])) - 1))
@@ -121,7 +122,9 @@ def with_line(number, line):
         (with_line(12, "3 1 1 0,5 1 1"), "line 12 reads"),
         (with_line(12, "3 1 1 -nan 1 1"), "Bead 3 at step 0"),
         (with_line(12, "2 1 1 1 1 1"), "id 2 occurs twice"),
-        (with_line(4, str(10**12)), "gives 1000000000000 atoms, and 30 follow"),
+        (with_line(4, str(10**12)), "gives 1000000000000 atoms; the limit"),
+        (with_line(43, str(10**12)), "gives 1000000000000 atoms, and 30 follow"),
+        (with_line(12, "1" * 2**21), "line of over 1,048,576"),
         (with_line(2, "soon"), "ITEM: TIMESTEP"),
         (with_line(7, "1"), "BOX BOUNDS needs"),
         (with_line(8, "5 1 0"), "box has sides"),

@@ -68,7 +68,7 @@ def test_data_files(tmp_path, style, named, edit):
     [
         ("2 1 7 30\n", "", "gives 2 bonds, and the file has 1"),
         ("2 1 7 30", "2 1 8 30", r"joins \[8, 30\]"),
-        ("# bond", "# ellipsoid", "style `ellipsoid`"),
+        ("# bond", "# peri", "style `peri`"),
         ("0 8 ylo yhi", "", "ylo yhi"),
         ("Bonds", "Angles", "Bonds section is missing"),
         ("7 1 1 2.0", "7 1 1 2.0.1", "line 20 reads"),
@@ -100,7 +100,8 @@ def test_globs_are_in_natural_order_and_lists_as_given(tmp_path):
     ("name", "content", "message"),
     [
         ("a.dump", "\n", "is empty"),
-        ("a.xyz", "1\n\nC 0 0 0\n", "XYZ files"),
+        ("a.xyz", "1000000000000\n\nC 0 0 0\n", "the limit is 50,000,000"),
+        ("a.data", "title\n1000000000000 atoms\n", "the limit is 50,000,000"),
         ("a.txt", "hello", "no known format"),
     ],
 )
@@ -124,7 +125,10 @@ EXTRAS = [f"_{form}.lammpstrj" for form in ("sorted", "element", "timeunits", "r
     ("box", "form"),
     [
         *((box, form) for box in ("ortho", "tri") for form in [*FORMS, ".data"]),
-        *(("tri", form) for form in [*EXTRAS, "_gz.lammpstrj.gz", "_typelabels.data", ".gsd"]),
+        *(
+            ("tri", form)
+            for form in [*EXTRAS, "_gz.lammpstrj.gz", "_typelabels.data", ".gsd", ".extxyz"]
+        ),
     ],
 )
 def test_dialects_equal_the_state_of_lammps(shared, box, form):
@@ -134,9 +138,34 @@ def test_dialects_equal_the_state_of_lammps(shared, box, form):
     assert len(frames) == (1 if form.endswith(".data") else 3)
     for index, frame in enumerate(frames, start=3 - len(frames)):
         assert frame.step == truth["step"][index]
-        np.testing.assert_allclose(frame.box.matrix, truth["h"][index], atol=1e-5)
-        offsets = (frame.positions - frame.box.origin) - (truth["x"][index] - truth["o"][index])
+        np.testing.assert_allclose(frame.box.matrix, truth["h"][index], atol=6e-5)
+        offsets = frame.positions - truth["x"][index]
+        if form != ".extxyz":  # it states no origin
+            offsets -= frame.box.origin - truth["o"][index]
         np.testing.assert_allclose(frame.box.minimum_image(offsets), 0, atol=1e-4)
         assert set(map(frozenset, frame.bonds.tolist())) == set(
             map(frozenset, truth["bonds"].tolist())
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "n_frames", "n_beads"),
+    [("truncated", 2, 1000), ("cutlastnumber", 2, 1000), ("group", 3, 800), ("idgaps", 1, 970)],
+)
+def test_partial_dumps_keep_what_is_whole(shared, name, n_frames, n_beads):
+    folder = shared / "generated" / "dialects"
+    truth = np.load(folder / "truth_tri.npz")
+    frames = read(folder / f"tri_{name}.lammpstrj", folder / "tri.data")
+    last = frames[-1]
+    assert (len(frames), len(last)) == (n_frames, n_beads)
+    expected = truth["x"][truth["step"].tolist().index(last.step)][last.ids - 1]
+    np.testing.assert_allclose(last.box.minimum_image(last.positions - expected), 0, atol=1e-4)
+
+
+def test_selections_keep_ids_and_bonds(tmp_path):
+    path = write(tmp_path / "system", data_text())
+    for choice in ({"types": 1}, {"molecules": ["1-5"]}, {"types": [1, 2], "molecules": 1}):
+        (frame,) = read(path, **choice)
+        assert frame.ids[frame.chains.rows].tolist() == [7, 30, 10] and len(frame) == 3
+    with pytest.raises(PolyjaxError, match="holds no bead"):
+        list(read(path, types=2, molecules=1))

@@ -2,10 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from polyjax import Box, PolyjaxError, read
 from polyjax.io.annotated import open_annotated
+from polyjax.io.digits import format_rows
 from polyjax.io.tables import read_temperatures, write_table
 from tests.systems import TILTED, chain_frame, walks
 
@@ -99,3 +102,24 @@ def test_bad_temperatures_are_named(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(PolyjaxError, match=message):
         read_temperatures(tmp_path / "a.csv")
+
+
+@given(
+    st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=20),
+    st.sampled_from([1e-15, 1e-3, 1, 1e7]),
+    st.integers(-(10**15), 10**15),
+)
+def test_numbers_are_written_to_their_precision(values, scale, whole):
+    floats = scale * np.array(values).round(6)
+    wholes = whole // 10 ** np.arange(len(values)).clip(max=17)
+    names = np.resize(["Cé", "1"], len(values))
+    columns = [wholes, floats, floats.astype(np.float32), names]
+    found = np.array(
+        [row.split(" ") for row in b"".join(format_rows(columns)).decode().splitlines()]
+    )
+    assert found[:, 0].tolist() == list(map(str, wholes)) and found[:, 3].tolist() == names.tolist()
+    for column, precision in ((1, 1e-8), (2, 1e-4)):
+        assert (
+            np.abs(found[:, column].astype(float) - floats).max()
+            <= precision * np.abs(floats).max()
+        )

@@ -20,6 +20,10 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
     assert command("experiment=crystal_ae") is None
     (folder,) = Path("outputs").glob("*/*")
     assert {path.name for path in folder.iterdir()} == {
+        "chains.csv",
+        "domains.csv",
+        "events.csv",
+        "pair_correlation.csv",
         "crystallinity.csv",
         "labels.lammpstrj",
         "model",
@@ -32,7 +36,7 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
     assert 300_000 <= found["onset"]["step"] <= 500_000 and found["settings"]["R_max"] == 3.5
 
     page = (folder / "report.html").read_text()
-    assert f"<h1>{found['answer']}</h1>" in page and page.count("data:image/png") == 10
+    assert f"<h1>{found['answer']}</h1>" in page and page.count("data:image/png") == 13
     assert not re.search(r"(src|href)=\"(?!data:)", page)
 
     lines = (folder / "labels.lammpstrj").read_text().splitlines()
@@ -49,6 +53,10 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
         is None
     )
     assert Path("again/labels.lammpstrj").read_text().splitlines() == lines[-7009:]
+    sizes = np.bincount(np.loadtxt(lines[-7000:])[:, 15].astype(int))[1:]
+    assert [int(row["beads"]) for row in rows(folder / "domains.csv")[-2:]] == sizes.tolist()
+    assert int(table[-1]["largest_domain"]) == sizes[0] and found["largest_domain_onset"] == 400_000
+    assert [row["kind"] for row in rows(folder / "events.csv")] == ["birth", "birth"]
 
 
 def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(command, sample):
@@ -65,6 +73,7 @@ def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(command, sample):
             "T_start=0.9",
             "T_end=0.8",
             "labels_format=gsd",
+            "local_order=true",
         )
         is None
     )
@@ -116,7 +125,13 @@ def test_a_killed_run_resumes_to_the_same_files(command):
         command(*arguments, "output=killed") is None and command(*arguments, "output=whole") is None
     )
     assert summary("killed")["resumed_from"] > 0
-    for name in ("labels.lammpstrj", "crystallinity.csv"):
+    for name in (
+        "labels.lammpstrj",
+        "crystallinity.csv",
+        "domains.csv",
+        "events.csv",
+        "chains.csv",
+    ):
         assert Path("killed", name).read_bytes() == Path("whole", name).read_bytes()
 
 
@@ -140,6 +155,9 @@ def test_a_killed_run_resumes_to_the_same_files(command):
         ("T_start=1", "T_end"),
         ("ao_threshold=60", "between 0 and 1"),
         ("compactness_radius=-1", "compactness_radius"),
+        ("link_distance=1000", "link_distance: A radius of 1000"),
+        ("data.types=7", "has the types: 1"),
+        ("data.molecules=first", "[1-20,35]"),
         ("seed=-1", "seed is -1"),
         ("model=.", "is not a model"),
         (f"model={MODEL} n_max=3", "trained with 2"),

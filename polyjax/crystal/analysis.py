@@ -1,0 +1,92 @@
+"""All that is computed for each frame of a run, with one trip to the device and back."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int
+
+from polyjax.crystal.domains import DomainRule, Domains
+from polyjax.crystal.labels import Labels
+from polyjax.crystal.linking import link_beads
+from polyjax.crystal.model import CrystalModel
+from polyjax.crystal.series import Series
+from polyjax.crystal.tally import Tally, tally
+from polyjax.descriptors.local_order import LocalOrder, local_order
+from polyjax.frame import Frame
+from polyjax.parallel import Resident, on_devices
+
+
+class Analysis(NamedTuple):
+    """One frame's results, on the host."""
+
+    frame: Frame
+    labels: Labels
+    orientation: Float[np.ndarray, " beads"]
+    stem_length: Int[np.ndarray, " beads"]
+    tally: Tally
+    domains: Domains
+    local_order: LocalOrder | None
+
+
+@dataclass(eq=False)
+class Analyst:
+    """Analyses the frames of a series. Survivors are counted against its last frame."""
+
+    model: CrystalModel
+    series: Series
+    compactness_radius: float
+    rule: DomainRule
+    with_local_order: bool = False
+    last: Analysis = field(init=False)
+
+    def __post_init__(self) -> None:
+        lengths = np.float32(self.compactness_radius), np.float32(self.rule.link_distance)
+        self._constants: Resident[Any] = Resident(
+            (self.series.strands, self.model.weights, *lengths)
+        )
+        self._at_end: Resident[Any] | None = None
+        self.last = self._analyse(self.series.last)
+        self._at_end = Resident(np.stack(self.last.labels.schemes))
+
+    def analyse(self, indices: Iterable[int]) -> Iterator[Analysis]:
+        """In order, and spread over the devices."""
+        return on_devices(
+            lambda frame: self.last if frame is self.series.last else self._analyse(frame),
+            self.series.read(indices),
+        )
+
+    def _analyse(self, frame: Frame) -> Analysis:
+        series, model = self.series, self.model
+        strands, weights, radius, link_distance = self._constants.get()
+        measurement = series.probe.start(frame, strands)
+        labels = model.assign(measurement, weights)
+        at_end = jnp.stack(labels.schemes) if self._at_end is None else self._at_end.get()
+        counts = tally(measurement, strands, labels, at_end, radius)
+        links = link_beads(
+            measurement.positions,
+            measurement.cell,
+            strands,
+            labels.ae,
+            link_distance,
+            self.rule.chord,
+        )
+        seen = measurement.description
+        broken_slot, labels, orientation, stem_length, counts, (roots, directions) = jax.device_get(
+            (measurement.broken_slot, labels, seen.orientation, seen.stem_length, counts, links)
+        )
+        series.probe.check_bonds(frame, series.chains.rows, int(broken_slot))
+        model.check_phases(frame, counts.core_counts, series.n_analysed)
+        domains = Domains.from_links(roots, directions, series.chains, len(frame), self.rule)
+        order = self._local_order(frame, directions) if self.with_local_order else None
+        return Analysis(frame, labels, orientation, stem_length, counts, domains, order)
+
+    def _local_order(self, frame: Frame, directions: Float[np.ndarray, "3 slots"]) -> LocalOrder:
+        rows = self.series.chains.rows
+        backbone = Frame.from_arrays(frame.positions[rows], frame.box)
+        columns = np.full((len(LocalOrder._fields), len(frame)), -1, np.float32)
+        columns[:, rows] = local_order(backbone, self.rule.link_distance, directions.T)
+        return LocalOrder(*columns)

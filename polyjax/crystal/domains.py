@@ -1,0 +1,131 @@
+"""The crystalline domains of one frame."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from polyjax.chains import Chains
+from polyjax.crystal.linking import link_beads
+from polyjax.crystal.segments import Segment, Segments, find_segments
+from polyjax.descriptors import Strands
+from polyjax.descriptors.packing import packing
+from polyjax.descriptors.scale import bond_length, find_repeats
+from polyjax.device import to_device
+from polyjax.errors import check_range
+from polyjax.frame import Frame
+
+SMALLEST_DOMAIN = 20
+
+
+@dataclass(frozen=True)
+class DomainRule:
+    link_distance: float
+    chord: int
+    smallest: int = SMALLEST_DOMAIN
+    """Beads."""
+
+    def __post_init__(self) -> None:
+        check_range("smallest_domain", self.smallest, 1, 10**9)
+
+    @property
+    def shortest_stem(self) -> int:
+        return max(4, self.chord + 1)
+
+
+class Domains(NamedTuple):
+    """Numbered from 1, largest first."""
+
+    of_bead: Int[np.ndarray, " beads"]
+    """0 outside every domain."""
+    sizes: Int[np.ndarray, " domains"]
+    directors: Float[np.ndarray, "domains 3"]
+    nematic_order: Float[np.ndarray, " domains"]
+    """The largest eigenvalue of the Q tensor."""
+    segments: Segments
+    segment_of_bead: Int[np.ndarray, " beads"]
+
+    @classmethod
+    def from_links(
+        cls,
+        roots: Int[np.ndarray, " slots"],
+        directions: Float[np.ndarray, "3 slots"],
+        chains: Chains,
+        n_beads: int,
+        rule: DomainRule,
+    ) -> "Domains":
+        """From the result of `link_beads` on the strands of these chains."""
+        sizes = np.bincount(roots + 1)
+        sizes[0] = 0
+        largest = np.flatnonzero(sizes >= rule.smallest)
+        largest = largest[np.argsort(-sizes[largest], kind="stable")]
+        numbers = np.zeros(len(sizes), int)
+        numbers[largest] = np.arange(1, len(largest) + 1)
+        headings, sizes = numbers[roots + 1], sizes[largest]
+        of_bead, segment_of_bead = np.zeros((2, n_beads), np.int32)
+        of_bead[chains.rows] = headings
+
+        inside = np.flatnonzero(headings)
+        domain, units = headings[inside] - 1, directions[:, inside]
+        moments = np.zeros((len(sizes), 3, 3))
+        for row, column in zip(*np.tril_indices(3), strict=True):
+            moments[:, row, column] = np.bincount(domain, units[row] * units[column]) / sizes
+        values, vectors = np.linalg.eigh(moments)
+        directors = vectors[:, :, -1]
+        directors *= np.sign(np.take_along_axis(directors, np.abs(directors).argmax(1)[:, None], 1))
+
+        headings[inside] *= np.where((directors.T[:, domain] * units).sum(axis=0) < 0, -1, 1)
+        segments = find_segments(chains, headings, rule.shortest_stem)
+        segment_of_bead[chains.rows] = segments.kinds
+        return cls(of_bead, sizes, directors, 1.5 * values[:, -1] - 0.5, segments, segment_of_bead)
+
+    def table(self) -> dict[str, np.ndarray]:
+        """A row for each domain."""
+        domain, lengths = self.segments.stem_domains - 1, self.segments.stem_lengths
+        stems, longest = np.bincount(domain, minlength=len(self.sizes)), np.zeros_like(self.sizes)
+        np.maximum.at(longest, domain, lengths)
+        return {
+            "beads": self.sizes,
+            **{f"director_{axis}": self.directors[:, index] for index, axis in enumerate("xyz")},
+            "nematic_order": self.nematic_order,
+            "stems": stems,
+            "mean_stem": np.bincount(domain, lengths, len(stems)) / np.where(stems, stems, np.nan),
+            "longest_stem": longest,
+        }
+
+    def chain_table(self) -> dict[str, np.ndarray]:
+        """A row for each strand."""
+        return {
+            f"{kind.name.lower()}s": self.segments.counts[:, kind] for kind in list(Segment)[1:]
+        }
+
+
+def find_domains(
+    frame: Frame,
+    labels: ArrayLike,
+    link_distance: float | None = None,
+    chord: int | None = None,
+    smallest: int = SMALLEST_DOMAIN,
+) -> Domains:
+    """Connect the beads labelled 1 that lie within `link_distance` and have a like direction.
+
+    By default, the distance is the first minimum of g(r) between chains, and the chord is the
+    backbone's own.
+    """
+    if link_distance is None:
+        link_distance = packing(frame, bond_length(frame)).link_distance
+    rule = DomainRule(link_distance, chord or find_repeats([frame])[0].chord, smallest)
+    chains = frame.chains.select(frame.chains.lengths > rule.chord)
+    flags = np.broadcast_to(labels, len(frame)).astype(np.int8)
+    links = link_beads(
+        *to_device(frame, link_distance),
+        Strands.from_chains(chains),
+        flags,
+        link_distance,
+        rule.chord,
+    )
+    roots, directions = jax.device_get(links)
+    return Domains.from_links(roots, directions, chains, len(frame), rule)

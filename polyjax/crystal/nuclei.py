@@ -1,0 +1,53 @@
+"""The domains of all frames: how the largest grows, and how chains thread through them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from polyjax.crystal.segments import Segment
+
+EVENTS = ("birth", "split", "merger", "death")
+MOST_KEPT = 32
+"""The largest domains of each frame that are remembered; domains.csv has them all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclei:
+    steps: Int[np.ndarray, " frames"]
+    counts: Int[np.ndarray, " frames"]
+    sizes: list[dict[int, int]]
+    """For each frame, by name, largest first."""
+    events: Int[np.ndarray, "frames 4"]
+    segment_counts: Int[np.ndarray, "frames 5"]
+    segment_beads: Int[np.ndarray, "frames 5"]
+
+    @property
+    def largest(self) -> Int[np.ndarray, " frames"]:
+        return np.array([max(sizes.values(), default=0) for sizes in self.sizes])
+
+    @property
+    def onset(self) -> int | None:
+        """The frame that the run's largest domain dates from, unless it is there from the start."""
+        frame = int(self.largest.argmax())
+        name = next(iter(self.sizes[frame]), None)
+        while frame >= 0 and name in self.sizes[frame]:
+            frame -= 1
+        return frame + 1 if frame >= 0 and name is not None else None
+
+    def table(self) -> dict[str, np.ndarray]:
+        """Columns for crystallinity.csv."""
+        return {
+            "domains": self.counts,
+            "largest_domain": self.largest,
+            **{f"{kind}s": self.events[:, column] for column, kind in enumerate(EVENTS)},
+            **{f"{kind.name.lower()}s": self.segment_counts[:, kind] for kind in list(Segment)[1:]},
+        }
+
+    def findings(self) -> dict[str, Any]:
+        return {
+            "final_domains": int(self.counts[-1]),
+            "final_largest_domain": int(self.largest[-1]),
+            "largest_domain_onset": None if self.onset is None else int(self.steps[self.onset]),
+        }

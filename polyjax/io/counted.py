@@ -1,0 +1,93 @@
+"""Text formats whose frames are a count of atoms and a title, and then a row for each atom."""
+
+import math
+import re
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+from io import BufferedReader
+from itertools import islice
+from pathlib import Path
+
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame, check_bead_count
+from polyjax.io import text
+from polyjax.io.trajectory import Source
+
+_ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[^#\s\xef]")
+_STEP = re.compile(r"\b(?:timestep|step)\s*[=:]\s*\"?(\d+)", re.IGNORECASE)
+
+
+class CountedFile(Source):
+    TITLE_FIRST: bool
+    ROWS_AFTER_ATOMS: int
+
+    def __init__(self, path: Path, most_bytes: float = math.inf) -> None:
+        super().__init__(path)
+        self._spans: list[tuple[int, int]] = []
+        with text.open_binary(path) as file:
+            rows = filter(_ROW.match, file)
+            while file.peek():
+                start = file.tell()
+                title = file.readline() if self.TITLE_FIRST else b""
+                if (count := next(rows, None)) is None:
+                    break
+                title = title or _title(file, rows)
+                needed = self._count(count, start) + self.ROWS_AFTER_ATOMS
+                last = deque(enumerate(islice(rows, needed), start=1), maxlen=50)
+                lines = [text.decode(row) for _, row in last]
+                if not last or last[-1][0] < needed or self._may_be_cut(lines):
+                    line = text.line_at(path, start)
+                    self.note_incomplete_end(f", at line {line}, is incomplete", not self._spans)
+                    break
+                self._spans.append((start, file.tell()))
+                step = _STEP.search(text.decode(title))
+                self.steps.append(int(step[1]) if step else len(self.steps))
+                if file.tell() > most_bytes and file.peek():
+                    self.share_scanned = text.share_read(file)
+                    break
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
+        with text.open_binary(self.path) as file:
+            for index in indices:
+                start, stop = self._spans[index]
+                file.seek(start)
+                lines = text.decode(file.read(stop - start)).splitlines()
+                yield text.parse_at(
+                    self.path, start, partial(self.parse, lines, self.steps[index] or 0)
+                )
+
+    @abstractmethod
+    def parse(self, lines: list[str], step: int, first_line: int) -> Frame: ...
+
+    def _may_be_cut(self, rows: list[str]) -> bool:
+        if self.ROWS_AFTER_ATOMS:  # a box, whose numbers all have as many decimals
+            numbers = rows[-1].split()
+            return len(numbers) not in (3, 9) or text.may_be_cut(rows[-1], numbers, 1)
+        return text.may_be_cut(rows[-1], rows, len(text.words(rows[0])))
+
+    def _count(self, row: bytes, offset: int) -> int:
+        words = text.words(text.decode(row))
+        if len(words) != 1 or not words[0].isdecimal() or not words[0].strip("0"):
+            raise PolyjaxError(
+                f"{self.path}: the frame at line {text.line_at(self.path, offset)} has "
+                f"{' '.join(words)[:60]!r} in place of its number of atoms.",
+                "Check the count of the frame before it.",
+            )
+        with text.located(self.path):
+            check_bead_count(int(words[0][:100]))
+        return int(words[0])
+
+
+def _title(file: BufferedReader, rows: Iterator[bytes]) -> bytes:
+    """The line after the count, which may be empty; or else settings that come after empty lines."""
+    title, after = file.readline(), file.tell()
+    if not _ROW.match(title) and b"=" not in title:
+        if b"=" in (row := next(rows, b"")).partition(b"#")[0]:
+            return row
+        file.seek(after)
+    return title

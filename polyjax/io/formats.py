@@ -1,0 +1,68 @@
+"""Telling a file's format from its content, since users name files as they please."""
+
+import math
+import re
+import zlib
+from pathlib import Path
+
+from polyjax.errors import PolyjaxError
+from polyjax.io import text
+from polyjax.io.hoomd_gsd import GsdFile
+from polyjax.io.lammps_data import ATOM_COUNT, DataFile
+from polyjax.io.lammps_dump import DumpFile
+from polyjax.io.mdanalysis import DcdFile, GroFile, XdrFile, open_structure
+from polyjax.io.trajectory import Source
+from polyjax.io.xyz import XyzFile
+
+_KNOWN_FORMATS = (
+    "polyjax reads LAMMPS text dumps and data files, GSD and XYZ; and with MDAnalysis GRO, TPR, "
+    "XTC, TRR, DCD, PDB and PSF. Text may be gzipped."
+)
+
+
+def open_source(path: Path, most_bytes: float = math.inf) -> Source:
+    """With `most_bytes`, a text file is scanned only about that far, for its first frames."""
+    try:
+        source = _recognise(path, most_bytes)
+    except (OSError, EOFError, zlib.error) as error:
+        raise PolyjaxError(
+            f"{path} cannot be read: {error}", "Check that it is complete and that you may read it."
+        ) from None
+    if len(source) == 0:
+        raise PolyjaxError(f"{path} has no frames.", "Check that the simulation wrote any.")
+    return source
+
+
+def _recognise(path: Path, most_bytes: float) -> Source:
+    with text.open_binary(path) as file:
+        start = file.read(2**16)
+    opening = "\n".join(text.decode(start).lower().splitlines())
+
+    def has(pattern: str) -> bool:
+        return bool(re.search(pattern, opening, re.MULTILINE))
+
+    if not opening.strip():
+        raise PolyjaxError(f"{path} is empty.", "Check that the simulation wrote to it.")
+    if start.startswith(bytes.fromhex("df65df65df65df65")):
+        return GsdFile(path)
+    if name := {1993: "TRR", 1995: "XTC", 2023: "XTC"}.get(int.from_bytes(start[:4])):
+        return XdrFile(path, name)
+    if b"CORD" in (start[4:8], start[8:12]) and b"\0" in start[:4]:
+        return DcdFile(path)
+    if start[8:15] == b"VERSION" and b"\0" in start[:4]:
+        return open_structure(path, "TPR")
+    if has(r"^[ \t]*item:"):
+        return DumpFile(path, most_bytes)
+    if has(r"\Apsf\b") and has("!ntitle|!natom"):
+        return open_structure(path, "PSF")
+    if has(r"\A.*\n[ \t]*\d+[ \t]*\n+[ \d]{4}\d.{15} *-?\d+\.\d+ *-?\d+\.\d"):
+        return GroFile(path, most_bytes)
+    if ATOM_COUNT.search(opening) and (has(r"\b(xlo|avec)\b") or not has(r"\A\s*\d+[ \t]*$")):
+        return DataFile(path)
+    if has(r"\A(?:[ \t]*(?:#.*)?\n)*+[ \t]*\d+[ \t]*(#.*)?\n"):
+        return XyzFile(path, most_bytes)
+    if has(r"^(atom  |hetatm).{24}[ \d-]{4}\.\d{3}"):
+        return open_structure(path, "PDB")
+    raise PolyjaxError(
+        f"{path} is in no known format; it starts with {start[:40]!r}.", _KNOWN_FORMATS
+    )

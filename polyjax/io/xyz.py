@@ -1,0 +1,78 @@
+"""XYZ files, plain or extended as ASE, OVITO and LAMMPS write them."""
+
+import re
+
+import numpy as np
+
+from polyjax.box import Box
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.io import text
+from polyjax.io.counted import CountedFile
+
+_SETTING = re.compile(r"""\b(\w+)\s*=\s*("[^"]*"|'[^']*'|\{[^}]*\}|\[\[.*?\]\]|\[[^\]]*\]|\S+)""")
+_ROLES = {
+    "id": ("id", "particle_identifier"),
+    "mol": ("mol", "molecule", "mol-id", "molecule_identifier"),
+    "type": ("type", "species", "element", "z"),
+}
+
+
+class XyzFile(CountedFile):
+    FORMAT = "XYZ"
+    TITLE_FIRST = False
+    ROWS_AFTER_ATOMS = 0
+
+    def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
+        filled = (index for index, line in enumerate(lines) if text.words(line))
+        count, following = next(filled), next(filled)
+        title = following if "=" in lines[following].partition("#")[0] else count + 1
+        settings = {
+            key.lower(): value.strip("\"'") for key, value in _SETTING.findall(lines[title])
+        }
+        rows = lines[title + 1 :]
+        if "properties" in settings:
+            columns, width = _columns(settings["properties"])
+        else:
+            columns = {"type": 0, "x": 1, "y": 2, "z": 3}
+            width = max(len(next(filter(None, map(text.words, rows)))), 4)
+        table = text.read_table(rows, first_line + title + 1, columns, width)
+        ids = table["id"] if "id" in columns else np.arange(1, len(table) + 1)
+        return text.frame_of(table, ids, text.coordinates(table), _box(settings, table), step)
+
+
+def _columns(properties: str) -> tuple[dict[str, int], int]:
+    """Where each role stands, and the width of a row."""
+    starts, width = {}, 0
+    for name, count in re.findall(r"([^:]+):[srilSRIL]:(\d{1,4})(?::|$)", properties):
+        starts[name.lower()] = width
+        width += int(count)
+    position = starts.get("pos", starts.get("positions"))
+    if position is None or position + 3 > width:
+        raise PolyjaxError(f"Properties={properties[:100]} has no positions.", "Add pos:R:3.")
+    columns = {axis: position + offset for offset, axis in enumerate("xyz")}
+    for role, names in _ROLES.items():
+        if found := [starts[name] for name in names if name in starts]:
+            columns[role] = found[0]
+    return columns, width
+
+
+def _box(settings: dict[str, str], table: np.ndarray) -> Box:
+    def values(key: str, default: str, count: int, kind: type) -> np.ndarray:
+        try:
+            return np.array(re.findall(r"[^\s,\[\]{}]+", settings.get(key, default)), kind).reshape(
+                count
+            )
+        except ValueError:
+            raise PolyjaxError(
+                f"{key} is {settings[key][:100]!r}.", f"Give {count} values, in quotes."
+            ) from None
+
+    if "lattice" not in settings:
+        return Box.around(text.coordinates(table))
+    periodic = tuple(flag.lower() in ("t", "true", "1") for flag in values("pbc", "T T T", 3, str))
+    if not any(periodic):
+        return Box.around(text.coordinates(table))
+    return Box(
+        values("lattice", "", 9, float).reshape(3, 3), values("origin", "0 0 0", 3, float), periodic
+    )

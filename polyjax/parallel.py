@@ -1,0 +1,95 @@
+"""Spreading work over all visible devices."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import cycle
+from typing import Any, Generic, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from polyjax.device import in_float32
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_AXIS = "devices"
+
+
+def devices() -> list[Any]:
+    """All of this machine's, unless the user has chosen one with `jax.default_device`."""
+    chosen = jax.config.values["jax_default_device"]
+    if chosen is None:
+        return jax.local_devices()
+    return jax.local_devices(backend=chosen) if isinstance(chosen, str) else [chosen]
+
+
+def shares(count: int) -> list[int]:
+    """How many of so many items `on_devices` gives each device."""
+    return [len(range(first, count, len(devices()))) for first in range(len(devices()))]
+
+
+def on_devices(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """`map`, with the devices taking items in turn.
+
+    Each works in a thread of its own, so the caller reads the next item and writes the last result
+    meanwhile. Frames are dealt out whole: their loops differ in length, and so may their shapes.
+    """
+    available = devices()
+
+    @in_float32
+    def on(device: Any, item: _Item) -> _Result:
+        with jax.default_device(device):
+            return work(item)
+
+    pending: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(len(available)) as pool:
+        for item, device in zip(items, cycle(available)):
+            pending.append(pool.submit(on, device, item))
+            if len(pending) > len(available):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+class Resident(Generic[_Item]):
+    """Arrays that are copied once to each device that asks for them."""
+
+    def __init__(self, arrays: _Item) -> None:
+        self._arrays, self._copies = jax.device_get(arrays), dict[Any, _Item]()
+
+    def get(self) -> _Item:
+        device = devices()[0]
+        if device not in self._copies:
+            self._copies[device] = jax.device_put(self._arrays)
+        return self._copies[device]
+
+
+def mesh_for(count: int) -> Mesh:
+    """The devices that share a batch of so many members."""
+    return Mesh(np.array(devices()[:count]), (_AXIS,))
+
+
+def shard_sizes(count: int) -> list[int]:
+    """How many members of a batch `scatter` gives each device, without the repeated ones."""
+    each = -(-count // len(devices()))
+    return [min(max(count - first * each, 0), each) for first in range(len(devices()))]
+
+
+def scatter(batch: Any, mesh: Mesh) -> Any:
+    """Shard the first axis, after repeating members until the devices have equally many."""
+
+    def filled(array: Any) -> np.ndarray:
+        count = len(array)
+        return np.asarray(array)[np.arange(count + -count % mesh.size) % count]
+
+    return jax.device_put(jax.tree.map(filled, batch), NamedSharding(mesh, PartitionSpec(_AXIS)))
+
+
+def on_shards(function: Callable[..., _Result], mesh: Mesh, n_sharded: int, n_shared: int) -> Any:
+    """Run on each device's own part of the first arguments, with no word between devices."""
+    specs = (PartitionSpec(_AXIS),) * n_sharded + (PartitionSpec(),) * n_shared
+    return jax.shard_map(
+        function, mesh=mesh, in_specs=specs, out_specs=PartitionSpec(_AXIS), check_vma=False
+    )
