@@ -21,9 +21,7 @@ format: $(VENV)/.lint
 	$(BIN)/ruff format .
 
 benchmark: $(VENV)/.benchmark
-	$(BIN)/python -m benchmarks.fingerprints
-	$(BIN)/python -m benchmarks.three_body
-	$(BIN)/python -m benchmarks.embedding
+	$(BIN)/python -m benchmarks run benchmarks/results/$$(date +%Y%m%d-%H%M).json
 
 wheel-check: $(VENV)/.test  ## The wheel must carry its configs, template and sample
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \

@@ -1,76 +1,86 @@
-"""How every benchmark times its work and records the result."""
+"""How every case times its work: check first, then wait for the device in each warm run."""
 
-import argparse
-import json
-import os
-import platform
+import resource
 import statistics
 import time
-from collections.abc import Callable, Iterable
-from importlib.metadata import version
+from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import jax
+from jax import monitoring
 
-from polyjax.device import device_name
+Row = dict[str, Any]
+
+_compiling: list[float] = []
+monitoring.register_event_duration_secs_listener(
+    lambda event, seconds, **_: _compiling.append(seconds if "backend_compile" in event else 0)
+)
 
 
-def measure(work: Callable[[], Any], repeats: int) -> tuple[Any, dict[str, float]]:
-    """The result of a first call, which compiles, and medians over the warm calls after it."""
+def measure(
+    method: str, work: Callable[[], Any], check: Callable[[Any], object], repeats: int
+) -> Row:
+    """Time `work` after a first call, which compiles and whose result goes to `check`.
 
-    def timed() -> tuple[Any, float, float]:
+    Without repeats, that is all.
+    """
+
+    def timed() -> tuple[float, float]:
         wall, cpu = time.perf_counter(), time.process_time()
-        result = jax.block_until_ready(work())
-        return result, time.perf_counter() - wall, time.process_time() - cpu
+        jax.block_until_ready(work())
+        return time.perf_counter() - wall, time.process_time() - cpu
 
-    result, first, _ = timed()
-    walls, cpus = zip(*(timed()[1:] for _ in range(repeats)), strict=True)
-    return result, {
-        "first_call_seconds": round(first, 3),
+    _compiling.clear()
+    result = jax.block_until_ready(work())
+    row = {"method": method, "compile_seconds": round(sum(_compiling), 2)} | _peak_memory()
+    check(result)
+    del result
+    if repeats == 0:
+        return row
+    walls, cpus = zip(*(timed() for _ in range(repeats)), strict=True)
+    return row | {
         "seconds": round(statistics.median(walls), 5),
         "seconds_range": round(max(walls) - min(walls), 5),
         "cpu_seconds": round(statistics.median(cpus), 5),
     }
 
 
-def beside(peer: dict[str, float], ours: dict[str, float]) -> dict[str, float]:
-    """A peer's timing, with its ratios to ours."""
-    return peer | {
-        "times_polyjax": round(peer["seconds"] / ours["seconds"], 1),
-        "times_polyjax_cpu": round(peer["cpu_seconds"] / ours["cpu_seconds"], 1),
+def measure_peer(
+    method: str,
+    module: str,
+    work: Callable[[], Any],
+    check: Callable[[Any], object],
+    ours: Row,
+    repeats: int,
+) -> Row:
+    if find_spec(module) is None:
+        return skipped(method, "not installed")
+    return beside(measure(method, work, check, repeats), ours)
+
+
+def beside(peer: Row, ours: Row) -> Row:
+    """A peer's times, with their ratios to ours. It shares our process, so it has no own peak."""
+    if "seconds" not in ours:
+        return peer
+    return {key: peer[key] for key in peer if not key.endswith(("_gb", "compile_seconds"))} | {
+        "times_polyjax": round(peer["seconds"] / ours["seconds"], 2),
+        "times_polyjax_cpu": round(peer["cpu_seconds"] / ours["cpu_seconds"], 2),
     }
 
 
-def main(
-    description: str,
-    compare: Callable[[int, int], Iterable[dict[str, Any]]],
-    unit: str,
-    sizes: list[int],
-    peers: dict[str, str],
-) -> None:
-    """Print `compare(size, repeats)` for each size. `peers` maps modules to their distributions."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument(f"--{unit}", type=int, nargs="+", default=sizes)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--output", type=Path, help="a JSON file, with the hardware and versions")
-    options = parser.parse_args()
+def skipped(method: str, reason: str) -> Row:
+    return {"method": method, "skipped": reason}
 
-    rows = []
-    for size in getattr(options, unit):
-        for row in compare(size, options.repeats):
-            print("  ".join(f"{key}={value}" for key, value in row.items()), flush=True)
-            rows.append(row)
-    if options.output is not None:
-        libraries = ["jax", "numpy", *(name for module, name in peers.items() if find_spec(module))]
-        record = {
-            "device": device_name(),
-            "cores": os.cpu_count(),
-            "python": platform.python_version(),
-            "versions": {name: version(name) for name in libraries},
-            "results": rows,
-        }
-        options.output.write_text(json.dumps(record, indent=1) + "\n")
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise RuntimeError(f"Wrong result: {complaint}")
+
+
+def _peak_memory() -> Row:
+    """Of the whole process so far, with its imports and input; each size runs in a new one."""
+    peaks = {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024}
+    if stats := jax.local_devices()[0].memory_stats():
+        peaks["device_peak_gb"] = stats["peak_bytes_in_use"]
+    return {name: round(size / 1e9, 2) for name, size in peaks.items()}

@@ -10,7 +10,7 @@ from polyjax.models import load_model
 from polyjax.morphology import fit_morphology
 from polyjax.neighbors import neighbor_list
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Box",

@@ -48,12 +48,12 @@ def _with_small_rings_opened(bonds: Bonds, n_beads: int) -> _FewerBonds:
     """A breadth-first tree keeps the shortest way through each ring. Large rings stay closed."""
     graph = bond_graph(bonds[:, 0], bonds[:, 1], n_beads)
     _, molecule = csgraph.connected_components(graph, directed=False)
-    roots = np.unique(molecule, return_index=True)[1]
-    rooted = np.vstack([bonds, np.column_stack([roots, np.full_like(roots, n_beads)])])
-    parent = csgraph.breadth_first_order(
-        bond_graph(rooted[:, 0], rooted[:, 1], n_beads + 1), n_beads
-    )[1][:-1]
-    parent[roots] = roots
+    # The tree must grow from the backbone, which the way back from the farthest bead soon reaches.
+    order, parent = _search(bonds, np.unique(molecule, return_index=True)[1], n_beads)
+    roots = order[::-1][np.unique(molecule[order[::-1]], return_index=True)[1]]
+    for _ in range(_DEEPEST_IN_ATOMS + 1):
+        roots = parent[roots]
+    _, parent = _search(bonds, roots, n_beads)
 
     is_branched = np.bincount(molecule, _degrees(bonds, n_beads) > 2) > 0
     closing = (parent[bonds] != bonds[:, ::-1]).all(axis=1) & is_branched[molecule[bonds[:, 0]]]
@@ -63,6 +63,18 @@ def _with_small_rings_opened(bonds: Bonds, n_beads: int) -> _FewerBonds:
     one_side, other_side = np.transpose(ancestors)
     closing[closing] = (one_side[:, :, None] == other_side[:, None]).any(axis=(1, 2))
     return bonds[~closing]
+
+
+def _search(
+    bonds: Bonds, roots: Int[np.ndarray, " molecules"], n_beads: int
+) -> tuple[_PerBead, _PerBead]:
+    """The beads by their distance from their molecule's root, and each one's parent."""
+    graph = bond_graph(
+        np.append(bonds[:, 0], roots), np.append(bonds[:, 1], [n_beads] * len(roots)), n_beads + 1
+    )
+    order, parent = csgraph.breadth_first_order(graph, n_beads)
+    parent[roots] = roots
+    return order[1:], parent[:-1]
 
 
 def _peel(bonds: Bonds, n_beads: int, rounds: int) -> tuple[_PerBead, _PerBead]:

@@ -32,13 +32,21 @@ class RunSettings:
 
 
 @dataclass
+class PartSettings(RunSettings):
+    parts: int | None = None
+    """The jobs that the work is split over."""
+    part: int | None = None
+    """Which of them this is, from 0."""
+
+
+@dataclass
 class CrystalDataSettings(DataSettings):
     thermo: str | None = None
     """A CSV file with the columns step and T."""
 
 
 @dataclass
-class CrystalSettings(RunSettings):
+class CrystalSettings(PartSettings):
     data: CrystalDataSettings = field(default_factory=CrystalDataSettings)
     model: str | None = None
     method: Method = ROBUST
@@ -57,6 +65,8 @@ class CrystalSettings(RunSettings):
     T_start: float | None = None
     T_end: float | None = None
     labels_format: str = "lammpstrj"
+    merge: str | None = None
+    """The output of a split run, whose parts are to be joined."""
 
 
 @dataclass
@@ -116,7 +126,7 @@ class CrystalMdSettings(SimulationSettings):
 
 
 @dataclass
-class CopolymerMdSettings(SimulationSettings):
+class CopolymerMdSettings(SimulationSettings, PartSettings):
     sequence: Any = None
     """Letters A and B, or a list of such sequences."""
     sequences: str | None = None

@@ -26,7 +26,7 @@ def devices() -> list[Any]:
 
 
 def shares(count: int) -> list[int]:
-    """How many of so many items `on_devices` gives each device."""
+    """How many of so many items `on_devices` or `scatter` gives each device."""
     return [len(range(first, count, len(devices()))) for first in range(len(devices()))]
 
 
@@ -71,20 +71,23 @@ def mesh_for(count: int) -> Mesh:
     return Mesh(np.array(devices()[:count]), (_AXIS,))
 
 
-def shard_sizes(count: int) -> list[int]:
-    """How many members of a batch `scatter` gives each device, without the repeated ones."""
-    each = -(-count // len(devices()))
-    return [min(max(count - first * each, 0), each) for first in range(len(devices()))]
-
-
 def scatter(batch: Any, mesh: Mesh) -> Any:
-    """Shard the first axis, after repeating members until the devices have equally many."""
+    """Deal out the first axis in turn, repeating members until the devices have equally many."""
 
-    def filled(array: Any) -> np.ndarray:
-        count = len(array)
-        return np.asarray(array)[np.arange(count + -count % mesh.size) % count]
+    def dealt(array: Any) -> np.ndarray:
+        order = np.arange(len(array) + -len(array) % mesh.size).reshape(-1, mesh.size).T.ravel()
+        return np.asarray(array)[order % len(array)]
 
-    return jax.device_put(jax.tree.map(filled, batch), NamedSharding(mesh, PartitionSpec(_AXIS)))
+    return jax.device_put(jax.tree.map(dealt, batch), NamedSharding(mesh, PartitionSpec(_AXIS)))
+
+
+def gather(batch: _Item, mesh: Mesh, count: int) -> _Item:
+    """Back from `scatter`, on the host."""
+
+    def collected(array: np.ndarray) -> np.ndarray:
+        return array[np.arange(len(array)).reshape(mesh.size, -1).T.ravel()[:count]]
+
+    return jax.tree.map(collected, jax.device_get(batch))
 
 
 def on_shards(function: Callable[..., _Result], mesh: Mesh, n_sharded: int, n_shared: int) -> Any:

@@ -39,6 +39,7 @@ _PATH_KEYS = (
     "align_to",
     "published",
     "landmarks",
+    "merge",
     "start",
     "topology",
     "angle_table",

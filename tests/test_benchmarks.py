@@ -1,26 +1,37 @@
+"""Each case checks its own result; its speed is not tested."""
+
+import json
+
 import numpy as np
 import pytest
 
-from benchmarks import embedding, fingerprints, three_body
+from benchmarks import presentation
+from benchmarks.cases.fingerprints import brute_force_check
+from benchmarks.suite import CASES, run_case, run_suite
+from benchmarks.systems import random_melt
 
 
-def test_the_fingerprint_benchmark_agrees_with_its_peers():
-    rows = list(fingerprints.compare(2000, repeats=1))
-    assert [row["method"] for row in rows] == ["polyjax", *fingerprints.PEERS]
+@pytest.mark.parametrize("name", CASES)
+def test_each_case_passes_its_checks_at_the_quick_size(name):
+    ours, *others = run_case(name, CASES[name].quick, repeats=0)
+    assert "peak_gb" in ours and all(row["method"] != "polyjax" for row in others)
 
 
 def test_a_wrong_result_stops_the_benchmark():
-    with pytest.raises(SystemExit, match="differ"):
-        fingerprints.check("a peer", np.full(5, np.nan), np.zeros(5))
+    with pytest.raises(RuntimeError, match="differ from brute force"):
+        brute_force_check(random_melt(2100))(np.full((2100, 17), 1 / 3))
 
 
-def test_the_histogram_benchmark_agrees_with_its_loop():
-    assert [row["method"] for row in three_body.compare(150, repeats=1)] == [
-        "polyjax",
-        "NumPy loop",
-    ]
+def test_a_record_becomes_a_table_a_plot_and_a_comparison(tmp_path):
+    run_suite(["neighbors"], [2000], 2, tmp_path / "record.json")
+    record = json.loads((tmp_path / "record.json").read_text())
+    assert record["results"][0]["compile_seconds"] > 0 and "jax" in record["versions"]
+    assert "| neighbors | 2,000 beads | polyjax |" in presentation.table(record)
 
-
-def test_the_umap_benchmark_passes_its_own_check():
-    methods = [row["method"] for row in embedding.compare(600, repeats=1, with_peer=False)]
-    assert methods == ["polyjax fit", "polyjax transform", "umap-learn"]
+    slower = record | {
+        "results": [record["results"][0] | {"seconds": 3 * record["results"][0]["seconds"]}]
+    }
+    assert "3.00x" in presentation.comparison(slower, record)
+    record["results"].insert(1, record["results"][0] | {"size": 4000})
+    presentation.draw_scaling(record, tmp_path / "scaling.png")
+    assert (tmp_path / "scaling.png").read_bytes().startswith(b"\x89PNG")

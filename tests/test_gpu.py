@@ -1,10 +1,18 @@
+import inspect
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
 
 from polyjax import fingerprints, three_body
+from polyjax.crystal.labels import assign_labels
+from polyjax.crystal.linking import link_beads
+from polyjax.crystal.tally import tally
 from polyjax.descriptors import Descriptor, describe, three_body_histograms
 from polyjax.device import to_device
+from polyjax.md import PVA, NoseHoover, Schedule, Simulation
+from polyjax.md.engine import Chunk, advance
 from polyjax.neighbors import close_pairs
 from tests.systems import TILTED, chain_frame, walks
 
@@ -35,6 +43,38 @@ def test_histograms_and_places_match_the_cpu(runs, runs_model):
     np.testing.assert_allclose(on_gpu.view.histograms, on_cpu.view.histograms, atol=1e-5)
     width = np.ptp(runs_model.training_coordinates)
     np.testing.assert_allclose(on_gpu.coordinates, on_cpu.coordinates, atol=1e-3 * width)
+
+
+@pytest.mark.gpu
+def test_dynamics_match_the_cpu(sample):
+    def short_run():
+        simulation = Simulation([sample[0]], PVA, NoseHoover(), 0.9, [0])
+        simulation.run(Schedule.of((0.9, 20)))
+        return simulation.frames()[0].positions
+
+    np.testing.assert_allclose(*on_both(short_run), atol=2e-3)
+
+
+def test_labels_domains_and_dynamics_lower_for_cuda(sample, sample_model, monkeypatch):
+    """This needs no card. No matrix product may be left to TF32."""
+    frame, model = sample[-1], sample_model
+    strands = model.probe.descriptor.strands(frame.chains)
+    seen, labels = model.probe.measure(frame, strands), model.label(frame)
+    melt = Simulation([frame], PVA, NoseHoover(), 0.9, [0])
+    dynamics = melt.states, melt._topologies, Chunk(1, 0.01, 0.9, 0.0, 0, 0.0)
+    calls = {
+        assign_labels: (seen, model.weights, model.autoencoder, model.thresholds, None),
+        tally: (seen, strands, labels, jax.numpy.stack(labels.schemes), 3.0),
+        link_beads: (seen.positions, seen.cell, strands, labels.ae, 1.4, 1),
+        advance: (*dynamics, PVA, melt.integrator, melt.rooms, melt._mesh),
+    }
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    for function, arguments in calls.items():
+        plain = partial(inspect.unwrap(function), *arguments)
+        code = jax.export.export(jax.jit(plain), platforms=["cuda"])().mlir_module()
+        products = [line for line in code.splitlines() if "dot_general %" in line]
+        assert all("HIGHEST" in line for line in products)
+        assert bool(products) == (function is assign_labels)
 
 
 def test_a_gpus_batch_sizes_give_the_same_results_and_lower_for_cuda(sample, monkeypatch):

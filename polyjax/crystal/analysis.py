@@ -1,7 +1,8 @@
 """All that is computed for each frame of a run, with one trip to the device and back."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -41,30 +42,31 @@ class Analyst:
     compactness_radius: float
     rule: DomainRule
     with_local_order: bool = False
-    last: Analysis = field(init=False)
 
     def __post_init__(self) -> None:
         lengths = np.float32(self.compactness_radius), np.float32(self.rule.link_distance)
         self._constants: Resident[Any] = Resident(
             (self.series.strands, self.model.weights, *lengths)
         )
-        self._at_end: Resident[Any] | None = None
-        self.last = self._analyse(self.series.last)
-        self._at_end = Resident(np.stack(self.last.labels.schemes))
+
+    @cached_property
+    def last(self) -> Analysis:
+        return self._analyse(self.series.last, None)
 
     def analyse(self, indices: Iterable[int]) -> Iterator[Analysis]:
         """In order, and spread over the devices."""
+        last, at_end = self.last, Resident(np.stack(self.last.labels.schemes))
         return on_devices(
-            lambda frame: self.last if frame is self.series.last else self._analyse(frame),
+            lambda frame: last if frame is last.frame else self._analyse(frame, at_end.get()),
             self.series.read(indices),
         )
 
-    def _analyse(self, frame: Frame) -> Analysis:
+    def _analyse(self, frame: Frame, at_end: Any) -> Analysis:
         series, model = self.series, self.model
         strands, weights, radius, link_distance = self._constants.get()
         measurement = series.probe.start(frame, strands)
         labels = model.assign(measurement, weights)
-        at_end = jnp.stack(labels.schemes) if self._at_end is None else self._at_end.get()
+        at_end = jnp.stack(labels.schemes) if at_end is None else at_end
         counts = tally(measurement, strands, labels, at_end, radius)
         links = link_beads(
             measurement.positions,

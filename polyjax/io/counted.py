@@ -84,7 +84,7 @@ class CountedFile(Source):
 
 
 def _title(file: BufferedReader, rows: Iterator[bytes]) -> bytes:
-    """The line after the count, which may be empty; or else settings that come after empty lines."""
+    """The line after the count, which may be empty; or else settings after empty lines."""
     title, after = file.readline(), file.tell()
     if not _ROW.match(title) and b"=" not in title:
         if b"=" in (row := next(rows, b"")).partition(b"#")[0]:

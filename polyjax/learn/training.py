@@ -14,7 +14,7 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
-from polyjax.parallel import mesh_for, on_shards, scatter
+from polyjax.parallel import gather, mesh_for, on_shards, scatter
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
 
 _MOST_LEGS = 20  # the scan pauses this often to show progress and save a checkpoint
@@ -67,7 +67,7 @@ def train(
     batch_size = min(schedule.batch_size, len(training.inputs))
     batches = len(training.inputs) // batch_size
 
-    initialise = partial(network.init, x=training.inputs[:1])
+    initialise = partial(network.init, x=jnp.asarray(training.inputs[:1]))
     shapes = jax.eval_shape(initialise, keys[0])
     _, unflatten = ravel_pytree(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes))
     rate = optax.cosine_decay_schedule(
@@ -113,7 +113,7 @@ def train(
     def advance(leaves: list, epochs: np.ndarray) -> list[np.ndarray]:
         states = scatter(jax.tree.unflatten(layout, leaves), mesh)
         advanced = run_leg(states, seeds, epochs, (training, validation))
-        return [leaf[:members] for leaf in jax.device_get(jax.tree.leaves(advanced))]
+        return gather(jax.tree.leaves(advanced), mesh, members)
 
     history = []
     leg = -(-schedule.epochs // _MOST_LEGS)

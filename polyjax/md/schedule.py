@@ -36,8 +36,9 @@ class Schedule:
         >>> Schedule.of((0.9, 1000), (0.9, 0.7, 4000)).temperature(3000)
         0.8
         """
-        checked = []
-        for stage in stages or [None]:
+        checked: list[Stage] = []
+        stage: Any
+        for stage in stages or ([],):
             is_row = isinstance(stage, Sequence) and len(stage) in (2, 3)
             if not is_row or not all(type(value) in (int, float) for value in stage):
                 raise PolyjaxError(

@@ -17,7 +17,7 @@ from polyjax.md.forces import ForceField, Topology
 from polyjax.md.integrators import Integrator, State
 from polyjax.md.pair_list import Room
 from polyjax.md.schedule import Schedule
-from polyjax.parallel import mesh_for, scatter
+from polyjax.parallel import gather, mesh_for, scatter
 
 DEFAULT_DT = 0.01
 
@@ -171,8 +171,7 @@ class Simulation:
         return scatter(jax.tree.map(lambda *arrays: np.stack(arrays), *runs), self._mesh)
 
     def _fetch(self, batch: _Tree) -> _Tree:
-        """Without the repeated runs that fill the last device."""
-        return jax.tree.map(lambda array: array[: len(self._starts)], jax.device_get(batch))
+        return gather(batch, self._mesh, len(self._starts))
 
     def _planned_rooms(self, heights: Float[np.ndarray, "3"]) -> tuple[Room, ...]:
         return tuple(

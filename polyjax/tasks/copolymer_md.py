@@ -29,6 +29,7 @@ from polyjax.morphology.catalogue import sequence_of
 from polyjax.parallel import devices
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.tasks import morphology
+from polyjax.tasks.parts import share_of
 from polyjax.tasks.simulating import TABLE, Batch, plan_of, read_starts, simulate
 from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
 
@@ -53,6 +54,7 @@ def run(settings: CopolymerMdSettings, folder: Path) -> None:
     plan = plan_of(settings, _HOLD)
     starts = read_starts(settings, ("n_chains", "density"))
     runs = _runs(settings, starts)
+    runs = [runs[index] for index in share_of(settings, len(runs))]
     for example in {len(run.sequence): run for run in runs}.values():
         _begin(settings, plan, [example])  # refuses bad settings before anything is written
     inputs = [*starts, settings.topology, settings.sequences]

@@ -1,40 +1,47 @@
 """experiment=crystal_ae: from a trajectory to crystal labels, curves and a report."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from polyjax import samples
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel, Probe, Thresholds
-from polyjax.crystal.analysis import Analyst
+from polyjax.crystal.analysis import Analysis, Analyst
 from polyjax.crystal.domains import DomainRule
 from polyjax.crystal.findings import findings
 from polyjax.crystal.fit import fit_series
-from polyjax.crystal.series import Ends, Series
+from polyjax.crystal.saved import load_analysis, save_analysis
+from polyjax.crystal.series import Series
 from polyjax.descriptors import Descriptor
-from polyjax.descriptors.packing import packing
-from polyjax.device import check_cutoff, device_name
+from polyjax.descriptors.packing import Packing, packing
+from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
-from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS
-from polyjax.io.tables import read_temperatures, write_table
-from polyjax.io.text import located
+from polyjax.io.tables import write_table
 from polyjax.models import load_model_of
+from polyjax.progress import track
 from polyjax.report.crystal import write_crystal_report
 from polyjax.tasks.crystal_frames import NUCLEI_TABLES, Thermometer, histories, label_frames
-from polyjax.tasks.inputs import check_as_trained, describe_unit, open_trajectory, select_frames
+from polyjax.tasks.crystal_inputs import (
+    choose_length,
+    choose_series,
+    choose_thermometer,
+    choose_thresholds,
+)
+from polyjax.tasks.inputs import describe_unit, open_trajectory, select_frames
+from polyjax.tasks.parts import find_parts, share_of
 from polyjax.tasks.streaming import describe_pass, stream
-from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
+from polyjax.tasks.workspace import MODEL, REPORT, Workspace, identify, run_in
 
 NAME = "crystal_ae"
 TABLE, CORRELATION_TABLE = "crystallinity.csv", "pair_correlation.csv"
 
+_SAVED = "labelled-frames"
 _LEAST_SOUND_RADIUS = 0.6  # of the default
 
 _log = logging.getLogger(__name__)
@@ -44,64 +51,101 @@ def run(settings: CrystalSettings, folder: Path) -> None:
     check_choice("labels_format", settings.labels_format, FORMATS)
     whole = open_trajectory(settings.data, samples.PVA_TRAJECTORY)
     trajectory = select_frames(whole, settings.data.frames)
-    thermometer = _thermometer(settings, whole)
+    thermometer = choose_thermometer(settings, whole)
     files = [source.path for source in whole.sources]
     inputs = [*files, settings.data.topology, settings.data.thermo, settings.model]
-    results = (
-        MODEL,
-        TABLE,
-        CORRELATION_TABLE,
-        *NUCLEI_TABLES,
-        REPORT,
-        f"labels.{settings.labels_format}",
-    )
-    run_in(
-        folder,
-        NAME,
-        settings,
-        inputs,
-        results,
-        partial(_analyse, settings, trajectory, thermometer),
-    )
+    whole_id = identify(NAME, replace(settings, part=None, parts=None, merge=None), inputs)
+    share = share_of(settings, len(trajectory))
+    if settings.part is not None:
+        if settings.model is None or settings.merge is not None:
+            raise PolyjaxError(
+                "A part needs a stored model, and cannot merge.",
+                "Train one first, as with data.frames=::10, and give it as model=.",
+            )
+        work = partial(_analyse_part, settings, trajectory, share, whole_id)
+        run_in(folder, NAME, settings, inputs, [_SAVED], work)
+        return
+    parts = [] if settings.merge is None else find_parts(Path(settings.merge), whole_id)
+    labels = f"labels.{settings.labels_format}"
+    results = MODEL, TABLE, CORRELATION_TABLE, *NUCLEI_TABLES, REPORT, labels
+    work = partial(_analyse, settings, trajectory, thermometer, parts)
+    run_in(folder, NAME, settings, inputs, results, work)
+
+
+def _prepare(
+    settings: CrystalSettings, trajectory: Trajectory, workspace: Workspace
+) -> tuple[Analyst, Packing]:
+    with workspace.stage("prepare"):
+        stored = None if settings.model is None else load_model_of(CrystalModel, settings.model)
+        series = choose_series(settings, trajectory, stored)
+        probe, chord = series.probe, series.probe.descriptor.chord
+        thresholds = choose_thresholds(
+            settings, stored.thresholds if stored else Thresholds.for_chord(chord)
+        )
+        packed = packing(series.last, probe.bond_length, series.chains)
+        radius = choose_length(
+            settings, "compactness_radius", probe.compactness_radius, series.first
+        )
+        link_distance = choose_length(settings, "link_distance", packed.link_distance, series.first)
+        rule = DomainRule(link_distance, chord, settings.smallest_domain)
+        _announce(trajectory, series, rule)
+
+    with workspace.stage("train"):
+        if not (path := workspace.results / MODEL).exists():
+            model = stored or fit_series(
+                series, settings.method, thresholds, settings.seed, workspace.checkpoints
+            )
+            replace(model, thresholds=thresholds).save(path)
+        model = load_model_of(CrystalModel, path)
+    return Analyst(model, series, radius, rule, settings.local_order), packed
+
+
+def _analyse_part(
+    settings: CrystalSettings,
+    trajectory: Trajectory,
+    share: range,
+    whole_id: str,
+    workspace: Workspace,
+) -> dict[str, Any]:
+    analyst, _ = _prepare(settings, trajectory, workspace)
+    (folder := workspace.results / _SAVED).mkdir(exist_ok=True)
+    missing = [index for index in share if not (folder / f"{index}.npz").exists()]
+    with workspace.stage("label"):
+        analyses = track(
+            analyst.analyse(missing), "Labelling frames", len(share), len(share) - len(missing)
+        )
+        for index, analysis in zip(missing, analyses, strict=True):
+            save_analysis(folder / f"{index}.npz", analysis)
+    answer = f"Frames {share[0]:,} to {share[-1]:,} are labelled; merge= joins the parts."
+    passed = describe_pass(trajectory[share.start : share.stop], len(share) - len(missing), [])
+    return workspace.summarise({"answer": answer, "whole_id": whole_id} | passed)
 
 
 def _analyse(
     settings: CrystalSettings,
     trajectory: Trajectory,
     thermometer: Thermometer | None,
+    parts: list[Path],
     workspace: Workspace,
 ) -> dict[str, Any]:
-    results = workspace.results
-    with workspace.stage("prepare"):
-        stored = None if settings.model is None else load_model_of(CrystalModel, settings.model)
-        series = _series(settings, trajectory, stored)
-        probe, chord = series.probe, series.probe.descriptor.chord
-        thresholds = _thresholds(
-            settings, stored.thresholds if stored else Thresholds.for_chord(chord)
+    saved = {int(path.stem): path for part in parts for path in part.glob(f"{_SAVED}/[0-9]*.npz")}
+    if parts and len(saved) < len(trajectory):
+        raise PolyjaxError(
+            f"The parts hold {len(saved)} of {len(trajectory)} frames.",
+            "Run them again with overwrite=true.",
         )
-        packed = packing(series.last, probe.bond_length, series.chains)
-        radius = _length(settings, "compactness_radius", probe.compactness_radius, series.first)
-        link_distance = _length(settings, "link_distance", packed.link_distance, series.first)
-        rule = DomainRule(link_distance, chord, settings.smallest_domain)
-        _announce(trajectory, series, rule)
+    analyst, packed = _prepare(settings, trajectory, workspace)
+    results, model, series = workspace.results, analyst.model, analyst.series
+    probe = model.probe
 
-    with workspace.stage("train"):
-        if not (results / MODEL).exists():
-            model = stored or fit_series(
-                series, settings.method, thresholds, settings.seed, workspace.checkpoints
-            )
-            replace(model, thresholds=thresholds).save(results / MODEL)
-        model = load_model_of(CrystalModel, results / MODEL)
+    def load(indices: Iterable[int]) -> Iterator[Analysis]:
+        return (load_analysis(saved[index], analyst.last) for index in indices)
 
     with workspace.stage("label"):
-        analyst = Analyst(model, series, radius, rule, settings.local_order)
+        label = partial(label_frames, series, load if parts else analyst.analyse)
         labels_path = results / f"labels.{settings.labels_format}"
         records, start = stream(
-            partial(label_frames, analyst),
-            len(series),
-            labels_path,
-            workspace.journal,
-            "Labelling frames",
+            label, len(series), labels_path, workspace.journal, "Labelling frames"
         )
 
     with workspace.stage("report"):
@@ -124,67 +168,14 @@ def _analyse(
             | describe_pass(trajectory, start, _notes(probe))
         )
         summary["settings"] |= asdict(probe.descriptor) | {
-            "sl_threshold": thresholds.sl,
-            "ao_threshold": thresholds.ao,
-            "compactness_radius": radius,
-            "link_distance": link_distance,
+            "sl_threshold": model.thresholds.sl,
+            "ao_threshold": model.thresholds.ao,
+            "compactness_radius": analyst.compactness_radius,
+            "link_distance": analyst.rule.link_distance,
             "method": model.training["method"],
         }
         write_crystal_report(results / REPORT, summary, kinetics, nuclei, packed, analyst)
     return summary
-
-
-def _series(
-    settings: CrystalSettings, trajectory: Trajectory, stored: CrystalModel | None
-) -> Series:
-    keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
-    given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
-    ends = Ends.of(trajectory)
-    with located(trajectory.sources[0].path):
-        _ = ends.first.chains
-    if stored is None:
-        series = Series.prepare(ends, Probe.for_frames([ends.first, ends.last], **given))
-        check_cutoff(ends.first, series.probe.descriptor.R_max)
-        return series
-    check_as_trained(given, stored.probe.descriptor)
-    return stored.series(ends)
-
-
-def _length(settings: CrystalSettings, key: str, default: float, frame: Frame) -> float:
-    length = default if getattr(settings, key) is None else getattr(settings, key)
-    with located(key):
-        check_cutoff(frame, length)
-    return length
-
-
-def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
-    return Thresholds(
-        defaults.sl if settings.sl_threshold is None else settings.sl_threshold,
-        defaults.ao if settings.ao_threshold is None else settings.ao_threshold,
-    )
-
-
-def _thermometer(settings: CrystalSettings, whole: Trajectory) -> Thermometer | None:
-    """The temperature at given steps, and NaN outside those that the user's record covers."""
-    ramp = [value for value in (settings.T_start, settings.T_end) if value is not None]
-    if len(ramp) == 1 or (ramp and settings.data.thermo is not None):
-        raise PolyjaxError(
-            "The temperature is given in part, or twice.",
-            "Give both T_start and T_end, or data.thermo alone.",
-        )
-    if ramp:
-        steps, temperatures = np.array([whole[0].step, whole[-1].step]), np.array(ramp)
-        if steps[0] >= steps[1]:
-            raise PolyjaxError(
-                f"T_start and T_end need rising steps, but these run from {steps[0]} to "
-                f"{steps[1]}.",
-                "Leave both out.",
-            )
-    elif settings.data.thermo is not None or settings.data.path is None:
-        steps, temperatures = read_temperatures(Path(settings.data.thermo or samples.PVA_THERMO))
-    else:
-        return None
-    return lambda at: np.interp(at, steps, temperatures, left=np.nan, right=np.nan)
 
 
 def _notes(probe: Probe) -> list[str]:

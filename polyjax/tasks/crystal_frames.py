@@ -1,15 +1,16 @@
 """What `crystal_ae` writes and remembers of each frame."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from polyjax.crystal import SCHEMES, Tracker
-from polyjax.crystal.analysis import Analysis, Analyst
+from polyjax.crystal.analysis import Analysis
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.nuclei import EVENTS, MOST_KEPT, Nuclei
 from polyjax.crystal.segments import Segment
+from polyjax.crystal.series import Series
 from polyjax.crystal.tally import Tally
 from polyjax.crystal.tracking import Event
 from polyjax.io.tables import Table
@@ -20,15 +21,20 @@ NUCLEI_TABLES = "domains.csv", "events.csv", "chains.csv"
 Thermometer = Callable[[np.ndarray], np.ndarray]
 
 
-def label_frames(analyst: Analyst, indices: range, before: Record | None) -> Iterator[Analysed]:
+def label_frames(
+    series: Series,
+    analyse: Callable[[Iterable[int]], Iterator[Analysis]],
+    indices: range,
+    before: Record | None,
+) -> Iterator[Analysed]:
     tracker = Tracker()
     if before is not None and indices:
-        (previous,) = analyst.analyse([indices.start - 1])
+        (previous,) = analyse([indices.start - 1])
         tracker = Tracker(
             np.array([0, *before["names"]])[previous.domains.of_bead], before["named"]
         )
-    for analysis in analyst.analyse(indices):
-        frame, domains = analyst.series.with_molecules(analysis.frame), analysis.domains
+    for analysis in analyse(indices):
+        frame, domains = series.with_molecules(analysis.frame), analysis.domains
         names, events = tracker.follow(domains.of_bead)
         record = {
             "step": frame.step,
@@ -41,7 +47,7 @@ def label_frames(analyst: Analyst, indices: range, before: Record | None) -> Ite
             "segment_counts": domains.segments.counts.sum(axis=0).tolist(),
             "segment_beads": np.bincount(domains.segments.kinds, minlength=len(Segment)).tolist(),
         }
-        chains = analyst.series.chains
+        chains = series.chains
         firsts = chains.rows[chains.starts]
         tables: tuple[dict[str, Any], ...] = (
             {"domain": names} | domains.table(),

@@ -17,7 +17,7 @@ from polyjax.md import Schedule, Simulation
 from polyjax.md.engine import Thermo
 from polyjax.md.recording import Plan, record, saved_step
 from polyjax.md.schedule import Stage, frame_steps, thermo_steps
-from polyjax.parallel import shard_sizes
+from polyjax.parallel import shares
 from polyjax.progress import meter
 from polyjax.tasks.workspace import Workspace
 
@@ -115,9 +115,7 @@ def simulate(
     summary = {
         "runs": len(files),
         "beads": n_beads,
-        "runs_per_device": np.sum(
-            [shard_sizes(len(batch.files)) for batch in batches], axis=0
-        ).tolist(),
+        "runs_per_device": np.sum([shares(len(batch.files)) for batch in batches], axis=0).tolist(),
         "frames": len(plan.frame_steps),
         "schedule": [list(stage) for stage in plan.schedule.stages],
         "final": _final_means(columns, plan),

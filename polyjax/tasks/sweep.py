@@ -22,6 +22,7 @@ def compare_jobs(folder: Path) -> None:
     """Write sweep.csv and sweep.png, with a row and a curve for each job below `folder`."""
     numbered = sorted(folder.iterdir(), key=lambda job: (len(job.name), job.name))
     finished = {job: summary for job in numbered if (summary := read_summary(job))}
+    finished = {job: summary for job, summary in finished.items() if "whole_id" not in summary}
     if not finished:
         return
     experiment = next(iter(finished.values()))["experiment"]

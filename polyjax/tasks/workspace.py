@@ -84,8 +84,8 @@ def run_in(
     work: Callable[[Workspace], dict[str, Any]],
 ) -> None:
     """Start, resume or skip the `work`, which writes results and returns their summary."""
-    paths = [Path(path).expanduser() for path in inputs if path is not None]
-    run_id = _identify(experiment, settings, paths)
+    paths = _paths(inputs)
+    run_id = identify(experiment, settings, paths)
     before = read_summary(folder)
     earlier = [folder / Path(name).name for name in before.get("results", [])]
     is_repeat = before.get("run_id") == run_id
@@ -102,7 +102,7 @@ def run_in(
         summary_path = workspace.results / SUMMARY
         # Results that this very run was moving up when it stopped are not in the way.
         if not summary_path.exists():
-            _check_replaceable(in_the_way, paths)
+            _check_replaceable(in_the_way, earlier, paths)
             if not (settings.overwrite or is_repeat):
                 _check_free(in_the_way, workspace)
         with _claimed(workspace):
@@ -135,7 +135,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary if isinstance(summary, dict) and "run_id" in summary else {}
 
 
-def _identify(experiment: str, settings: RunSettings, inputs: list[Path]) -> str:
+def identify(experiment: str, settings: RunSettings, inputs: Sequence[Path | str | None]) -> str:
     """The same for the same command on the same input."""
     # Defaults are left out, so that a release with a new setting still knows the command.
     defaults = flatten(
@@ -145,8 +145,10 @@ def _identify(experiment: str, settings: RunSettings, inputs: list[Path]) -> str
         key: value for key, value in flatten(asdict(settings)).items() if value != defaults[key]
     }
     digest = hashlib.sha256(json.dumps([experiment, command], sort_keys=True).encode())
-    is_large = sum(path.stat().st_size for path in inputs if path.is_file()) > _MOST_HASHED_BYTES
-    for path in inputs:
+    is_large = (
+        sum(path.stat().st_size for path in _paths(inputs) if path.is_file()) > _MOST_HASHED_BYTES
+    )
+    for path in _paths(inputs):
         if is_large and path.is_file():  # reading it all would take as long as some runs
             digest.update(repr((path.name, path.stat().st_size, path.stat().st_mtime_ns)).encode())
             continue
@@ -157,10 +159,14 @@ def _identify(experiment: str, settings: RunSettings, inputs: list[Path]) -> str
     return digest.hexdigest()[:16]
 
 
-def _check_replaceable(in_the_way: list[Path], inputs: list[Path]) -> None:
+def _paths(inputs: Sequence[Path | str | None]) -> list[Path]:
+    return [Path(path).expanduser() for path in inputs if path is not None]
+
+
+def _check_replaceable(in_the_way: list[Path], earlier: list[Path], inputs: list[Path]) -> None:
     """What not even overwrite=true may replace."""
     for path in in_the_way:
-        if path.is_dir() and not (path / store.DEFINITION_FILE).exists():
+        if path.is_dir() and path not in earlier and not (path / store.DEFINITION_FILE).exists():
             raise PolyjaxError(
                 f"{path} is a folder that polyjax did not write.", "Choose another output=."
             )

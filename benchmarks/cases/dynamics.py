@@ -1,8 +1,6 @@
 """Both molecular models beside serial LAMMPS, from the samples' melt and formed aggregates.
 
 LAMMPS gets our angle fit as a table, and the list settings that the samples were made with.
-
-    python -m benchmarks.dynamics [--steps 2000] [--output FILE]
 """
 
 import re
@@ -11,19 +9,24 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 import polyjax
-from benchmarks.timing import beside, main, measure
+from benchmarks.systems import replica
+from benchmarks.timing import Row, beside, measure, require, skipped
 from polyjax import samples
 from polyjax.md import COPOLYMER, PVA, Langevin, NoseHoover, Schedule, Simulation
 from polyjax.md.angles import fitted_angle
+from polyjax.md.engine import Thermo
 from polyjax.md.forces import ForceField
 from polyjax.md.integrators import Integrator
+
+STEPS = 1000
 
 _PVA_INPUT = """
 special_bonds lj 0 0 1
@@ -53,7 +56,6 @@ fix 2 all langevin 0.5 0.5 10 11
 
 
 class System(NamedTuple):
-    name: str
     frame: polyjax.Frame
     field: ForceField
     integrator: Integrator
@@ -61,12 +63,20 @@ class System(NamedTuple):
     lammps_input: str
 
 
-def systems() -> Iterator[System]:
-    melt = polyjax.read(samples.PVA_TRAJECTORY)[0]
-    yield System("PVA melt", melt, PVA, NoseHoover(), 0.9, _PVA_INPUT)
-    for name in ("spherical_micelle", "liquid"):
-        (path,) = (run for run in samples.COPOLYMER_RUNS if run.name.startswith(name))
-        yield System(name, polyjax.read(path)[-1], COPOLYMER, Langevin(), 0.5, _COPOLYMER_INPUT)
+def pva_melt(n_beads: int, repeats: int) -> Iterator[Row]:
+    """One large system."""
+    melt = replica(polyjax.read(samples.PVA_TRAJECTORY)[0], n_beads)
+    return _compare(System(melt, PVA, NoseHoover(), 0.9, _PVA_INPUT), 1, repeats)
+
+
+def _aggregate(name: str, n_beads: int, repeats: int) -> Iterator[Row]:
+    """A batch of small systems."""
+    (path,) = (run for run in samples.COPOLYMER_RUNS if run.name.startswith(name))
+    system = System(polyjax.read(path)[-1], COPOLYMER, Langevin(), 0.5, _COPOLYMER_INPUT)
+    return _compare(system, max(n_beads // len(system.frame), 1), repeats)
+
+
+micelles, liquid = (partial(_aggregate, name) for name in ("spherical_micelle", "liquid"))
 
 
 def data_file(frame: polyjax.Frame, with_angles: bool) -> str:
@@ -96,12 +106,12 @@ def angle_table() -> str:
     return "FIT\nN 181\n\n" + "".join(f"{n + 1} {n} {e} {f}\n" for n, (e, f) in enumerate(rows))
 
 
-def with_lammps(system: System, steps: int, repeats: int) -> tuple[np.ndarray, dict[str, float]]:
+def with_lammps(system: System, repeats: int) -> tuple[np.ndarray, Row]:
     """The start's energies per bead, and LAMMPS's own timing of its loops."""
     script = (
         f"units lj\natom_style angle\nread_data start.data\nmass * 1\n{system.lammps_input}"
         f"pair_modify shift yes\nvelocity all create {system.temperature} 1 mom yes\n"
-        "timestep 0.01\nthermo_style custom step evdwl ebond eangle\n" + f"run {steps}\n" * repeats
+        "timestep 0.01\nthermo_style custom step evdwl ebond eangle\n" + f"run {STEPS}\n" * repeats
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "start.data").write_text(
@@ -112,40 +122,43 @@ def with_lammps(system: System, steps: int, repeats: int) -> tuple[np.ndarray, d
             ["lmp"], input=script, cwd=folder, text=True, capture_output=True, check=True
         ).stdout
     energies = np.array(re.findall(r"Step.*\n\s*0(.*)", log)[0].split(), float)
-    seconds = statistics.median(map(float, re.findall(r"Loop time of (\S+)", log)))
-    return energies, {"seconds": seconds, "cpu_seconds": seconds}
-
-
-def compare_system(system: System, steps: int, repeats: int) -> Iterator[dict[str, Any]]:
-    simulation = Simulation(
-        [system.frame], system.field, system.integrator, system.temperature, [0]
-    )
-    hold = Schedule.of((system.temperature, 1))
-    start, _ = measure(lambda: simulation.run(hold, 0), 1)
-    end, timing = measure(lambda: simulation.run(hold, simulation.step + steps), repeats)
-    if not abs(end.T[0] / system.temperature - 1) < 0.1:
-        raise SystemExit(f"{system.name} ends at T = {end.T[0]:.3g}")
-    work = steps * len(system.frame)
-    row = {"system": system.name, "bead_steps": work}
-    yield row | {"method": "polyjax", "per_second": round(work / timing["seconds"]), **timing}
-
-    if shutil.which("lmp") is None:
-        yield row | {"method": "LAMMPS", "skipped": "lmp is not installed"}
-        return
-    energies, peer = with_lammps(system, steps, repeats)
-    if not np.allclose(np.ravel(start[2:5]), energies, rtol=2e-3, atol=1e-4):
-        raise SystemExit(f"polyjax and LAMMPS differ on the energies of {system.name}")
-    yield row | {
+    loops = list(map(float, re.findall(r"Loop time of (\S+)", log)))
+    times = dict.fromkeys(("seconds", "cpu_seconds"), statistics.median(loops))
+    return energies, {
         "method": "LAMMPS",
-        "per_second": round(work / peer["seconds"]),
-        **beside(peer, timing),
+        **times,
+        "seconds_range": round(max(loops) - min(loops), 5),
     }
 
 
-def compare(steps: int, repeats: int) -> Iterator[dict[str, Any]]:
-    for system in systems():
-        yield from compare_system(system, steps, repeats)
+def _compare(system: System, runs: int, repeats: int) -> Iterator[Row]:
+    temperature = system.temperature
+    simulation = Simulation(
+        [system.frame] * runs, system.field, system.integrator, temperature, range(runs)
+    )
+    hold, starts = Schedule.of((temperature, 1)), []
 
+    def run() -> Thermo:
+        if not starts:
+            starts.append(simulation.run(hold, 0))
+        return simulation.run(hold, simulation.step + STEPS)
 
-if __name__ == "__main__":
-    main(__doc__, compare, "steps", [2000], {})
+    def check(end: Thermo) -> None:
+        require(np.allclose(end.T, temperature, rtol=0.1), f"it ends at T = {end.T}")
+        require(np.allclose(end.E_pair, starts[0].E_pair, rtol=0.1), "the pair energy has drifted")
+
+    def with_rate(row: Row) -> Row:
+        if "seconds" not in row:
+            return row
+        return row | {"bead_steps_per_second": round(STEPS * simulation.n_beads / row["seconds"])}
+
+    yield (ours := with_rate(measure("polyjax", run, check, repeats)))
+    if shutil.which("lmp") is None or simulation.n_beads > 10**5 or runs > 1:
+        yield skipped(
+            "LAMMPS",
+            "not installed" if shutil.which("lmp") is None else "run on one small system only",
+        )
+        return
+    energies, peer = with_lammps(system, max(repeats, 1))
+    require(np.allclose(np.ravel(starts[0][2:5]), energies, rtol=2e-3), "LAMMPS has other energies")
+    yield with_rate(beside(peer, ours))

@@ -1,7 +1,4 @@
-"""Three-body histograms beside a NumPy loop over sites that evaluates full 2D kernels.
-
-python -m benchmarks.three_body [--sites 1000 1000000] [--output FILE]
-"""
+"""Three-body histograms beside a NumPy loop over sites that evaluates full 2D kernels."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import polyjax
-from benchmarks.timing import beside, main, measure
+from benchmarks.timing import Row, beside, measure, require, skipped
 
 R_CUT, BINS = 6.0, 12
 DENSITY = 0.046  # 42 neighbours a site, as in the published snapshots
@@ -47,18 +44,19 @@ def with_loop(positions: np.ndarray, side: float, sites: range) -> np.ndarray:
     return histograms.reshape(len(sites), -1)
 
 
-def compare(n_sites: int, repeats: int) -> Iterator[dict[str, Any]]:
+def compare(n_sites: int, repeats: int) -> Iterator[Row]:
     positions, side = random_sites(n_sites)
-    ours, timing = measure(partial(with_polyjax, positions, side), 3 * repeats)
-    stride = max(n_sites // 20, 1)
-    error = np.abs(ours[::stride] - with_loop(positions, side, range(0, n_sites, stride))).max()
-    if not error < 1e-4:
-        raise SystemExit(f"polyjax and the loop differ by {error:.1e}")
-    yield {"sites": n_sites, "method": "polyjax", **timing}
-    if n_sites <= MOST_PEER_SITES:
-        _, peer = measure(partial(with_loop, positions, side, range(n_sites)), repeats)
-        yield {"sites": n_sites, "method": "NumPy loop", **beside(peer, timing)}
+    some = range(0, n_sites, n_sites // 20)
+    expected = with_loop(positions, side, some)
 
+    def check(histograms: Any) -> None:
+        require(np.abs(histograms[:: some.step] - expected).max() < 1e-4, "the loop gives others")
 
-if __name__ == "__main__":
-    main(__doc__, compare, "sites", [1000], {})
+    is_small = n_sites <= MOST_PEER_SITES
+    work = partial(with_polyjax, positions, side)
+    yield (ours := measure("polyjax", work, check, repeats * (5 if is_small else 1)))
+    if is_small:
+        loop = partial(with_loop, positions, side, range(n_sites))
+        yield beside(measure("NumPy loop", loop, check, repeats), ours)
+    else:
+        yield skipped("NumPy loop", "too large for it")

@@ -1,0 +1,1 @@
+"""One module per kind of work. Each yields rows for `benchmarks.suite`."""

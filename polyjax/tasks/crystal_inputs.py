@@ -1,0 +1,71 @@
+"""What `crystal_ae` takes from its settings, and from the data where they are silent."""
+
+from pathlib import Path
+
+import numpy as np
+
+from polyjax import samples
+from polyjax.config import CrystalSettings
+from polyjax.crystal import CrystalModel, Probe, Thresholds
+from polyjax.crystal.series import Ends, Series
+from polyjax.device import check_cutoff
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.io import Trajectory
+from polyjax.io.tables import read_temperatures
+from polyjax.io.text import located
+from polyjax.tasks.crystal_frames import Thermometer
+from polyjax.tasks.inputs import check_as_trained
+
+
+def choose_series(
+    settings: CrystalSettings, trajectory: Trajectory, stored: CrystalModel | None
+) -> Series:
+    keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
+    given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+    ends = Ends.of(trajectory)
+    with located(trajectory.sources[0].path):
+        _ = ends.first.chains
+    if stored is None:
+        series = Series.prepare(ends, Probe.for_frames([ends.first, ends.last], **given))
+        check_cutoff(ends.first, series.probe.descriptor.R_max)
+        return series
+    check_as_trained(given, stored.probe.descriptor)
+    return stored.series(ends)
+
+
+def choose_length(settings: CrystalSettings, key: str, default: float, frame: Frame) -> float:
+    length = default if getattr(settings, key) is None else getattr(settings, key)
+    with located(key):
+        check_cutoff(frame, length)
+    return length
+
+
+def choose_thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
+    return Thresholds(
+        defaults.sl if settings.sl_threshold is None else settings.sl_threshold,
+        defaults.ao if settings.ao_threshold is None else settings.ao_threshold,
+    )
+
+
+def choose_thermometer(settings: CrystalSettings, whole: Trajectory) -> Thermometer | None:
+    """The temperature at given steps, and NaN outside those that the user's record covers."""
+    ramp = [value for value in (settings.T_start, settings.T_end) if value is not None]
+    if len(ramp) == 1 or (ramp and settings.data.thermo is not None):
+        raise PolyjaxError(
+            "The temperature is given in part, or twice.",
+            "Give both T_start and T_end, or data.thermo alone.",
+        )
+    if ramp:
+        steps, temperatures = np.array([whole[0].step, whole[-1].step]), np.array(ramp)
+        if steps[0] >= steps[1]:
+            raise PolyjaxError(
+                f"T_start and T_end need rising steps, but these run from {steps[0]} to "
+                f"{steps[1]}.",
+                "Leave both out.",
+            )
+    elif settings.data.thermo is not None or settings.data.path is None:
+        steps, temperatures = read_temperatures(Path(settings.data.thermo or samples.PVA_THERMO))
+    else:
+        return None
+    return lambda at: np.interp(at, steps, temperatures, left=np.nan, right=np.nan)

@@ -1,0 +1,114 @@
+"""Several devices and several jobs give what one gives."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import polyjax
+from polyjax.crystal.analysis import Analyst
+from polyjax.crystal.domains import DomainRule
+from polyjax.crystal.series import Ends
+from tests.results import rows, summary
+
+MODEL = Path(__file__).parent / "data" / "crystal_model_v1"
+TRAINING = [
+    "experiment=crystal_ae",
+    "data.frames=::4",
+    "method.members=3",
+    "method.schedule.epochs=10",
+]
+REPLICAS = ["experiment=copolymer_md", "n_chains=10", "steps=400", "frames=3", "replicas=5"]
+
+FOUR_DEVICES = """
+import sys, jax
+jax.config.update("jax_num_cpu_devices", 4)
+from polyjax import run
+for command in sys.argv[1:]:
+    sys.argv = ["polyjax", *command.split()]
+    run.main()
+"""
+
+
+def test_four_devices_give_the_results_of_one(command):
+    commands = {"labels": TRAINING, "runs": REPLICAS}
+    subprocess.run(
+        [sys.executable, "-c", FOUR_DEVICES]
+        + [" ".join([*words, f"output=four-{name}"]) for name, words in commands.items()],
+        env=os.environ
+        | {
+            "JAX_PLATFORMS": "cpu",
+            "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
+        },
+        check=True,
+    )
+    with jax.default_device(jax.devices("cpu")[0]):
+        for name, words in commands.items():
+            assert not command(*words, f"output=one-{name}")
+
+    assert summary("four-labels")["frames_per_device"] == [2, 2, 1, 1]
+    one, four = (
+        [float(row["ae"]) for row in rows(f"{n}-labels/crystallinity.csv")] for n in ("one", "four")
+    )
+    assert four == pytest.approx(one, abs=2e-4) and one[-1] > 0.2
+
+    assert summary("four-runs")["runs_per_device"] == [2, 1, 1, 1]
+    for one, four in zip(
+        polyjax.read("one-runs/*.gsd"), polyjax.read("four-runs/*.gsd"), strict=True
+    ):
+        np.testing.assert_array_equal(one.positions, four.positions)
+
+
+def test_parts_from_submitit_merge_into_what_one_job_writes(command, monkeypatch):
+    pytest.importorskip("submitit")
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", jax.config.jax_compilation_cache_dir)
+    labelling = "experiment=crystal_ae", f"model={MODEL}", "data.frames=::5"
+    split = "-m", "hydra/launcher=submitit_local", "parts=2", "output=parts"
+    subprocess.run(
+        [sys.executable, "-m", "polyjax.run", *labelling, *split, "part=range(2)"], check=True
+    )
+    assert not command(*labelling, "merge=parts", "output=merged")
+    assert not command(*labelling, "output=whole")
+    for name in (
+        "labels.lammpstrj",
+        "crystallinity.csv",
+        "domains.csv",
+        "events.csv",
+        "chains.csv",
+    ):
+        assert Path("merged", name).read_bytes() == Path("whole", name).read_bytes()
+
+    assert "no finished part" in command(
+        *labelling, "sl_threshold=9", "merge=parts", "output=other"
+    )
+    Path("parts/1/summary.json").unlink()
+    assert "have not finished: 1" in command(*labelling, "merge=parts", "output=other")
+    assert "needs a stored model" in command("experiment=crystal_ae", "parts=2", "part=0")
+
+
+def test_the_a100_preset_asks_slurm_for_a_card(command, capsys):
+    pytest.importorskip("submitit")
+    assert not command(
+        "experiment=crystal_md", "hydra/launcher=a100", "--cfg", "hydra", "-p", "hydra.launcher"
+    )
+    printed = capsys.readouterr().out
+    assert "SlurmLauncher" in printed and "gpu:a100:1" in printed
+
+
+def test_the_frame_loop_compiles_nothing_and_moves_nothing_unasked(sample, compilations):
+    model = polyjax.load_model(MODEL)
+    analyst = Analyst(model, model.series(Ends.of(sample)), 3.0, DomainRule(1.4, 1))
+    list(analyst.analyse([0]))
+    jax.config.update("jax_transfer_guard", "disallow")  # for all threads
+    jax.config.update("jax_log_compiles", True)
+    try:
+        with compilations() as names:
+            fractions = [each.labels.ae.mean() for each in analyst.analyse(range(1, 20, 6))]
+    finally:
+        jax.config.update("jax_transfer_guard", "allow")
+        jax.config.update("jax_log_compiles", False)
+    assert not names and fractions == sorted(fractions) and fractions[-1] > 0.2
