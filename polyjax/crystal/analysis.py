@@ -1,6 +1,6 @@
 """All that is computed for each frame of a run, with one trip to the device and back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,6 +31,9 @@ class Analysis(NamedTuple):
     tally: Tally
     domains: Domains
     local_order: LocalOrder | None
+
+
+Analyse = Callable[[Sequence[int]], Iterator[Analysis]]
 
 
 @dataclass(eq=False)

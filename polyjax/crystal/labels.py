@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int8, PyTree
+from jaxtyping import Array, Float, Int8, PyTree
 
 from polyjax.crystal.order import legendre
 from polyjax.crystal.probe import Measurement
-from polyjax.device import by_device, wide_jit
+from polyjax.device import after_storing, by_device, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder, Classifier
@@ -91,23 +92,21 @@ def assign_labels(
     analysed = description.analysed
     features = legendre(description.fingerprint)
 
-    def judge(row: Float[Array, " size"]) -> tuple[Array, Array, Array]:
-        def by_member(
-            parameters: PyTree, mixture: Mixture, crystallinity: ArrayLike
-        ) -> tuple[Array, Array]:
-            latent = jnp.asarray(autoencoder.apply(parameters, row[None], method="encode"))
-            return (mixture.posterior(latent)[0] * crystallinity).sum(), latent[0]
-
-        votes, latents = jax.vmap(by_member)(
-            weights.autoencoders, weights.mixtures, weights.crystallinity
+    def judge(rows: Float[Array, "rows size"]) -> tuple[Array, Array, Array]:
+        encode = partial(autoencoder.apply, x=rows, method="encode")
+        latents = jnp.asarray(jax.vmap(encode)(weights.autoencoders))
+        votes = after_storing(
+            latents.mT,  # each coordinate in a row of its own
+            lambda stored: jax.vmap(Mixture.expectation)(
+                weights.mixtures, stored.mT, weights.crystallinity
+            ),
         )
-        return votes, latents[0], jnp.asarray(CLASSIFIER.apply(weights.classifier, row[None]))[0]
+        return votes.T, latents[0], jnp.asarray(CLASSIFIER.apply(weights.classifier, rows))
 
     batch = min(by_device(cpu=1024, accelerator=2**18), len(features))
     inputs = jnp.pad(features * weights.column_scale, ((0, -len(features) % batch), (0, 0)))
-    votes, latent, logit = (
-        values[: len(features)] for values in lax.map(judge, inputs, batch_size=batch)
-    )
+    judged = lax.map(judge, inputs.reshape(-1, batch, inputs.shape[1]))
+    votes, latent, logit = (lax.collapse(values, 0, 2)[: len(features)] for values in judged)
     if only_phase is not None:
         votes, logit = (jnp.full_like(values, only_phase == "crystal") for values in (votes, logit))
     votes = jnp.where(measurement.packed[:, None], votes, 0)

@@ -1,7 +1,9 @@
 """The few numbers that are kept of each labelled frame."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
@@ -51,16 +53,19 @@ def tally(
         jnp.array([radius]),
         list(crystalline.astype(jnp.float32)),
         check_range=False,
+        wanted=crystalline.any(axis=0),
     )
     # In integers, so that a share on the edge of a bin falls the same way on every device.
     alike, neighbors = sums[:, 0].T.astype(jnp.int32), jnp.maximum(neighbors[:, 0], 1)
     bins = jnp.minimum(alike * COMPACTNESS_BINS // neighbors, COMPACTNESS_BINS - 1)
-    in_bin = crystalline[:, None] & (bins[:, None] == jnp.arange(COMPACTNESS_BINS)[:, None])
+    histogram = jax.vmap(partial(jnp.bincount, length=COMPACTNESS_BINS))(
+        bins, crystalline.astype(int)
+    )
     return Tally(
         shared=(crystalline[:, None] & crystalline).sum(axis=2),
         survivors=(crystalline & at_end).sum(axis=1),
         compactness=(alike / neighbors).mean(axis=1, where=crystalline),
-        compactness_histogram=in_bin.sum(axis=2),
+        compactness_histogram=histogram,
         member_fractions=labels.member_fractions,
         core_counts=measurement.core_counts,
     )

@@ -1,7 +1,8 @@
 """Clusters, found by scikit-learn on a sample and applied on the device."""
 
 import warnings
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,10 +26,26 @@ class Mixture(NamedTuple):
     def posterior(
         self, points: Float[Array | np.ndarray, "rows 2"]
     ) -> Float[Array, "rows components"]:
-        x, y = (points[:, axis, None] - self.means[:, axis] for axis in (0, 1))
-        u = x * self.whitening[:, 0, 0]
-        v = x * self.whitening[:, 0, 1] + y * self.whitening[:, 1, 1]
-        return jax.nn.softmax(jnp.asarray(self.log_peaks - (u * u + v * v) / 2))
+        return jax.nn.softmax(jnp.stack(self._log_densities(points), axis=1))
+
+    def expectation(
+        self, points: Float[Array, "rows 2"], values: Float[Array | np.ndarray, " components"]
+    ) -> Float[Array, " rows"]:
+        """`posterior(points) @ values`. Written out by component, it vectorises over the rows."""
+        logs = self._log_densities(points)
+        highest = reduce(jnp.maximum, logs)
+        weights = [jnp.exp(each - highest) for each in logs]
+        return reduce(jnp.add, map(jnp.multiply, weights, values)) / reduce(jnp.add, weights)
+
+    def _log_densities(
+        self, points: Float[Array | np.ndarray, "rows 2"]
+    ) -> list[Float[Array, " rows"]]:
+        def of_component(log_peak: Any, mean: Any, whitening: Any) -> Array:
+            x, y = points[:, 0] - mean[0], points[:, 1] - mean[1]
+            u, v = x * whitening[0, 0], x * whitening[0, 1] + y * whitening[1, 1]
+            return jnp.asarray(log_peak - (u * u + v * v) / 2)
+
+        return list(map(of_component, *self))
 
 
 def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:

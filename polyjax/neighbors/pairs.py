@@ -19,6 +19,7 @@ from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
 MAX_PAIRS = 2**29
 
 _LEAST_CAPACITY = 2**16
+_OWN_CHAIN = 8  # neighbours beyond the mean; too low a guess costs a second search
 
 
 class Pairs(NamedTuple):
@@ -48,7 +49,7 @@ def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
 def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
     """`close_pairs` with the room that it needs: the list, the pairs in it, and the padded rows."""
     positions, cell = to_device(frame, cutoff, pad=True)
-    needed = len(frame) * mean_neighbors(len(frame), np.asarray(cell), cutoff)
+    needed = len(frame) * (mean_neighbors(len(frame), np.asarray(cell), cutoff) + _OWN_CHAIN)
     while needed < MAX_PAIRS:
         capacity = rounded_up(max(needed, _LEAST_CAPACITY), 1)
         pairs, count = _close_pairs(positions, cell, cutoff, capacity)

@@ -6,7 +6,7 @@ from functools import reduce
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int, PyTree, Shaped
+from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell
 from polyjax.device import sum_together
@@ -28,6 +28,7 @@ def neighbor_sums(
     radii: Float[Array, " radii"],
     attributes: PyTree[Shaped[Array, " beads"]],
     check_range: bool = True,
+    wanted: Bool[Array, " beads"] | None = None,
 ) -> tuple[Float[Array, "beads radii values"], Int[Array, "beads radii"]]:
     """For each bead and radius, sum values over the other beads, and images, closer than that.
 
@@ -38,6 +39,7 @@ def neighbor_sums(
     Returns:
         The sums and the counts. Sums are NaN for a bead with over `MAX_NEIGHBORS` neighbours, or
         with a value out of range; without `check_range`, which is faster, those are garbage.
+        So are those of beads that are not `wanted`, which saves their share of the time.
     """
     if check_range:
 
@@ -47,7 +49,7 @@ def neighbor_sums(
             return [(~in_range).astype(jnp.float32), *(jnp.clip(v, 0, 1) for v in values)]
 
         sums, counts = neighbor_sums(
-            with_alarm, positions, cell, radii, attributes, check_range=False
+            with_alarm, positions, cell, radii, attributes, check_range=False, wanted=wanted
         )
         return jnp.where(sums[..., :1] > 0, jnp.nan, sums[..., 1:]), counts
 
@@ -70,7 +72,7 @@ def neighbor_sums(
         return totals.at[tiles.rows].add(_unpack(jnp.stack(sums, axis=-1)), mode="drop")
 
     totals = -_unpack(jnp.tile(with_itself, len(radii)))
-    totals = fold_neighbors(add_tiles, totals, positions, cell, descending[0], attributes)
+    totals = fold_neighbors(add_tiles, totals, positions, cell, descending[0], attributes, wanted)
     rank = (descending > radii[:, None]).sum(axis=1)
     sums, counts = jnp.unstack(totals.reshape(n_beads, 2, len(radii), n_values)[:, :, rank], axis=1)
     return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from polyjax.crystal import SCHEMES, CrystalModel
-from polyjax.crystal.analysis import Analyst
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.nuclei import Nuclei
 from polyjax.descriptors.packing import Packing
 from polyjax.report import crystal_curves as curves
 from polyjax.report import crystal_snapshots as pictures
+from polyjax.report.album import Album
 from polyjax.report.crystal_nuclei import nuclei_sections, packing_section
 from polyjax.report.crystal_snapshots import Snapshot
 from polyjax.report.page import Section, Table, house_style, input_row, write_page
@@ -24,24 +24,20 @@ def write_crystal_report(
     kinetics: Kinetics,
     nuclei: Nuclei,
     packed: Packing,
-    analyst: Analyst,
+    album: Album,
 ) -> None:
-    model, series, fraction = analyst.model, analyst.series, kinetics.fraction[:, 0]
-    featured = len(series) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
-    bonds = series.first.chains.bonds
+    analyst, fraction = album.analyst, kinetics.fraction[:, 0]
+    model, bonds = analyst.model, album.bonds
+    featured = len(fraction) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
     (analysis,) = analyst.analyse([featured])
     main = Snapshot.take(analysis, bonds, None)
-    others = sorted(_moments(kinetics) - {featured})
-    snapshots = {featured: main} | {
-        index: Snapshot.take(each, bonds, main.cut)
-        for index, each in zip(others, analyst.analyse(others), strict=True)
-    }
+    snapshots = album.snapshots(sorted(_moments(kinetics) | {featured}))
     with house_style():
         sections = [
             *_overview(
                 summary,
                 kinetics,
-                [snapshots[index] for index in sorted(snapshots)],
+                snapshots,
                 main,
                 len(bonds),
             ),

@@ -25,6 +25,7 @@ from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import write_table
 from polyjax.models import load_model_of
 from polyjax.progress import track
+from polyjax.report.album import Album
 from polyjax.report.crystal import write_crystal_report
 from polyjax.tasks.crystal_frames import NUCLEI_TABLES, Thermometer, histories, label_frames
 from polyjax.tasks.crystal_inputs import (
@@ -142,7 +143,10 @@ def _analyse(
         return (load_analysis(saved[index], analyst.last) for index in indices)
 
     with workspace.stage("label"):
-        label = partial(label_frames, series, load if parts else analyst.analyse)
+        album = Album(analyst)
+        label = partial(
+            label_frames, series, partial(album.watch, load if parts else analyst.analyse)
+        )
         labels_path = results / f"labels.{settings.labels_format}"
         records, start = stream(
             label, len(series), labels_path, workspace.journal, "Labelling frames"
@@ -174,7 +178,7 @@ def _analyse(
             "link_distance": analyst.rule.link_distance,
             "method": model.training["method"],
         }
-        write_crystal_report(results / REPORT, summary, kinetics, nuclei, packed, analyst)
+        write_crystal_report(results / REPORT, summary, kinetics, nuclei, packed, album)
     return summary
 
 

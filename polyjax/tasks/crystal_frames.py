@@ -1,12 +1,12 @@
 """What `crystal_ae` writes and remembers of each frame."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from polyjax.crystal import SCHEMES, Tracker
-from polyjax.crystal.analysis import Analysis
+from polyjax.crystal.analysis import Analyse, Analysis
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.nuclei import EVENTS, MOST_KEPT, Nuclei
 from polyjax.crystal.segments import Segment
@@ -23,7 +23,7 @@ Thermometer = Callable[[np.ndarray], np.ndarray]
 
 def label_frames(
     series: Series,
-    analyse: Callable[[Iterable[int]], Iterator[Analysis]],
+    analyse: Analyse,
     indices: range,
     before: Record | None,
 ) -> Iterator[Analysed]:
