@@ -21,7 +21,8 @@ def backbone_bonds(bonds: Bonds, lengths: Float[np.ndarray, " bonds"], n_beads: 
     bonds, first = np.unique(np.sort(bonds, axis=1) @ [n_beads, 1], return_index=True)
     bonds, lengths = np.column_stack(np.divmod(bonds, n_beads)), lengths[first]
     to_hydrogen = _bonds_to_hydrogen(bonds, lengths, n_beads)
-    deepest = _DEEPEST_IN_ATOMS if to_hydrogen.any() else _DEEPEST_IN_BEADS
+    is_all_atom = (_degrees(bonds, n_beads)[bonds[to_hydrogen]] > 2).any()
+    deepest = _DEEPEST_IN_ATOMS if is_all_atom or _is_comb(bonds, n_beads) else _DEEPEST_IN_BEADS
     return _without_side_groups(
         _with_small_rings_opened(bonds[~to_hydrogen], n_beads), n_beads, deepest
     )
@@ -38,16 +39,30 @@ def _bonds_to_hydrogen(
     ends = _degrees(bonds, n_beads)[bonds]
     inner = ends.min(axis=1) > 1
     hanging = ~inner & (ends.max(axis=1) > 2)
-    if not inner.any() or hanging.sum() < 0.2 * inner.sum():
+    if not inner.any():
         return np.zeros(len(bonds), bool)
     short = ~inner & (lengths < _HYDROGEN_BOND_SHARE * np.quantile(lengths[inner], 0.9))
-    return short & (short[hanging].mean() > 0.5)
+    molecule = _molecules(bonds, n_beads)[bonds[:, 0]]
+    is_rule = np.bincount(molecule, short & hanging) >= 0.2 * np.bincount(molecule, inner)
+    return short & is_rule[molecule]
+
+
+def _molecules(bonds: Bonds, n_beads: int) -> _PerBead:
+    return csgraph.connected_components(bond_graph(bonds[:, 0], bonds[:, 1], n_beads))[1]
+
+
+def _is_comb(bonds: Bonds, n_beads: int) -> bool:
+    """Whether most branch points are so close to another that no strand would be left between."""
+    branches = _degrees(bonds, n_beads) > 2
+    graph = bond_graph(bonds[:, 0], bonds[:, 1], n_beads).astype(int)
+    beside = graph @ branches.astype(int)
+    within_two = beside + graph @ beside - branches * graph.sum(axis=1)
+    return bool(branches.any() and (within_two[branches] > 0).mean() > 0.5)
 
 
 def _with_small_rings_opened(bonds: Bonds, n_beads: int) -> _FewerBonds:
     """A breadth-first tree keeps the shortest way through each ring. Large rings stay closed."""
-    graph = bond_graph(bonds[:, 0], bonds[:, 1], n_beads)
-    _, molecule = csgraph.connected_components(graph, directed=False)
+    molecule = _molecules(bonds, n_beads)
     # The tree must grow from the backbone, which the way back from the farthest bead soon reaches.
     order, parent = _search(bonds, np.unique(molecule, return_index=True)[1], n_beads)
     roots = order[::-1][np.unique(molecule[order[::-1]], return_index=True)[1]]
@@ -97,9 +112,8 @@ def _peel(bonds: Bonds, n_beads: int, rounds: int) -> tuple[_PerBead, _PerBead]:
 def _without_side_groups(bonds: Bonds, n_beads: int, deepest: int) -> _FewerBonds:
     rounds = _BACKBONE_OVER_SIDE * deepest
     depth, parent = _peel(bonds, n_beads, rounds)
-    count, molecule = csgraph.connected_components(
-        bond_graph(bonds[:, 0], bonds[:, 1], n_beads), directed=False
-    )
+    molecule = _molecules(bonds, n_beads)
+    count = molecule.max() + 1
     radius = np.zeros(count, int)
     np.maximum.at(radius, molecule, depth)
 

@@ -19,6 +19,7 @@ ASK_FOR_TOPOLOGY = (
 
 # What steps between consecutive ids must look like to pass for bonds, relative to their median.
 _SHORTEST_STEP, _LONGEST_STEP, _STEP_SPREAD = 0.5, 1.5, 0.15
+_LONGEST_MONOMER = 20  # beads
 _LONGEST_RARE_STEP = 2.0  # for one step in 200: a freshly built melt has some strained bonds
 
 
@@ -163,6 +164,15 @@ def bonds_from_molecules(
     firsts = np.flatnonzero(np.append(True, bonds[1:, 0] != bonds[:-1, 1]))
     closures = np.column_stack([bonds[firsts, 0], bonds[np.roll(firsts, -1) - 1, 1]])
     meet, sizes = are_bonds(lengths_of(closures)), np.diff(firsts, append=len(bonds))
+    onward = lengths_of(np.column_stack([closures[:-1, 1], closures[1:, 0]]))
+    if np.median(sizes) < _LONGEST_MONOMER and 2 * (np.abs(onward / typical - 1) < 0.2).sum() > len(
+        sizes
+    ):
+        raise PolyjaxError(
+            "There are no bonds, and `mol` seems to number monomers: most molecules end one bond "
+            "away from the start of the next.",
+            ASK_FOR_TOPOLOGY,
+        )
     alike = np.bincount(sizes)[sizes]
     are_rings = (np.bincount(sizes, meet)[sizes] == alike) & ((alike >= 4) | meet.all())
     return np.vstack([bonds, closures[are_rings]])

@@ -66,6 +66,10 @@ class Checkpoints:
         with np.load(path) as arrays:
             return list(arrays.values())
 
+    def fix(self, name: str, number: int) -> int:
+        """The number as the first attempt had it, though the devices may have changed since."""
+        return int(self.remember(name, lambda: [number])[0])
+
     def remember_each(
         self,
         name: str,

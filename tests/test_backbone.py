@@ -70,6 +70,22 @@ def test_a_small_star_keeps_all_its_arms():
     assert list(map(len, star.strands()[0])) == [3, 3, 3]
 
 
+def test_a_comb_keeps_its_backbone():
+    comb = Molecule(81)
+    for atom in range(10, 71, 2):
+        comb.hang(atom, 6)
+    assert comb.strands()[0] == [list(range(81))]
+
+
+def test_a_solvent_without_hydrogens_does_not_outvote_the_polymer():
+    system = Molecule(20).with_hydrogens()
+    for _ in range(200):
+        carbon, system.size = system.size, system.size + 1
+        for _ in range(4):
+            system.hang(carbon, 1, 1.77)
+    assert system.strands()[0] == [list(range(20))]
+
+
 def test_water_is_no_chain():
     system = Molecule(20).with_hydrogens()
     for _ in range(200):

@@ -69,6 +69,11 @@ def test_rings_are_told_from_chains_of_another_length():
     assert frame.chains.closed.tolist() == [True] * 4 + [False] * 2
 
 
+def test_monomers_are_not_taken_for_chains():
+    with pytest.raises(PolyjaxError, match="number monomers"):
+        _ = chain_frame(walks(3, 80, TILTED), TILTED, 8).chains
+
+
 def test_ids_that_do_not_follow_the_chain_are_refused():
     shuffled = np.random.default_rng(0).permuted(walks(1, 50, TILTED), axis=0)
     with pytest.raises(PolyjaxError, match=r"(?s)do not trace chains.*data\.topology"):

@@ -12,6 +12,7 @@ import polyjax
 from experiments.tools import Bench, main, panels
 from polyjax import samples
 from polyjax.crystal import PAPER, ROBUST, Method, Probe
+from polyjax.device import keep_compiled_code
 from polyjax.progress import Checkpoints
 
 RADII, WINDOWS, SEEDS = (2.0, 2.8, 3.5, 4.4), (1, 2, 3), range(10)
@@ -23,6 +24,7 @@ def disagreement(labellings: list[np.ndarray]) -> float:
 
 
 def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
+    keep_compiled_code()
     path = samples.PVA_TRAJECTORY
     if bench.size == "paper":
         path = bench.run("cooling", "crystal_md_paper", {}) / "trajectory.gsd"

@@ -19,6 +19,8 @@ class Nuclei:
     counts: Int[np.ndarray, " frames"]
     sizes: list[dict[int, int]]
     """For each frame, by name, largest first."""
+    named: Int[np.ndarray, " frames"]
+    """The highest name so far; names are given in order."""
     events: Int[np.ndarray, "frames 4"]
     segment_counts: Int[np.ndarray, "frames 5"]
     segment_beads: Int[np.ndarray, "frames 5"]
@@ -30,11 +32,8 @@ class Nuclei:
     @property
     def onset(self) -> int | None:
         """The frame that the run's largest domain dates from, unless it is there from the start."""
-        frame = int(self.largest.argmax())
-        name = next(iter(self.sizes[frame]), None)
-        while frame >= 0 and name in self.sizes[frame]:
-            frame -= 1
-        return frame + 1 if frame >= 0 and name is not None else None
+        name = next(iter(self.sizes[self.largest.argmax()]), 0)
+        return int(np.searchsorted(self.named, name)) or None
 
     def table(self) -> dict[str, np.ndarray]:
         """Columns for crystallinity.csv."""

@@ -43,17 +43,19 @@ def find_segments(chains: Chains, headings: _PerSlot, shortest: int) -> Segments
     stops = np.append(starts[1:], len(headings))
     starts, stops = (each[headings[starts] != 0] for each in (starts, stops))
 
-    def continues(starts: _PerStem, stops: _PerStem) -> np.ndarray:
-        before = np.maximum(np.arange(len(starts)) - 1, 0)
-        is_alike = (headings[starts] == headings[starts[before]]) & (starts > starts[before])
-        return (
-            is_alike
-            & (strand_of[starts] == strand_of[starts[before]])
-            & (starts - stops[before] < shortest)
-        )
+    def bridged(starts: _PerStem, stops: _PerStem) -> tuple[np.ndarray, np.ndarray]:
+        before = np.roll(starts, 1)
+        joins = (headings[starts] == headings[before]) & (strand_of[starts] == strand_of[before])
+        joins &= (starts > before) & (starts - np.roll(stops, 1) < shortest)
+        return starts[~joins], stops[~np.roll(joins, -1)]
 
-    joins = continues(starts, stops)
-    starts, stops = starts[~joins], stops[~np.roll(joins, -1)]
+    # A few beads of another heading are a gap too, unless they may go on round a ring.
+    starts, stops = bridged(starts, stops)
+    is_outermost = (np.diff(strand_of[starts], prepend=-1) != 0) | (
+        np.diff(strand_of[starts], append=-1) != 0
+    )
+    keep = (stops - starts >= shortest) | is_outermost
+    starts, stops = bridged(starts[keep], stops[keep])
 
     # A ring's last stem may go on, past the bead where the ring is cut open, as its first.
     following, gaps = _successors(chains, strand_of[starts], starts, stops)

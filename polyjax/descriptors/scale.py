@@ -15,7 +15,7 @@ MAX_CHORD = 24
 
 _PAPER_BOND_LENGTH = 0.5
 _ENOUGH_BONDS = 50_000  # to fix the two digits that are used
-_SHORTEST_POLYMER = 6  # beads; anything shorter is solvent
+_LARGEST_SOLVENT = 20  # beads, in a strand under half as long as the longest
 
 # A stem of period k has this many bonds in a row that are parallel to the one k further on.
 _STEM_BONDS, _PARALLEL = 6, 0.8
@@ -95,6 +95,6 @@ def _some_bonds(frame: Frame) -> Bonds:
             "No two bonded beads form a strand: there is only solvent, or only branch points.",
             f"Select the backbone with data.types=[...], or check the bonds. {ASK_FOR_TOPOLOGY}",
         )
-    wanted = chains.lengths >= min(_SHORTEST_POLYMER, chains.lengths.max())
+    wanted = chains.lengths >= min(_LARGEST_SOLVENT, chains.lengths.max() / 2)
     wanted &= np.cumsum(wanted * chains.lengths) - chains.lengths < 2 * _ENOUGH_BONDS
     return chains.select(wanted).bonds[:_ENOUGH_BONDS]

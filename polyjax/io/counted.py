@@ -39,7 +39,7 @@ class CountedFile(Source):
                 lines = [text.decode(row) for _, row in last]
                 if not last or last[-1][0] < needed or self._may_be_cut(lines):
                     line = text.line_at(path, start)
-                    self.note_incomplete_end(f", at line {line}, is incomplete", not self._spans)
+                    self.note_incomplete(f"the frame at line {line}", "", not self._spans)
                     break
                 self._spans.append((start, file.tell()))
                 step = _STEP.search(text.decode(title))

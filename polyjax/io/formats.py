@@ -10,7 +10,7 @@ from polyjax.io import text
 from polyjax.io.hoomd_gsd import GsdFile
 from polyjax.io.lammps_data import ATOM_COUNT, DataFile
 from polyjax.io.lammps_dump import DumpFile
-from polyjax.io.mdanalysis import DcdFile, GroFile, XdrFile, open_structure
+from polyjax.io.mdanalysis import DcdFile, GroFile, PdbFile, XdrFile, open_psf, open_tpr
 from polyjax.io.trajectory import Source
 from polyjax.io.xyz import XyzFile
 
@@ -43,6 +43,10 @@ def _recognise(path: Path, most_bytes: float) -> Source:
 
     if not opening.strip():
         raise PolyjaxError(f"{path} is empty.", "Check that the simulation wrote to it.")
+    if b"\0" in start[:16] and text.is_gzipped(path):
+        raise PolyjaxError(
+            f"{path} is a gzipped binary file.", "Unpack it first: only text is read so."
+        )
     if start.startswith(bytes.fromhex("df65df65df65df65")):
         return GsdFile(path)
     if name := {1993: "TRR", 1995: "XTC", 2023: "XTC"}.get(int.from_bytes(start[:4])):
@@ -50,11 +54,11 @@ def _recognise(path: Path, most_bytes: float) -> Source:
     if b"CORD" in (start[4:8], start[8:12]) and b"\0" in start[:4]:
         return DcdFile(path)
     if start[8:15] == b"VERSION" and b"\0" in start[:4]:
-        return open_structure(path, "TPR")
+        return open_tpr(path)
     if has(r"^[ \t]*item:"):
         return DumpFile(path, most_bytes)
     if has(r"\Apsf\b") and has("!ntitle|!natom"):
-        return open_structure(path, "PSF")
+        return open_psf(path)
     if has(r"\A.*\n[ \t]*\d+[ \t]*\n+[ \d]{4}\d.{15} *-?\d+\.\d+ *-?\d+\.\d"):
         return GroFile(path, most_bytes)
     if ATOM_COUNT.search(opening) and (has(r"\b(xlo|avec)\b") or not has(r"\A\s*\d+[ \t]*$")):
@@ -62,7 +66,7 @@ def _recognise(path: Path, most_bytes: float) -> Source:
     if has(r"\A(?:[ \t]*(?:#.*)?\n)*+[ \t]*\d+[ \t]*(#.*)?\n"):
         return XyzFile(path, most_bytes)
     if has(r"^(atom  |hetatm).{24}[ \d-]{4}\.\d{3}"):
-        return open_structure(path, "PDB")
+        return PdbFile(path)
     raise PolyjaxError(
         f"{path} is in no known format; it starts with {start[:40]!r}.", _KNOWN_FORMATS
     )

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from polyjax.box import Box
+from polyjax.chains import Bonds
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count, rows_of
 from polyjax.io import text
 from polyjax.io.trajectory import Source
 
-ATOM_COUNT = re.compile(r"(?:^|\r)[ \t]*(\d+)[ \t]+atoms\b", re.IGNORECASE | re.MULTILINE)
+ATOM_COUNT = re.compile(r"(?:^|\r)[ \t]*(\d{1,99})[ \t]+atoms\b", re.IGNORECASE | re.MULTILINE)
 
 _MOLECULAR = "id mol type x y z"
 _STYLES = {
@@ -33,6 +34,9 @@ _NAMED_STYLES = {
     "dipole": "id type q x y z _ _ _",
     "template": "id mol _ _ type x y z",
 }
+
+_UNREAD_STYLES = "amoeba body bpm dielectric dpd edpd electron line mdpd oxdna peri sph spin tri"
+_ALL_STYLES = {*_STYLES, *_NAMED_STYLES, "hybrid", *_UNREAD_STYLES.split()}
 
 _Header = dict[str, list[float]]
 
@@ -67,11 +71,12 @@ class DataFile(Source):
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with text.open_binary(self.path) as file, text.located(self.path):
-            frame = _parse(text.decode(file.read()).splitlines())
+            frame = _parse(text.decode(file.read()))
         return (frame for _ in indices)
 
 
-def _parse(lines: list[str]) -> Frame:
+def _parse(content: str) -> Frame:
+    lines = content.splitlines()
     header, sections = _split(lines)
     atoms = _section(sections, "atoms")
     names = _atom_columns(atoms, has_bonds="bonds" in sections)
@@ -94,7 +99,26 @@ def _parse(lines: list[str]) -> Frame:
                 f"a bond joins {bonded_ids[wrong][0].tolist()}, which are not two of its atoms.",
                 "Repair the Bonds section.",
             )
+    if not content[-1].isspace():
+        _check_not_cut(content, list(sections)[-1], atoms, frame, bonds)
     return replace(frame, bonds=bonds)
+
+
+def _check_not_cut(
+    content: str, last: str, atoms: _Section, frame: Frame, bonds: Bonds | None
+) -> None:
+    """A bond whose last id has lost a digit joins two distant atoms."""
+    is_cut = last == "atoms" and text.may_be_cut(
+        content, list(filter(text.words, atoms.lines[-50:])), 0
+    )
+    if last == "bonds" and bonds is not None:
+        lengths = np.linalg.norm(frame.bond_vectors(bonds), axis=1)
+        is_cut = lengths[-1] > 1.5 * lengths[:-1].max(initial=np.median(lengths))
+    if is_cut:
+        raise PolyjaxError(
+            "it stops without a line break, perhaps within a number.",
+            "Add one if the file is whole; else copy or write it again.",
+        )
 
 
 def _split(lines: list[str]) -> tuple[_Header, dict[str, _Section]]:
@@ -129,7 +153,8 @@ def _section(sections: dict[str, _Section], name: str) -> _Section:
 
 def _atom_columns(atoms: _Section, has_bonds: bool) -> list[str]:
     row = atoms.first_row
-    style = next(iter(atoms.comment.replace("/", " ").split()), "")  # as in full/kk
+    named = [word for word in re.split(r"[\s/]+", atoms.comment) if word in _ALL_STYLES]
+    style = next(iter(named), "")  # any other comment is the user's own
     if style == "hybrid" and len(row) >= 5:
         return _STYLES["atomic"].split()  # the columns of its parts follow, in an unstated order
     styles = _STYLES | {name: _NAMED_STYLES[name] for name in {style} & {*_NAMED_STYLES}}

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
 from polyjax.io.trajectory import Source
 
-_ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S*)", re.IGNORECASE)
+_ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S{0,99})", re.IGNORECASE)
 _ROW = re.compile(r"\s*[^#\s]")
 _SCAN_BYTES = 2**22
 _COORDINATE_FORMS = ("", "u", "s", "su")  # x, xu, xs, xsu, in order of preference
@@ -44,9 +45,9 @@ class DumpFile(Source):
 
     def __init__(self, path: Path, most_bytes: float = math.inf) -> None:
         super().__init__(path)
+        self._glued: set[int] = set()  # where a frame starts in the middle of a line
         self._spans = self._scan(most_bytes)
-        if self.share_scanned == 1:
-            self._drop_incomplete_end()
+        self._drop_incomplete()
         self.steps = [span.step for span in self._spans]
 
     def __len__(self) -> int:
@@ -71,9 +72,10 @@ class DumpFile(Source):
             while block := file.read(_SCAN_BYTES) + file.readline():
                 while b"ITEM:" in block[-64:].upper() and (more := file.readline()):
                     block += more  # keeps a frame's step in the block of its title
-                marks += [
-                    (item[1].upper(), offset + item.start(), item[2]) for item in _items(block)
-                ]
+                for item in _items(block):
+                    marks.append((item[1].upper(), offset + item.start(), item[2]))
+                    if block[max(item.start() - 1, 0) : item.start()].strip():
+                        self._glued.add(offset + item.start())
                 offset += len(block)
                 if (
                     tail := block[-14:].upper().rpartition(b"\n")[2]
@@ -97,20 +99,29 @@ class DumpFile(Source):
         ]
 
     def _check_first_count(self, opening: str) -> None:
-        if count := re.search(r"NUMBER\s+OF\s+ATOMS\s+(\d+)", opening, re.IGNORECASE):
+        if count := re.search(r"NUMBER\s+OF\s+ATOMS\s+(\d{1,99})", opening, re.IGNORECASE):
             with text.located(self.path):
                 check_bead_count(int(count[1]))
 
-    def _drop_incomplete_end(self) -> None:
-        for span, content in self._contents(self._spans[-1:]):
-            with text.located(f"{self.path}, last frame"):
+    def _drop_incomplete(self) -> None:
+        """A killed job cuts its last frame short, and a restart may have written on from there."""
+        spans = self._spans
+        is_numbered = len({span.step for span in spans}) > 1
+        suspects = [
+            span
+            for span, after in pairwise(spans)
+            if after.step is None
+            or span.step is None
+            or (is_numbered and after.step <= span.step)
+            or span.stop in self._glued
+        ]
+        for span, content in self._contents(suspects + spans[-1:] * (self.share_scanned == 1)):
+            with text.located(self.path):
                 reason = _why_incomplete(content)
             if reason:
                 line = text.line_at(self.path, span.start)
-                self.note_incomplete_end(
-                    f", at line {line}, is incomplete ({reason})", len(self) == 1
-                )
-                self._spans.pop()
+                self.note_incomplete(f"the frame at line {line}", f" ({reason})", len(self) == 1)
+                self._spans.remove(span)
 
 
 def _items(block: bytes) -> Iterator[re.Match[bytes]]:

@@ -6,12 +6,14 @@ MDAnalysis converts to ångström; GROMACS files are given back in their own nan
 import io
 import logging
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ from polyjax.io.counted import CountedFile
 from polyjax.io.trajectory import Source
 
 _ANGSTROMS_PER_NANOMETRE = 10
+_ATOM_RECORDS = ("ATOM", "HETATM")
 
 
 @contextmanager
@@ -99,26 +102,71 @@ class UniverseSource(Source):
             yield replace(_bare_frame(positions / self._scale, cell, step), **self._labels)
 
 
-def open_structure(path: Path, name: str) -> UniverseSource:
-    """A PDB, PSF or TPR file."""
+def _universe(path: Path, content: str, suffix: str) -> Any:
     with _library(path) as mda:
-        options = {} if name == "PSF" else {"format": name}
-        universe = mda.Universe(str(path), topology_format=name, to_guess=(), **options)
-        if name == "PDB" and universe.dimensions is None and (cell := _header_cell(path)):
-            universe.trajectory.add_transformations(
-                import_module("MDAnalysis.transformations").set_dimensions(cell)
-            )
-        source = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE if name == "TPR" else 1)
-    source.FORMAT, source.path = name, path
+        return mda.Universe(
+            mda.lib.util.NamedStream(io.StringIO(content), f"text.{suffix}"), to_guess=()
+        )
+
+
+def open_tpr(path: Path) -> UniverseSource:
+    with _library(path) as mda:
+        universe = mda.Universe(str(path), topology_format="TPR", format="TPR", to_guess=())
+        source = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE)
+    source.FORMAT, source.path = "TPR", path
     return source
 
 
-def _header_cell(path: Path) -> list[float] | None:
-    """MDAnalysis overlooks a CRYST1 record that stands once before several models."""
+def open_psf(path: Path) -> UniverseSource:
     with text.open_binary(path) as file:
-        record = next(line for line in file if line.startswith((b"CRYST1", b"ATOM", b"HETATM")))
-    cell = [float(word) for word in record[6:54].split()] if record.startswith(b"CRYST1") else [1.0]
-    return None if cell[0] <= 1 else cell  # a cell of 1 stands for none
+        content = text.decode(file.read())
+    universe = _universe(path, content, "psf")
+    if not hasattr(universe, "bonds") and re.search(r"[1-9]\d* +!NBOND", content):
+        raise PolyjaxError(f"{path} ends within its bonds.", "Copy or write the file again.")
+    source = UniverseSource(universe)
+    source.FORMAT, source.path = "PSF", path
+    return source
+
+
+class PdbFile(Source):
+    """Model by model: MDAnalysis overlooks a box that is given once, and models that end in END."""
+
+    FORMAT = "PDB"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.unit = "Å"
+        self._models: list[tuple[int, int, str]] = []  # the offset, the atoms, and the box's record
+        self._bonds: dict[str, None] = {}
+        cell, start, offset, atoms, is_whole = "", 0, 0, 0, True
+        with text.open_binary(path) as file:
+            for stored in chain(file, [b"END"]):
+                line, offset = text.decode(stored), offset + len(stored)
+                if line.startswith(_ATOM_RECORDS):
+                    atoms, is_whole = atoms + 1, len(line) >= 54
+                elif line.startswith("CRYST1"):
+                    cell = line
+                elif line.startswith("CONECT"):
+                    self._bonds[line.rstrip() + "\n"] = None
+                elif line.startswith("END") and atoms:
+                    self._models.append((start, atoms, cell))
+                    start, atoms = offset, 0
+        if self._models and (not is_whole or self._models[-1][1] < self._models[0][1]):
+            self.note_incomplete("the last frame", "", len(self._models) == 1)
+            self._models.pop()
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
+        with text.open_binary(self.path) as file:
+            for index in indices:
+                start, count, cell = self._models[index]
+                file.seek(start)
+                atoms = (line for line in map(text.decode, file) if line.startswith(_ATOM_RECORDS))
+                content = "".join([cell, *islice(atoms, count), "\n", *self._bonds, "END\n"])
+                (frame,) = UniverseSource(_universe(self.path, content, "pdb")).read([0])
+                yield replace(frame, step=index)
 
 
 class GroFile(CountedFile):
@@ -134,11 +182,8 @@ class GroFile(CountedFile):
 
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
         content = "\n".join([lines[0], *filter(str.strip, lines[1:]), ""])
-        with _library(self.path) as mda:
-            stream = mda.lib.util.NamedStream(io.StringIO(content), "frame.gro")
-            (frame,) = UniverseSource(
-                mda.Universe(stream, to_guess=()), _ANGSTROMS_PER_NANOMETRE
-            ).read([0])
+        universe = _universe(self.path, content, "gro")
+        (frame,) = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE).read([0])
         return replace(frame, step=step)
 
 
@@ -154,7 +199,7 @@ class XdrFile(Source):
             try:
                 _read_xdr(file, self._frames[-1])
             except (OSError, StopIteration):
-                self.note_incomplete_end(" is incomplete", len(self._frames) == 1)
+                self.note_incomplete("the last frame", "", len(self._frames) == 1)
                 self._frames.pop()
             if name == "TRR":  # a frame may hold velocities or forces alone
                 self._frames = [index for index in self._frames if _read_xdr(file, index).hasx]
@@ -192,7 +237,7 @@ class DcdFile(Source):
             self.steps = [first + stride * index for index in range(len(file))]
             whole = file._header_size + file._firstframesize + (len(file) - 1) * file._framesize
         if path.stat().st_size > whole:
-            self.note_incomplete_end(" is incomplete", not self.steps)
+            self.note_incomplete("the last frame", "", not self.steps)
 
     def __len__(self) -> int:
         return len(self.steps)

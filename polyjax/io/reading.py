@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -85,16 +86,26 @@ def _without_restart_copies(source: Source) -> list[int]:
         repeats = set()
     suspects = sorted(repeats | {index - 1 for index in repeats})
     copies = set()
-    for index, (before, frame) in zip(suspects[1:], pairwise(source.read(suspects)), strict=True):
-        if index in repeats and np.array_equal(before.ids, frame.ids):
-            moves = frame.box.minimum_image(frame.positions - before.positions)
-            rewrapped = np.abs(frame.positions - before.positions - moves).max(axis=1) > 0
-            if not moves[~rewrapped].any() and np.abs(moves).max() < 1e-4 * frame.box.heights.min():
+    with suppress(PolyjaxError):  # a damaged frame is named when it is used, and can be left out
+        pairs = zip(suspects[1:], pairwise(source.read(suspects)), strict=True)
+        for index, (before, frame) in pairs:
+            if index in repeats and _is_copy(frame, before):
                 copies.add(index)
                 source.notes.append(
                     f"{source.path}: step {frame.step} is there twice, and is used once."
                 )
     return [index for index in range(len(source)) if index not in copies]
+
+
+def _is_copy(frame: Frame, before: Frame) -> bool:
+    if not np.array_equal(before.ids, frame.ids):
+        return False
+    shifts = frame.positions - before.positions
+    moves = frame.box.minimum_image(shifts)
+    is_rewrapped = (shifts != moves).any(axis=1)  # and so rounded anew
+    return not moves[~is_rewrapped].any() and bool(
+        np.abs(moves).max() < 1e-4 * frame.box.heights.min()
+    )
 
 
 def _read_topology(path: PathLike) -> Frame:

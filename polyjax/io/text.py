@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,8 +28,7 @@ class _Bytes(io.RawIOBase):
 
     def __init__(self, path: Path) -> None:
         self._path, self.stored, self._line_so_far = path, path.open("rb"), 0
-        is_gzipped = self.stored.peek().startswith(_GZIP_MAGIC)
-        self._content = gzip.open(self.stored) if is_gzipped else self.stored  # noqa: SIM115
+        self._content = gzip.open(self.stored) if is_gzipped(path) else self.stored  # noqa: SIM115
 
     def readinto(self, buffer: Any) -> int:
         try:
@@ -62,6 +62,11 @@ class _Bytes(io.RawIOBase):
     def close(self) -> None:
         self.stored.close()
         super().close()
+
+
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == _GZIP_MAGIC
 
 
 def open_binary(path: Path) -> io.BufferedReader:
@@ -154,8 +159,10 @@ def may_be_cut(content: str, rows: Sequence[str], width: int) -> bool:
     """Without a final line break, only the look of the last rows can show that they are whole."""
     if not rows or content[-1] in "\r\n" or not content.endswith(rows[-1]):
         return False
-    decimals = [len(words(row)[-1].partition(".")[2]) for row in rows[-50:]]
-    is_shorter = not content[-1].isspace() and decimals[-1] < max(decimals)
+    lasts = [words(row)[-1] for row in rows[-50:]]
+    has_points = any("." in word for word in lasts)
+    digits = [len(word.partition(".")[2] if has_points else word.lstrip("-")) for word in lasts]
+    is_shorter = not content[-1].isspace() and digits[-1] < max(digits)
     return is_shorter or len(words(rows[-1])) < width
 
 
@@ -176,6 +183,11 @@ def frame_of(
     columns, types = table.dtype.names or (), None
     if "type" in columns:  # stored no wider than they are, which saves half of a frame's memory
         types = table["type"].astype(f"U{np.char.str_len(table['type']).max()}")[order]
+        if re.fullmatch(r"-?\d*\.\d*[1-9].*", types[0]):
+            raise PolyjaxError(
+                f"a type is {types[0]}, so the columns are not in the order expected.",
+                "Name them: by the atom style in a data file, or by Properties= in an XYZ file.",
+            )
     molecules = table["mol"][order] if "mol" in columns else None
     return Frame(positions.take(order, axis=0), box, ids, step, types, molecules)
 

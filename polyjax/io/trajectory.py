@@ -35,8 +35,8 @@ class Source(ABC):
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         """Open the file once, and yield these frames."""
 
-    def note_incomplete_end(self, detail: str, is_only_frame: bool) -> None:
-        found = f"{self.path}: the last frame{detail}"
+    def note_incomplete(self, which: str, detail: str, is_only_frame: bool) -> None:
+        found = f"{self.path}: {which} is incomplete{detail}"
         if is_only_frame:
             raise PolyjaxError(f"{found}.", "There is no other. Copy or write the file again.")
         self.notes.append(f"{found} and is left out.")

@@ -37,6 +37,16 @@ class XyzFile(CountedFile):
             columns = {"type": 0, "x": 1, "y": 2, "z": 3}
             width = max(len(next(filter(None, map(text.words, rows)))), 4)
         table = text.read_table(rows, first_line + title + 1, columns, width)
+        if (
+            "properties" not in settings
+            and width > 4
+            and not (table["x"] % 1).any()
+            and table["x"].any()
+        ):
+            raise PolyjaxError(
+                f"the rows have {width} columns, and whole numbers in the second.",
+                "Name them in the title line, as in Properties=id:I:1:species:S:1:pos:R:3.",
+            )
         ids = table["id"] if "id" in columns else np.arange(1, len(table) + 1)
         return text.frame_of(table, ids, text.coordinates(table), _box(settings, table), step)
 
@@ -73,6 +83,9 @@ def _box(settings: dict[str, str], table: np.ndarray) -> Box:
     periodic = tuple(flag.lower() in ("t", "true", "1") for flag in values("pbc", "T T T", 3, str))
     if not any(periodic):
         return Box.around(text.coordinates(table))
-    return Box(
-        values("lattice", "", 9, float).reshape(3, 3), values("origin", "0 0 0", 3, float), periodic
-    )
+    cell = values("lattice", "", 9, float).reshape(3, 3)
+    for axis in np.flatnonzero(~cell.any(axis=1) & ~np.array(periodic)):  # as ASE writes a slab
+        normal = np.linalg.svd(cell).Vh[-1]
+        thickness = np.ptp(text.coordinates(table) @ normal) or 1
+        cell[axis] = np.copysign(thickness, normal.sum()) * normal
+    return Box(cell, values("origin", "0 0 0", 3, float), periodic)

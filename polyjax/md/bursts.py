@@ -38,6 +38,7 @@ def burst_features(
     cluster = copolymer_cluster(_CHAINS, length, seed)
     schedule = Schedule.of((COPOLYMER_TEMPERATURE, steps))
     most = max(by_device(cpu=2500, accelerator=10**6) // len(cluster), 1) * len(devices())
+    most = checkpoints.fix("bursts-at-once", most)
     batches = np.array_split(np.arange(len(sequences)), -(-len(sequences) // most))
 
     def burst(chosen: Int[np.ndarray, " runs"]) -> Float[np.ndarray, "runs 2"]:
@@ -58,8 +59,7 @@ def burst_features(
     def bursts(missing: list[int]) -> Iterator[list[np.ndarray]]:
         return ([burst(batches[index])] for index in missing)
 
-    name = f"bursts-of-{len(batches[0])}"
-    found = checkpoints.remember_each(name, range(len(batches)), bursts, "Batches of bursts")
+    found = checkpoints.remember_each("bursts", range(len(batches)), bursts, "Batches of bursts")
     return np.vstack([features for (features,) in found])
 
 

@@ -15,6 +15,7 @@ from polyjax import store
 from polyjax.device import by_device
 from polyjax.errors import BlowUp
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
+from polyjax.io.text import located
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
 
@@ -63,7 +64,8 @@ def record(
 
     resumed = saved_step(folder)
     if resumed is not None:
-        arrays = store.load(folder / f"step{resumed}").arrays
+        with located(f"The checkpoint cannot be read. To start over, delete {folder}"):
+            arrays = store.load(folder / f"step{resumed}").arrays
         simulation.restore(resumed, arrays)
         rows += list(arrays.get("thermo", []))
     if resumed != plan.schedule.steps:

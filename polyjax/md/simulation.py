@@ -258,9 +258,12 @@ def _sticky_beads(frame: Frame, field: ForceField) -> Bool[np.ndarray, " beads"]
 def _at_rest(frame: Frame) -> tuple[np.ndarray, ...]:
     """The fields of a `State`."""
     fractions = frame.box.fractional(frame.positions - frame.box.origin).T - 0.5
-    images = np.rint(fractions)
+    fractions -= np.rint(fractions)
+    whole = np.empty_like(frame.positions)
+    whole[frame.chains.rows] = frame.chains.unwrapped(frame.positions, frame.box)
+    images = np.rint(frame.box.fractional(whole - frame.box.origin).T - 0.5 - fractions)
     return (
-        (fractions - images).astype(np.float32),
+        fractions.astype(np.float32),
         images.astype(np.int32),
         np.zeros(images.shape, np.float32),
         frame.box.upright.astype(np.float32),

@@ -2,8 +2,10 @@
 
 import glob
 import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, product
 from pathlib import Path
@@ -27,6 +29,7 @@ from polyjax.md.simulation import check_start
 from polyjax.md.starts import COPOLYMER_DENSITY
 from polyjax.morphology.catalogue import sequence_of
 from polyjax.parallel import devices
+from polyjax.progress import Checkpoints
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.tasks import morphology
 from polyjax.tasks.parts import share_of
@@ -46,8 +49,11 @@ class _Run(NamedTuple):
     file: str
     sequence: str
     replica: int
-    start: Frame | None
     n_beads: int
+    start: Frame | None = None
+    start_file: str = ""
+    keeps_types: bool = False
+    """Without a new sequence: its chains may be stored in either direction."""
 
 
 def run(settings: CopolymerMdSettings, folder: Path) -> None:
@@ -72,11 +78,11 @@ def _simulate(
             sum(run.n_beads for run in batch),
             partial(_begin, settings, plan, batch),
         )
-        for batch in _in_batches(runs)
+        for batch in _in_batches(runs, workspace.checkpoints)
     ]
     columns, summary = simulate(batches, plan, settings.dt, workspace)
     del columns["E_angle"], summary["final"]["E_angle"]
-    for name in ("sequence", "replica"):
+    for name in ["sequence", "replica"] + ["start_file"] * (settings.start is not None):
         columns[name] = np.repeat([getattr(run, name) for run in runs], len(plan.thermo_steps))
     write_table(workspace.results / TABLE, columns)
     which = runs[0].sequence[:60] if len(runs) == 1 else f"{len(runs):,} systems"
@@ -94,12 +100,14 @@ def _begin(
     settings: CopolymerMdSettings, plan: Plan, runs: list[_Run]
 ) -> tuple[Simulation, Callable[[], None]]:
     """A run's seeds follow from what it is, so that it does not depend on the others."""
-    own_seeds = [_seed(settings.seed, run.sequence, run.replica) for run in runs]
+    own_seeds = [_seed(settings.seed, run.sequence, run.replica, *_origin(run)) for run in runs]
     start_seeds = [_seed(settings.seed)] * len(runs) if settings.shared_start else own_seeds
     density = COPOLYMER_DENSITY if settings.density is None else settings.density
     frames = [
         copolymer_solution(run.sequence, run.n_beads // len(run.sequence), density, seed)
         if run.start is None
+        else run.start
+        if run.keeps_types
         else with_sequence(run.start, run.sequence)
         for run, seed in zip(runs, start_seeds, strict=True)
     ]
@@ -114,17 +122,21 @@ def _begin(
     return simulation, prepare
 
 
+def _origin(run: _Run) -> list[int]:
+    """Tells starts apart, so that a continuation does not replay its first leg's noise."""
+    return [] if run.start is None else [zlib.crc32(run.start.positions.tobytes())]
+
+
 def _seed(*identity: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8])
 
 
-def _in_batches(runs: list[_Run]) -> Iterator[list[_Run]]:
+def _in_batches(runs: list[_Run], checkpoints: Checkpoints) -> Iterator[list[_Run]]:
     """As many runs of one size as fit a CPU's cache, or fill a GPU, for each device."""
+    room = checkpoints.fix("beads-per-device", by_device(cpu=2**15, accelerator=2**22))
+    n_devices = checkpoints.fix("devices", len(devices()))
     for n_beads, alike in groupby(runs, key=lambda run: run.n_beads):
-        members, size = (
-            list(alike),
-            max(by_device(cpu=2**15, accelerator=2**22) // n_beads, 1) * len(devices()),
-        )
+        members, size = list(alike), max(room // n_beads, 1) * n_devices
         yield from (members[first : first + size] for first in range(0, len(members), size))
 
 
@@ -134,34 +146,32 @@ def _runs(settings: CopolymerMdSettings, starts: dict[Path, Frame]) -> list[_Run
     check_range(
         "replicas", settings.replicas, 1, MAX_RUNS // max(len(sequences), 1) // max(len(starts), 1)
     )
-    systems: list[tuple[str, str, Frame | None, int]] = []
+    systems = []
     for number, (path, start) in enumerate(starts.items(), start=1):
         with located(path):
             check_start(start, COPOLYMER)
-            for sequence in sequences or [_own_sequence(start)]:
-                with_sequence(start, sequence)
-                systems.append((sequence, f"-start{number}" * (len(starts) > 1), start, len(start)))
+            for each in sequences or [_own_sequence(start)]:
+                with_sequence(start, each)
+                stem = _stem(each) + f"-start{number}" * (len(starts) > 1)
+                lettered = replace(start, types=start.monomers)
+                systems.append(_Run(stem, each, 1, len(start), lettered, str(path), not sequences))
     if not starts:
         n_chains = _N_CHAINS if settings.n_chains is None else settings.n_chains
-        systems = [(each, "", None, n_chains * len(each)) for each in sequences or [_DIBLOCK]]
-    for sequence, *_ in systems:
-        if settings.chain_length not in (None, len(sequence)):
+        systems = [
+            _Run(_stem(each), each, 1, n_chains * len(each)) for each in sequences or [_DIBLOCK]
+        ]
+    for system in systems:
+        if settings.chain_length not in (None, len(system.sequence)):
             raise PolyjaxError(
-                f"chain_length is {settings.chain_length}, and the sequence has {len(sequence)} "
-                "letters.",
+                f"chain_length is {settings.chain_length}, and the sequence has "
+                f"{len(system.sequence)} letters.",
                 "Give a sequence= of that length; it sets chain_length.",
             )
     return [
-        _Run(
-            _stem(sequence) + suffix + f"-{replica}" * (settings.replicas > 1) + ".gsd",
-            sequence,
-            replica,
-            start,
-            n_beads,
+        system._replace(
+            file=system.file + f"-{replica}" * (settings.replicas > 1) + ".gsd", replica=replica
         )
-        for (sequence, suffix, start, n_beads), replica in product(
-            systems, range(1, settings.replicas + 1)
-        )
+        for system, replica in product(systems, range(1, settings.replicas + 1))
     ]
 
 

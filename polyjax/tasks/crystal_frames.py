@@ -91,7 +91,7 @@ def histories(
         steps,
         np.array([len(record["names"]) for record in records]),
         [dict(zip(record["names"], record["sizes"], strict=False)) for record in records],
-        *map(column, ("events", "segment_counts", "segment_beads")),
+        *map(column, ("named", "events", "segment_counts", "segment_beads")),
     )
 
 

@@ -25,12 +25,11 @@ _CANDIDATES_PER_CHOICE = 16
 def run(settings: SequencesSettings, folder: Path) -> None:
     sampling = settings.sampling or ("all" if settings.count is None else "random")
     check_choice("sampling", sampling, ("all", "random", "kmeans"))
-    if (sampling == "all" and settings.count is not None) or (
-        sampling != "kmeans" and settings.candidates is not None
-    ):
+    is_given = settings.candidates is not None or settings.steps != SequencesSettings.steps
+    if (sampling == "all" and settings.count is not None) or (sampling != "kmeans" and is_given):
         raise PolyjaxError(
-            f"sampling={sampling} has no use for the count or the candidates.",
-            "count goes with random and kmeans, and candidates with kmeans.",
+            f"sampling={sampling} has no use for a setting that is given.",
+            "count goes with random and kmeans; candidates and steps go with kmeans.",
         )
     check_range("steps", settings.steps, 20, MAX_STEPS)
     work = partial(_choose, settings, sampling)
@@ -44,7 +43,7 @@ def _choose(settings: SequencesSettings, sampling: str, workspace: Workspace) ->
     total = count_sequences(length, n_sticky)
     count = min(_COUNT, total) if settings.count is None else settings.count
     check_range("count", count, 1, total)
-    bursts = None
+    bursts, resumed_from = None, len(list(workspace.scratch.glob("bursts-[0-9]*.npz")))
     with workspace.stage("sample"):
         if sampling == "all":
             table = _table(all_sequences(length, n_sticky))
@@ -71,7 +70,7 @@ def _choose(settings: SequencesSettings, sampling: str, workspace: Workspace) ->
             f"{length - n_sticky} B{how}.",
             "sequences": len(table["sequence"]),
             "by_longest_B": dict(sorted(Counter(table["longest_B"]).items())),
-            "resumed_from": 0,
+            "resumed_from": resumed_from,
         }
     )
     summary["settings"] |= {"sampling": sampling, "n_sticky": n_sticky}

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,9 +77,7 @@ def simulate(
     batches: Sequence[Batch], plan: Plan, dt: float, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Run the batches in turn. Returns the columns of thermo.csv, and what a summary says."""
-    # By first run and size, so that a checkpoint is never taken for another batch's.
-    firsts = np.cumsum([0, *(len(batch.files) for batch in batches)])
-    folders = [workspace.scratch / f"runs-{first}-to-{stop}" for first, stop in pairwise(firsts)]
+    folders = [workspace.scratch / f"batch-{number}" for number in range(len(batches))]
     saved = [saved_step(folder) for folder in folders]
     done = sum(
         batch.n_beads * (step + plan.equilibration_steps)

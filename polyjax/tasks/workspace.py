@@ -192,7 +192,7 @@ def _unfinished_runs(scratch: Path) -> list[Path]:
 
 @contextmanager
 def _claimed(workspace: Workspace) -> Iterator[None]:
-    """Hold the scratch folder. It outlives interruptions and blow-ups, not success or bad input."""
+    """Hold the scratch folder. Only success, or the refusal of a first attempt, removes it."""
     scratch = workspace.scratch.parent
     made = [scratch] if scratch.parent.exists() else [scratch, scratch.parent]
     scratch.mkdir(parents=True, exist_ok=True)
@@ -204,7 +204,7 @@ def _claimed(workspace: Workspace) -> Iterator[None]:
             f"Another run is writing to {scratch.parent}.",
             "Wait for it, or choose another output=.",
         ) from None
-    finished_with = []
+    finished_with, is_resumed = [], workspace.scratch.exists()
     try:
         workspace.results.mkdir(parents=True, exist_ok=True)
         (workspace.scratch / "polyjax-run").touch()
@@ -217,7 +217,7 @@ def _claimed(workspace: Workspace) -> Iterator[None]:
             finished_with = [workspace.scratch]
         raise
     except PolyjaxError:
-        finished_with = [workspace.scratch]
+        finished_with = [] if is_resumed else [workspace.scratch]
         raise
     finally:
         for run in finished_with:

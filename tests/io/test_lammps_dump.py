@@ -95,6 +95,22 @@ def test_a_file_cut_anywhere_is_never_misread(saved, missing):
     assert len(trajectory) == 3 or "incomplete" in trajectory.notes[0]
 
 
+@given(st.integers(2, len(dump_text(FRAMES[1])) - 20))
+def test_a_restart_may_write_on_from_a_cut(saved, missing):
+    trajectory = read(
+        saved("".join(map(dump_text, FRAMES[:2]))[:-missing] + "".join(map(dump_text, FRAMES[1:])))
+    )
+    assert_same(trajectory, FRAMES)
+
+
+def test_a_cut_in_a_title_or_in_a_whole_number(saved):
+    for text in (
+        TEXT[: TEXT.rindex("ITEM: BOX") + 4],
+        TEXT[: -len(dump_text(FRAMES[2]))] + dump_text(FRAMES[2], "mol x y z id")[:-2],
+    ):
+        assert_same(read(saved(text)), FRAMES[:2])
+
+
 def test_no_final_line_break_after_a_whole_number(saved):
     assert_same(read(saved(dump_text(FRAMES[0], "x y z id mol vx").rstrip())), FRAMES[:1])
 

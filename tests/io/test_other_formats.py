@@ -120,9 +120,9 @@ def test_formats_keep_their_own_unit(universe, tmp_path, suffix, unit):
     for frame, positions in zip(trajectory, POSITIONS, strict=True):
         np.testing.assert_allclose(scale * frame.positions, positions, atol=0.006)
         np.testing.assert_allclose(scale * frame.box.matrix, TILTED, atol=0.01)
-    if suffix != ".pdb":
-        path.write_bytes(path.read_bytes()[:-20])
-        assert len(cut_off := read(path)) == 2 and "incomplete" in cut_off.notes[0]
+    path.write_bytes(path.read_bytes()[: -600 if suffix == ".pdb" else -20])
+    cut_off = read(path)
+    assert len(cut_off) == 2 and "incomplete" in cut_off.notes[0]
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -68,6 +68,7 @@ def test_data_files(tmp_path, style, named, edit):
     [
         ("2 1 7 30\n", "", "gives 2 bonds, and the file has 1"),
         ("2 1 7 30", "2 1 8 30", r"joins \[8, 30\]"),
+        ("2 1 7 30\n", "2 1 7 31", "without a line break"),
         ("# bond", "# peri", "style `peri`"),
         ("0 8 ylo yhi", "", "ylo yhi"),
         ("Bonds", "Angles", "Bonds section is missing"),

@@ -83,6 +83,13 @@ def test_a_run_depends_neither_on_room_nor_on_chunks_nor_on_its_batch(solution):
     np.testing.assert_array_equal(cramped.frames()[1].positions, alone.frames()[0].positions)
 
 
+def test_a_wrapped_start_is_made_whole(solution):
+    frame, _ = solution
+    wrapped = replace(frame, positions=frame.box.wrap(frame.positions))
+    (start,) = Simulation([wrapped], COPOLYMER, Langevin(), 0.5, [0]).frames()
+    assert np.linalg.norm(np.diff(start.positions[frame.bonds], axis=1), axis=2).max() < 1.3
+
+
 def test_a_shrinking_box_gets_new_bins(melt):
     frame, _ = melt
     squeezed = Simulation([frame], PVA, NoseHoover(pressure=25), 0.85, [0])

@@ -37,7 +37,7 @@ def test_a_killed_run_ends_on_the_same_frames(command, monkeypatch):
 
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", jax.config.jax_compilation_cache_dir)
     process = subprocess.Popen([sys.executable, "-m", "polyjax.run", *COOLING, "output=killed"])
-    while process.poll() is None and not list(Path().glob("killed/*/*/runs*/step[0-9]*")):
+    while process.poll() is None and not list(Path().glob("killed/*/*/batch*/step[0-9]*")):
         time.sleep(0.01)
     process.kill()
     assert process.wait() == -signal.SIGKILL
@@ -93,7 +93,7 @@ def test_a_blow_up_keeps_what_was_sound(command):
     (folder,) = Path("hot/unfinished").iterdir()
     last = polyjax.read(folder / "results" / f"{DIBLOCK}-1.gsd")[-1]
     assert last.step >= 300 and f"up to step {last.step} are sound" in message
-    assert recording.saved_step(folder / "runs-0-to-2") == last.step
+    assert recording.saved_step(folder / "batch-0") == last.step
 
 
 def test_kmeans_samples_by_bursts(command):

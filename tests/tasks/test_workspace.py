@@ -122,3 +122,10 @@ def test_a_deleted_result_is_made_again_and_a_stale_one_goes(tmp_path):
         lambda work: work.summarise({"answer": ""}),
     )
     assert set(contents(tmp_path)) == {"summary.json"}
+
+
+def test_an_error_on_resuming_keeps_the_earlier_work(tmp_path):
+    for error in (KeyboardInterrupt(), PolyjaxError("The disk hiccupped.")):
+        with pytest.raises(type(error)):
+            run(tmp_path, fail_with(error))
+    assert list(tmp_path.glob("unfinished/*/step.npz"))
