@@ -40,13 +40,13 @@ CASES = {
     "fingerprints": Case(fingerprints.in_melt, "beads", 2100, (10**5, 10**6, 10**7)),
     "drop": Case(fingerprints.in_drop, "beads", 2100, (10**5, 10**6, 10**7)),
     "three_body": Case(three_body.compare, "sites", 150, (1000, 10**5), (10**6,)),
-    "training": Case(training.compare, "members", 2, (8,)),
+    "training": Case(training.compare, "members", 8, (8,)),
     "umap": Case(embedding.compare, "rows", 600, (20_000,), (10**6,)),
     "pva_md": Case(dynamics.pva_melt, "beads", 7000, (7000,), (1_008_000,)),
     "micelle_md": Case(dynamics.micelles, "beads", 4000, (4000,), (10**6,)),
     "liquid_md": Case(dynamics.liquid, "beads", 4000, (4000,)),
     "files": Case(files.compare, "beads", 7000, (1_008_000,)),
-    "crystal_ae": Case(analyses.crystal, "beads", 14_000, (105_000, 1_008_000, 1_512_000)),
+    "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 1_008_000, 1_512_000)),
     "morphology": Case(analyses.morphology, "frames", 8, (56,)),
 }
 

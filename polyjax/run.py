@@ -61,6 +61,8 @@ def main() -> None:
         sys.exit(2 if not chosen and any("=" in argument for argument in arguments) else 0)
 
     sweeping = bool({"-m", "--multirun"} & set(arguments))
+    # Hydra's parser takes -m before or after the settings, and not among them.
+    arguments = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
     sys.argv[1:] = [_quote_path(argument, sweeping) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come here, not to Hydra's own traceback
     _register()

@@ -11,7 +11,7 @@ from benchmarks.suite import CASES, run_case, run_suite
 from benchmarks.systems import random_melt
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [name for name in CASES if name != "neighbors"])  # it runs below
 def test_each_case_passes_its_checks_at_the_quick_size(name):
     ours, *others = run_case(name, CASES[name].quick, repeats=0)
     assert "peak_gb" in ours and all(row["method"] != "polyjax" for row in others)
@@ -23,7 +23,7 @@ def test_a_wrong_result_stops_the_benchmark():
 
 
 def test_a_record_becomes_a_table_a_plot_and_a_comparison(tmp_path):
-    run_suite(["neighbors"], [2000], 2, tmp_path / "record.json")
+    run_suite(["neighbors"], [CASES["neighbors"].quick], 2, tmp_path / "record.json")
     record = json.loads((tmp_path / "record.json").read_text())
     assert record["results"][0]["compile_seconds"] > 0 and "jax" in record["versions"]
     assert "| neighbors | 2,000 beads | polyjax |" in presentation.table(record)

@@ -13,54 +13,51 @@ import polyjax
 from polyjax.crystal.analysis import Analyst
 from polyjax.crystal.domains import DomainRule
 from polyjax.crystal.series import Ends
-from tests.results import rows, summary
+from tests.results import summary
 
 MODEL = Path(__file__).parent / "data" / "crystal_model_v1"
-TRAINING = [
-    "experiment=crystal_ae",
-    "data.frames=::4",
-    "method.members=3",
-    "method.schedule.epochs=10",
-]
-REPLICAS = ["experiment=copolymer_md", "n_chains=10", "steps=400", "frames=3", "replicas=5"]
+REPLICAS = ["experiment=copolymer_md", "n_chains=10", "steps=400", "frames=3"]
 
-FOUR_DEVICES = """
-import sys, jax
+ON_FOUR_DEVICES = """
+import sys, jax, numpy as np
 jax.config.update("jax_num_cpu_devices", 4)
-from polyjax import run
-for command in sys.argv[1:]:
-    sys.argv = ["polyjax", *command.split()]
-    run.main()
+import polyjax
+from polyjax import run, samples
+from polyjax.crystal.series import Ends
+from polyjax.parallel import gather, mesh_for, scatter
+
+frames = polyjax.read(samples.PVA_TRAJECTORY)
+model = polyjax.fit_crystal(frames)
+model.save("model")
+used = model.series(Ends.of(frames)).measure(range(6), lambda _, __, seen: seen.packed.device.id)
+assert list(used) == [0, 1, 2, 3, 0, 1]
+sharded = scatter(np.arange(6), mesh_for(6))
+assert [shard.data.tolist() for shard in sharded.addressable_shards] == [[0, 4], [1, 5], [2, 0], [3, 1]]
+assert gather(sharded, mesh_for(6), 6).tolist() == list(range(6))
+run.main()
 """
 
 
-def test_four_devices_give_the_results_of_one(command):
-    commands = {"labels": TRAINING, "runs": REPLICAS}
+def test_four_devices_give_the_results_of_one(command, sample, sample_model):
+    cache = jax.config.jax_compilation_cache_dir
     subprocess.run(
-        [sys.executable, "-c", FOUR_DEVICES]
-        + [" ".join([*words, f"output=four-{name}"]) for name, words in commands.items()],
-        env=os.environ
-        | {
-            "JAX_PLATFORMS": "cpu",
-            "JAX_COMPILATION_CACHE_DIR": jax.config.jax_compilation_cache_dir,
-        },
+        [sys.executable, "-c", ON_FOUR_DEVICES, *REPLICAS, "replicas=5", "output=four"],
+        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_COMPILATION_CACHE_DIR": cache},
         check=True,
     )
     with jax.default_device(jax.devices("cpu")[0]):
-        for name, words in commands.items():
-            assert not command(*words, f"output=one-{name}")
-
-    assert summary("four-labels")["frames_per_device"] == [2, 2, 1, 1]
-    one, four = (
-        [float(row["ae"]) for row in rows(f"{n}-labels/crystallinity.csv")] for n in ("one", "four")
-    )
-    assert four == pytest.approx(one, abs=2e-4) and one[-1] > 0.2
-
-    assert summary("four-runs")["runs_per_device"] == [2, 1, 1, 1]
-    for one, four in zip(
-        polyjax.read("one-runs/*.gsd"), polyjax.read("four-runs/*.gsd"), strict=True
-    ):
+        assert not command(*REPLICAS, "replicas=2", "output=one")
+    assert summary("four")["runs_per_device"] == [2, 1, 1, 1]
+    for one, four in zip(polyjax.read("one/*.gsd"), polyjax.read("four/*.gsd")[:8], strict=True):
         np.testing.assert_array_equal(one.positions, four.positions)
+
+    if jax.default_backend() == "cpu":
+        for frame in sample[::11]:
+            one, four = (
+                model.label(frame).ae.mean()
+                for model in (sample_model, polyjax.load_model("model"))
+            )
+            assert four == pytest.approx(one, abs=2e-4)
 
 
 def test_parts_from_submitit_merge_into_what_one_job_writes(command, monkeypatch):

@@ -22,7 +22,7 @@ def far_apart(points: np.ndarray, count: int) -> list[int]:
 def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     names = bench.pick(small=["string", "liquid", "spherical micelle"], paper=list(ARCHETYPES)[:6])
     n_starts, steps, longer = bench.pick(
-        small=(4, 10_000, 60_000), paper=(125, 500_000, 20_000_000)
+        small=(4, 10_000, 40_000), paper=(125, 500_000, 20_000_000)
     )
     columns, background = places(the_map := fit_map(bench))
     edge = columns["periphery"] == 1

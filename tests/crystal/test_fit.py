@@ -4,6 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from benchmarks.systems import replica
 from polyjax import Frame, PolyjaxError, fit_crystal, read
 from polyjax.crystal import PAPER, ROBUST, Probe
 from polyjax.crystal.series import Ends, Series
@@ -31,6 +32,12 @@ def test_seeds_agree_with_the_yardstick_and_with_each_other(sample, sample_model
     assert max((a != b).mean() for a, b in combinations(final, 2)) <= 0.02
     for model in models:
         assert all(model.label(melt).ae.mean() <= 0.001 for melt in sample[:3])
+
+
+def test_a_periodic_replica_is_as_crystalline(sample, sample_model):
+    frame = sample[-1]
+    copies = sample_model.label(replica(frame, 2 * len(frame)))
+    assert copies.ae.mean() == pytest.approx(sample_model.label(frame).ae.mean(), abs=0.001)
 
 
 def test_labels_ignore_translation_and_wrapping(sample, sample_model):

@@ -96,15 +96,14 @@ def test_a_sweep_compares_its_jobs(command):
         command(
             "-m",
             "experiment=crystal_ae",
-            "n_max=1,2",
+            "dr=0.4,0.8",
             "data.frames=-1",
-            "method.members=2",
             "output=sweep",
         )
         is None
     )
     table = rows("sweep/sweep.csv")
-    assert [(row["n_max"], row["fingerprint_size"]) for row in table] == [("1", "10"), ("2", "17")]
+    assert [(row["dr"], row["fingerprint_size"]) for row in table] == [("0.4", "17"), ("0.8", "13")]
     assert float(table[1]["ae"]) == pytest.approx(summary("sweep/1")["final_fraction"]["ae"])
     assert Path("sweep/sweep.png").read_bytes().startswith(b"\x89PNG")
 
