@@ -19,9 +19,14 @@ def compilation_cache(tmp_path_factory):
     """Compiling takes most of the time, and many tests, in each worker, compile the same."""
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    jax.config.update("jax_compilation_cache_max_size", 2**30)  # this also turns on locking
+    options = {
+        "jax_compilation_cache_dir": str(folder / "compiled"),
+        "jax_persistent_cache_min_compile_time_secs": 0.05,
+        "jax_compilation_cache_max_size": 2**30,  # this also turns on locking
+    }
+    for name, value in options.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)  # for the commands that tests start
 
 
 def pytest_runtest_setup(item):

@@ -32,17 +32,17 @@ model.save("model")
 used = model.series(Ends.of(frames)).measure(range(6), lambda _, __, seen: seen.packed.device.id)
 assert list(used) == [0, 1, 2, 3, 0, 1]
 sharded = scatter(np.arange(6), mesh_for(6))
-assert [shard.data.tolist() for shard in sharded.addressable_shards] == [[0, 4], [1, 5], [2, 0], [3, 1]]
+shards = [shard.data.tolist() for shard in sharded.addressable_shards]
+assert shards == [[0, 4], [1, 5], [2, 0], [3, 1]]
 assert gather(sharded, mesh_for(6), 6).tolist() == list(range(6))
 run.main()
 """
 
 
 def test_four_devices_give_the_results_of_one(command, sample, sample_model):
-    cache = jax.config.jax_compilation_cache_dir
     subprocess.run(
         [sys.executable, "-c", ON_FOUR_DEVICES, *REPLICAS, "replicas=5", "output=four"],
-        env=os.environ | {"JAX_PLATFORMS": "cpu", "JAX_COMPILATION_CACHE_DIR": cache},
+        env=os.environ | {"JAX_PLATFORMS": "cpu"},
         check=True,
     )
     with jax.default_device(jax.devices("cpu")[0]):
@@ -54,15 +54,14 @@ def test_four_devices_give_the_results_of_one(command, sample, sample_model):
     if jax.default_backend() == "cpu":
         for frame in sample[::11]:
             one, four = (
-                model.label(frame).ae.mean()
+                float(model.label(frame).ae.mean())
                 for model in (sample_model, polyjax.load_model("model"))
             )
             assert four == pytest.approx(one, abs=2e-4)
 
 
-def test_parts_from_submitit_merge_into_what_one_job_writes(command, monkeypatch):
+def test_parts_from_submitit_merge_into_what_one_job_writes(command):
     pytest.importorskip("submitit")
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", jax.config.jax_compilation_cache_dir)
     labelling = "experiment=crystal_ae", f"model={MODEL}", "data.frames=::5"
     split = "-m", "hydra/launcher=submitit_local", "parts=2", "output=parts"
     subprocess.run(

@@ -4,7 +4,6 @@ import sys
 import time
 from pathlib import Path
 
-import jax
 import numpy as np
 import pytest
 
@@ -35,7 +34,6 @@ def test_a_killed_run_ends_on_the_same_frames(command, monkeypatch):
     assert float(table[-1]["T"]) == pytest.approx(0.7, abs=0.08)
     assert [frame.step for frame in polyjax.read("calm/trajectory.gsd")] == [*range(0, 4001, 200)]
 
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", jax.config.jax_compilation_cache_dir)
     process = subprocess.Popen([sys.executable, "-m", "polyjax.run", *COOLING, "output=killed"])
     while process.poll() is None and not list(Path().glob("killed/*/*/batch*/step[0-9]*")):
         time.sleep(0.01)
