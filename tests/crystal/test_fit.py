@@ -37,7 +37,7 @@ def test_seeds_agree_with_the_yardstick_and_with_each_other(sample, sample_model
 def test_a_periodic_replica_is_as_crystalline(sample, sample_model):
     frame = sample[-1]
     copies = sample_model.label(replica(frame, 2 * len(frame)))
-    assert copies.ae.mean() == pytest.approx(sample_model.label(frame).ae.mean(), abs=0.001)
+    assert abs(copies.ae.mean() - sample_model.label(frame).ae.mean()) < 0.001
 
 
 def test_labels_ignore_translation_and_wrapping(sample, sample_model):
