@@ -94,7 +94,7 @@ def draw_scaling(record: Record, path: Path) -> None:
 
 
 def _title(record: Record) -> str:
-    return f"{record['device']}, JAX {record['versions']['jax']}"
+    return f"{record['device']}, {record['cores']} cores, JAX {record['versions']['jax']}"
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

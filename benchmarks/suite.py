@@ -80,7 +80,9 @@ def _machine() -> dict[str, Any]:
     return {
         "device": device_name(),
         "cpu": next(names, platform.processor()),
-        "cores": os.cpu_count(),
+        "cores": len(os.sched_getaffinity(0))
+        if hasattr(os, "sched_getaffinity")
+        else os.cpu_count(),
         "python": platform.python_version(),
         "versions": {
             each.name: each.version for each in distributions() if each.name in _LIBRARIES

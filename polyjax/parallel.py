@@ -37,6 +37,8 @@ def on_devices(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
     meanwhile. Frames are dealt out whole: their loops differ in length, and so may their shapes.
     """
     available = devices()
+    if len(available) == 1:  # naming it anew would compile everything a second time
+        available = [jax.config.values["jax_default_device"]]
 
     @in_float32
     def on(device: Any, item: _Item) -> _Result:

@@ -1,6 +1,5 @@
 """Both analyses from file to file, report included."""
 
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from polyjax import samples
 from polyjax.config import CrystalDataSettings, CrystalSettings, DataSettings, MorphologySettings
 from polyjax.io.annotated import open_annotated
 from polyjax.tasks import EXPERIMENTS
+from polyjax.tasks.workspace import read_summary
 
 MODEL = Path(__file__).parents[2] / "tests" / "data" / "crystal_model_v1"
 FRAMES = [0, 5, 10, 14, 18, 22]
@@ -23,7 +23,7 @@ FRAMES = [0, 5, 10, 14, 18, 22]
 
 def _run(name: str, settings: Any, folder: str) -> dict[str, Any]:
     EXPERIMENTS[name].run(settings, Path(folder, "results"))
-    return json.loads(Path(folder, "results", "summary.json").read_text())
+    return read_summary(Path(folder, "results"))
 
 
 def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
@@ -43,7 +43,8 @@ def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
             data=CrystalDataSettings(str(path)), model=str(MODEL), overwrite=True
         )
         few = repeats if n_beads < 10**6 else (repeats + 1) // 2
-        yield (ours := measure("polyjax", lambda: _run("crystal_ae", settings, folder), check, few))
+        ours = measure("polyjax", lambda: _run("crystal_ae", settings, folder), check, few)
+        yield ours | {"stages": read_summary(Path(folder, "results"))["seconds"]}
 
         def read_and_fingerprint() -> list[tuple[int, ...]]:
             return [

@@ -123,7 +123,7 @@ def with_lammps(system: System, repeats: int) -> tuple[np.ndarray, Row]:
         ).stdout
     energies = np.array(re.findall(r"Step.*\n\s*0(.*)", log)[0].split(), float)
     loops = list(map(float, re.findall(r"Loop time of (\S+)", log)))
-    times = dict.fromkeys(("seconds", "cpu_seconds"), statistics.median(loops))
+    times = dict.fromkeys(("seconds", "cpu_seconds"), round(statistics.median(loops), 5))
     return energies, {
         "method": "LAMMPS",
         **times,

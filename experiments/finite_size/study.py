@@ -21,7 +21,7 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     sizes = bench.pick(small=[20, 50, 100, 200], paper=[20, 50, 100, 200, 500, 1000, 2000])
     settings = {
         "sequence": sequences(bench),
-        "steps": bench.pick(small=30_000, paper=2_500_000),
+        "steps": bench.pick(small=15_000, paper=2_500_000),
         "frames": 1,
     }
     files = [

@@ -21,9 +21,7 @@ def far_apart(points: np.ndarray, count: int) -> list[int]:
 
 def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     names = bench.pick(small=["string", "liquid", "spherical micelle"], paper=list(ARCHETYPES)[:6])
-    n_starts, steps, longer = bench.pick(
-        small=(4, 10_000, 40_000), paper=(125, 500_000, 20_000_000)
-    )
+    n_starts, steps, longer = bench.pick(small=(4, 5000, 20_000), paper=(125, 500_000, 20_000_000))
     columns, background = places(the_map := fit_map(bench))
     edge = columns["periphery"] == 1
     starts = columns["file"][edge][far_apart(background[edge], n_starts)].tolist()

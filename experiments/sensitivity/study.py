@@ -15,8 +15,8 @@ from polyjax.crystal import PAPER, ROBUST, Method, Probe
 from polyjax.device import keep_compiled_code
 from polyjax.progress import Checkpoints
 
-RADII, WINDOWS, SEEDS = (2.0, 2.8, 3.5, 4.4), (1, 2, 3), range(10)
-SLICE_STARTS = (0.0, 0.25, 0.5, 0.75)
+RADII, WINDOWS, SEEDS = (2.0, 2.8, 3.5), (1, 2, 3), range(10)
+SLICE_STARTS = (0.0, 0.33, 0.67)
 
 
 def disagreement(labellings: list[np.ndarray]) -> float:
@@ -75,8 +75,10 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     }
     results["disagreement_by_sampling"] = {name: disagreement(each) for name, each in drawn.items()}
 
+    epochs = bench.pick(small=150, paper=PAPER.schedule.epochs)
+    published = replace(PAPER, schedule=replace(PAPER.schedule, epochs=epochs))
     trained = {
-        m.name: [labels(f"{m.name}-{seed}", m, seed) for seed in SEEDS] for m in (PAPER, ROBUST)
+        m.name: [labels(f"{m.name}-{seed}", m, seed) for seed in SEEDS] for m in (published, ROBUST)
     }
     finals = {name: [end for _, end in runs] for name, runs in trained.items()}
     for name, runs in trained.items():

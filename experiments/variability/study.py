@@ -11,7 +11,7 @@ KINDS = {"new noise": True, "new starts": False}
 
 
 def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
-    replicas, steps, frames = bench.pick(small=(8, 30_000, 10), paper=(125, 500_000, 21))
+    replicas, steps, frames = bench.pick(small=(6, 20_000, 10), paper=(125, 500_000, 21))
     settings = {"sequence": ARCHETYPES["disordered micelle"], "replicas": replicas, "steps": steps}
     settings |= {"frames": frames, "frame_spacing": "log", **system_size(bench)}
     _, background = places(the_map := fit_map(bench))

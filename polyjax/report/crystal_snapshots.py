@@ -112,18 +112,25 @@ def boxes(snapshots: list[Snapshot], by_domain: Sequence[str] = ()) -> Figure:
             crystalline = snapshot.segment_domains > 0
             colors = to_rgba_array(by_domain)[snapshot.segment_domains - 1]
         haze = 0.55 * (depth.max() - depth[:, None]) / (np.ptp(depth) or 1)
-        colors = np.where(
-            crystalline[:, None], colors + (1 - colors) * haze, to_rgba(FAINT, 0.45)
-        ).clip(0, 1)
-        widths = np.where(crystalline, 1.3, 0.45) * min(4, (8000 / len(depth)) ** 0.5)
-        order = np.lexsort([depth, crystalline])
+        colors = (colors + (1 - colors) * haze).clip(0, 1)
+        width = min(4, (8000 / len(depth)) ** 0.5)
+        _draw_alike(axes, seen[~crystalline, :, :2], to_rgba(FAINT, 0.55), 0.45 * width)
+        order = np.flatnonzero(crystalline)[np.argsort(depth[crystalline])]
         axes.add_collection(
-            LineCollection(seen[order, :, :2], colors=colors[order], linewidths=widths[order])
+            LineCollection(
+                seen[order, :, :2], colors=colors[order], linewidths=1.3 * width, zorder=2
+            )
         )
         _draw_edges(axes, snapshot.box, centre)
         axes.set(title=f"step {snapshot.step:,}", aspect="equal")
         axes.set_axis_off()
     return figure
+
+
+def _draw_alike(axes: Axes, segments: np.ndarray, color: Any, width: float) -> None:
+    """As one broken line, which is drawn many times as fast as a collection."""
+    points = np.pad(segments, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
+    axes.plot(*points.T, color=color, lw=width, solid_capstyle="butt", zorder=1)
 
 
 def _draw_edges(axes: Axes, box: Box, centre: np.ndarray) -> None:
@@ -159,11 +166,8 @@ def slices(snapshot: Snapshot) -> Figure:
         all_axes, SCHEMES, snapshot.segment_labels[: len(seen)].T, strict=True
     ):
         width = min(1.2, 50 / max(len(seen), 1) ** 0.5)
-        axes.add_collection(LineCollection(seen[labels != 1], colors=FAINT, linewidths=0.6 * width))
-        axes.add_collection(
-            LineCollection(seen[labels == 1], colors=COLORS[scheme], linewidths=width)
-        )
-        axes.autoscale_view()
+        _draw_alike(axes, seen[labels != 1], FAINT, 0.6 * width)
+        _draw_alike(axes, seen[labels == 1], COLORS[scheme], width)
         axes.set(title=scheme, aspect="equal", xlabel=f"{'xyz'[across[0]]} (length unit)")
     all_axes[0].set_ylabel(f"{'xyz'[across[1]]} (length unit)")
     return figure

@@ -29,6 +29,7 @@ _STYLE = {
     "legend.frameon": False,
     "lines.markersize": 3,
     "savefig.dpi": 150,
+    "agg.path.chunksize": 10_000,
 }
 
 
@@ -97,5 +98,5 @@ def write_page(
 
 def _embed(figure: Figure) -> str:
     image = io.BytesIO()
-    figure.savefig(image, format="png")
+    figure.savefig(image, format="png", pil_kwargs={"compress_level": 3})
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
