@@ -8,7 +8,7 @@ demo: $(VENV)/.test  ## Analyse the sample
 	$(BIN)/python -m polyjax.run experiment=crystal_ae
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --durations=10
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
 MAX_PAIRS = 2**29
 
 _LEAST_CAPACITY = 2**16
-_OWN_CHAIN = 8  # neighbours beyond the mean; too low a guess costs a second search
+_OWN_CHAIN = 20  # neighbours beyond the mean; too low a guess costs a second search
 
 
 class Pairs(NamedTuple):
