@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint format benchmark wheel-check
+.PHONY: demo test test-all lint format benchmark wheel-check
 
 demo: $(VENV)/.test  ## Analyse the sample
 	$(BIN)/python -m polyjax.run experiment=crystal_ae
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist loadfile --durations=10
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
+
+test-all: $(VENV)/.test
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -26,8 +29,9 @@ benchmark: $(VENV)/.benchmark
 wheel-check: $(VENV)/.test  ## The wheel must carry its configs, template and sample
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
 	$(BIN)/pip install --quiet --no-deps --target "$$folder/site" . && \
-	cd "$$folder" && PYTHONPATH=site $(BIN)/python -m polyjax.run \
-		experiment=crystal_ae data.frames=-1 output=results && \
+	cd "$$folder" && export PYTHONPATH=site && \
+	$(BIN)/python -m polyjax.run experiment=sequences count=2 output=with-report && \
+	$(BIN)/python -m polyjax.run experiment=inspect output=results && \
 	grep -q "$$(basename "$$folder")/site/polyjax/samples" results/summary.json
 
 # One stamp per extra.

@@ -39,6 +39,7 @@ run.main()
 """
 
 
+@pytest.mark.slow
 def test_four_devices_give_the_results_of_one(command, sample, sample_model):
     subprocess.run(
         [sys.executable, "-c", ON_FOUR_DEVICES, *REPLICAS, "replicas=5", "output=four"],
@@ -60,6 +61,7 @@ def test_four_devices_give_the_results_of_one(command, sample, sample_model):
             assert four == pytest.approx(one, abs=2e-4)
 
 
+@pytest.mark.slow
 def test_parts_from_submitit_merge_into_what_one_job_writes(command):
     pytest.importorskip("submitit")
     labelling = "experiment=crystal_ae", f"model={MODEL}", "data.frames=::5"

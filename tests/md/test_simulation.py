@@ -59,7 +59,9 @@ def test_the_copolymer_holds_its_temperature_and_follows_lammps(solution):
     assert thermo.E_pair[[0, 1, -1]] == pytest.approx([-1.88, -2.18, -2.45], rel=0.07)
 
 
-@pytest.mark.parametrize(("name", "field"), [("melt", PVA), ("solution", COPOLYMER)])
+@pytest.mark.parametrize(
+    ("name", "field"), [pytest.param("melt", PVA, marks=pytest.mark.slow), ("solution", COPOLYMER)]
+)
 def test_energy_and_momentum_are_conserved_without_a_thermostat(request, name, field):
     frame, _ = request.getfixturevalue(name)
     simulation = Simulation([frame], field, Langevin(friction=0), 0.8, [1], dt=0.002)
@@ -90,6 +92,7 @@ def test_a_wrapped_start_is_made_whole(solution):
     assert np.linalg.norm(np.diff(start.positions[frame.bonds], axis=1), axis=2).max() < 1.3
 
 
+@pytest.mark.slow
 def test_a_shrinking_box_gets_new_bins(melt):
     frame, _ = melt
     squeezed = Simulation([frame], PVA, NoseHoover(pressure=25), 0.85, [0])

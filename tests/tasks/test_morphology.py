@@ -20,6 +20,7 @@ def places(folder):
     )
 
 
+@pytest.mark.slow
 def test_a_map_is_fitted_named_reused_and_aligned(command):
     Path("names.csv").write_text(
         "file,name\nspherical_micelle_sequence.lammpstrj.gz,<micelles>\nliquid_sequence.lammpstrj.gz,drop\n"

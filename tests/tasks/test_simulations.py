@@ -94,6 +94,7 @@ def test_a_blow_up_keeps_what_was_sound(command):
     assert recording.saved_step(folder / "batch-0") == last.step
 
 
+@pytest.mark.slow
 def test_kmeans_samples_by_bursts(command):
     settings = "chain_length=8", "n_sticky=4", "count=3", "candidates=12", "steps=400"
     assert not command("experiment=sequences", "sampling=kmeans", *settings, "output=chosen")
