@@ -45,7 +45,7 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
             "on_the_common_periphery": int(columns["periphery"][chosen].sum()),
             "with_a_B_block_of_5_or_more": int((blocks >= 5).sum()),
         }
-    cover.legend()
+    cover.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
     first_axis = points @ np.linalg.eigh(np.cov(points.T)).eigenvectors[:, -1]
     results["rank_correlation_with_the_long_axis"] = {
