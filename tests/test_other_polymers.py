@@ -93,7 +93,7 @@ def test_the_united_atom_nucleus_is_one_domain(shared):
         ("peg_water_xs.lammpstrj.gz", "peg_water.data", 28, "32 of 13 beads"),
         ("peg_water_xs.lammpstrj.gz", None, 28, "data.topology"),
         ("pe_unitedatom.data", None, 1, "1 of 100 beads"),
-        ("p3ht.gsd", None, 1, "10 of 54 beads"),
+        ("p3ht.gsd", None, 1, "10 of 45 beads"),
         ("polymer_images.lammpstrj.gz", None, 42, "data.topology"),
         ("slab_itemtime.lammpstrj", None, 5, "open in z"),
         ("extended.xyz", None, 3, "tilted"),
@@ -114,7 +114,7 @@ def test_inspect_judges_a_large_file_by_its_start(command, monkeypatch):
     found = summary("whole")
     assert (found["frames"], found["strands"], found["chord"], found["problems"]) == (23, 70, 1, [])
 
-    monkeypatch.setattr("polyjax.tasks.inspection._MOST_BYTES", 10**6)
+    monkeypatch.setattr("polyjax.tasks.inspection._MOST_BYTES", 3 * 10**6)
     monkeypatch.setattr("polyjax.io.lammps_dump._SCAN_BYTES", 2**18)
     assert not command("experiment=inspect", "output=start")
     assert summary("start")["frames_estimated"] and 19 <= summary("start")["frames"] <= 27

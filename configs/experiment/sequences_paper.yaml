@@ -1,5 +1,5 @@
 # @package _global_
-# Statt, Kleeblatt and Reinhart: bursts of all sequences, 3.5e10 bead-steps.
+# Statt, Kleeblatt and Reinhart: bursts of all sequences, 3.7e10 bead-steps.
 defaults:
   - sequences
   - _self_
