@@ -94,3 +94,15 @@ def command(tmp_path, monkeypatch):
             return stop.code
 
     return call
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """Writes text to a new file, whose name says nothing of its format."""
+
+    def save(text):
+        path = tmp_path_factory.mktemp("saved") / "run.txt"
+        path.write_bytes(text.encode())
+        return path
+
+    return save

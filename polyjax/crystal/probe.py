@@ -59,15 +59,11 @@ class Probe:
     ) -> "Probe":
         """From a few frames of the same chains: a crystal shows its helix better than a melt."""
         length, repeat, chains = bond_length(frames[0]), find_repeats(frames)[0], frames[0].chains
-
-        def beads_analysed(descriptor: Descriptor) -> int:
-            return int(chains.lengths[descriptor.holds_window(chains.lengths, chains.closed)].sum())
-
         natural = repeat.chord if chord is None else chord
         descriptor = Descriptor.scaled(length_scale(length), chord=natural, **given)
-        if given.get("n_max") is None and beads_analysed(descriptor) == 0:
+        if given.get("n_max") is None and descriptor.count_analysed(chains) == 0:
             descriptor = replace(descriptor, n_max=1)
-        if chord is None and repeat.period in (None, 1) and beads_analysed(descriptor) == 0:
+        if chord is None and repeat.period in (None, 1) and descriptor.count_analysed(chains) == 0:
             descriptor = replace(descriptor, chord=1)
         return cls(descriptor, length, repeat.period)
 

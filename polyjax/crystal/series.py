@@ -51,9 +51,7 @@ class Series(Ends):
     def prepare(cls, ends: Ends, probe: Probe) -> "Series":
         descriptor = probe.descriptor
         chains = descriptor.directed(ends.first.chains)
-        n_analysed = int(
-            chains.lengths[descriptor.holds_window(chains.lengths, chains.closed)].sum()
-        )
+        n_analysed = descriptor.count_analysed(chains)
         if n_analysed < MIN_BEADS:
             raise PolyjaxError(
                 f"Only {n_analysed} beads lie in strands of {descriptor.window} or more.",

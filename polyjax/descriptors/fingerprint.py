@@ -91,6 +91,10 @@ class Descriptor:
         """A ring has as many bonds as beads, and an open strand one fewer."""
         return lengths + closed >= self.window
 
+    def count_analysed(self, chains: Chains) -> int:
+        """The beads in strands that hold a window."""
+        return int(chains.lengths[self.holds_window(chains.lengths, chains.closed)].sum())
+
     def directed(self, chains: Chains) -> Chains:
         """The strands that have a direction, of which at least one must hold a window."""
         if not self.holds_window(chains.lengths, chains.closed).any():

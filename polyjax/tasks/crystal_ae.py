@@ -55,7 +55,8 @@ def run(settings: CrystalSettings, folder: Path) -> None:
     thermometer = choose_thermometer(settings, whole)
     files = [source.path for source in whole.sources]
     inputs = [*files, settings.data.topology, settings.data.thermo, settings.model]
-    whole_id = identify(NAME, replace(settings, part=None, parts=None, merge=None), inputs)
+    # Called only for a split run, since it reads the input once more.
+    whole_id = partial(identify, NAME, replace(settings, part=None, parts=None, merge=None), inputs)
     share = share_of(settings, len(trajectory))
     if settings.part is not None:
         if settings.model is None or settings.merge is not None:
@@ -63,10 +64,10 @@ def run(settings: CrystalSettings, folder: Path) -> None:
                 "A part needs a stored model, and cannot merge.",
                 "Train one first, as with data.frames=::10, and give it as model=.",
             )
-        work = partial(_analyse_part, settings, trajectory, share, whole_id)
+        work = partial(_analyse_part, settings, trajectory, share, whole_id())
         run_in(folder, NAME, settings, inputs, [_SAVED], work)
         return
-    parts = [] if settings.merge is None else find_parts(Path(settings.merge), whole_id)
+    parts = [] if settings.merge is None else find_parts(Path(settings.merge), whole_id())
     labels = f"labels.{settings.labels_format}"
     results = MODEL, TABLE, CORRELATION_TABLE, *NUCLEI_TABLES, REPORT, labels
     work = partial(_analyse, settings, trajectory, thermometer, parts)

@@ -27,16 +27,6 @@ def assert_same(found, expected):
         np.testing.assert_allclose(a.box.minimum_image(a.positions - b.positions), 0, atol=1e-9)
 
 
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    def save(text):
-        path = tmp_path_factory.mktemp("dump") / "run.txt"
-        path.write_bytes(text.encode())
-        return path
-
-    return save
-
-
 @given(st.sampled_from(["", "u", "s", "su"]), st.permutations(range(7)), st.permutations(range(30)))
 def test_any_coordinates_columns_and_rows(saved, form, column_order, row_order):
     columns = " ".join(

@@ -34,16 +34,6 @@ def xyz_text(columns=tuple(COLUMNS), order=range(20)):
     )
 
 
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    def save(text):
-        path = tmp_path_factory.mktemp("xyz") / "run"
-        path.write_bytes(text.encode())
-        return path
-
-    return save
-
-
 def assert_whole(frames, count=3):
     assert [frame.step for frame in frames] == [0, 100, 200][:count]
     for frame, positions in zip(frames, POSITIONS, strict=False):
