@@ -88,12 +88,13 @@ def test_parts_from_submitit_merge_into_what_one_job_writes(command):
     assert "needs a stored model" in command("experiment=crystal_ae", "parts=2", "part=0")
 
 
-def test_the_a100_preset_asks_slurm_for_a_card(command, capsys):
+def test_the_a100_preset_asks_slurm_for_a_card(tmp_path):
     pytest.importorskip("submitit")
-    assert not command(
-        "experiment=crystal_md", "hydra/launcher=a100", "--cfg", "hydra", "-p", "hydra.launcher"
+    shown = "experiment=crystal_md", "hydra/launcher=a100", "--cfg", "hydra", "-p", "hydra.launcher"
+    # In a process of its own: --cfg resets logging, upon which absl closes pytest's capture file.
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "polyjax.run", *shown], cwd=tmp_path, text=True
     )
-    printed = capsys.readouterr().out
     assert "SlurmLauncher" in printed and "gpu:a100:1" in printed
 
 
