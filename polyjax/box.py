@@ -16,6 +16,8 @@ class Box:
     matrix: Float[np.ndarray, "3 3"]
     origin: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))
     periodic: tuple[bool, ...] = (True, True, True)
+    is_stated: bool = True
+    """False for one that was put around the beads of a file that says nothing of a box."""
 
     def __post_init__(self) -> None:
         is_finite = np.isfinite(self.matrix).all() and np.isfinite(self.origin).all()
@@ -37,12 +39,14 @@ class Box:
         return cls(np.diag(values) if values.ndim == 1 else values)
 
     @classmethod
-    def around(cls, positions: Float[np.ndarray, "n 3"]) -> "Box":
+    def around(cls, positions: Float[np.ndarray, "n 3"], is_stated: bool = False) -> "Box":
         """For a file without a box: open on all sides."""
         finite = np.nan_to_num(positions, posinf=0, neginf=0)  # the frame will name such a bead
         sides = np.ptp(finite, axis=0)
         margin = 0.01 * sides.max() or 1.0
-        return cls(np.diag(sides + 2 * margin), finite.min(axis=0) - margin, (False,) * 3)
+        return cls(
+            np.diag(sides + 2 * margin), finite.min(axis=0) - margin, (False,) * 3, is_stated
+        )
 
     @property
     def volume(self) -> float:

@@ -123,29 +123,6 @@ class Frame:
             bonds=None if bonds is None else (np.cumsum(keep) - 1)[bonds[keep[bonds].all(axis=1)]],
         )
 
-    def with_topology(self, topology: "Frame") -> "Frame":
-        """Take the bonds, and any missing molecules and types, from another frame, by id."""
-        source = rows_of(self.ids, topology.ids)
-        if (source < 0).any():
-            raise PolyjaxError(
-                f"Bead {self.ids[source.argmin()]} at step {self.step} is not in the topology.",
-                "Give the topology of this very system.",
-            )
-        bonds = topology.bonds
-        if bonds is not None and len(self) < len(topology):
-            bonds = rows_of(topology.ids, self.ids)[bonds]
-            bonds = bonds[(bonds >= 0).all(axis=1)]
-
-        def filled(own: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
-            return other[source] if own is None and other is not None else own
-
-        return replace(
-            self,
-            bonds=bonds,
-            types=filled(self.types, topology.types),
-            molecules=filled(self.molecules, topology.molecules),
-        )
-
 
 def check_bead_count(count: int) -> None:
     """For what a header claims, before anything of that size is read."""

@@ -37,7 +37,7 @@ class CountedFile(Source):
                 needed = self._count(count, start) + self.ROWS_AFTER_ATOMS
                 last = deque(enumerate(islice(rows, needed), start=1), maxlen=50)
                 lines = [text.decode(row) for _, row in last]
-                if not last or last[-1][0] < needed or self._may_be_cut(lines):
+                if not last or last[-1][0] < needed or self.may_be_cut(lines):
                     line = text.line_at(path, start)
                     self.note_incomplete(f"the frame at line {line}", "", not self._spans)
                     break
@@ -64,11 +64,8 @@ class CountedFile(Source):
     @abstractmethod
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame: ...
 
-    def _may_be_cut(self, rows: list[str]) -> bool:
-        if self.ROWS_AFTER_ATOMS:  # a box, whose numbers all have as many decimals
-            numbers = rows[-1].split()
-            return len(numbers) not in (3, 9) or text.may_be_cut(rows[-1], numbers, 1)
-        return text.may_be_cut(rows[-1], rows, len(text.words(rows[0])))
+    @abstractmethod
+    def may_be_cut(self, last_rows: list[str]) -> bool: ...
 
     def _count(self, row: bytes, offset: int) -> int:
         words = text.words(text.decode(row))

@@ -20,6 +20,7 @@ class GsdFile(Source):
     """A GSD trajectory. Its particles get the ids 1, 2, 3, ..."""
 
     FORMAT = "GSD"
+    ALWAYS_HAS_BOX = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

@@ -55,7 +55,7 @@ class DataFile(Source):
     """A data file, as a trajectory of one frame."""
 
     FORMAT = "LAMMPS data file"
-    HAS_IDS = True
+    HAS_IDS = ALWAYS_HAS_BOX = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

@@ -41,7 +41,7 @@ class DumpFile(Source):
     """A dump whose frames are found in one scan, and parsed only when they are asked for."""
 
     FORMAT = "LAMMPS dump"
-    HAS_IDS = True
+    HAS_IDS = ALWAYS_HAS_BOX = True
 
     def __init__(self, path: Path, most_bytes: float = math.inf) -> None:
         super().__init__(path)

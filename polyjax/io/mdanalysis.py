@@ -180,6 +180,10 @@ class GroFile(CountedFile):
         super().__init__(path, most_bytes)
         self.unit = "nm"
 
+    def may_be_cut(self, last_rows: list[str]) -> bool:
+        box = last_rows[-1].split()  # its numbers all have as many decimals
+        return len(box) not in (3, 9) or text.may_be_cut(last_rows[-1], box, 1)
+
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
         content = "\n".join([lines[0], *filter(str.strip, lines[1:]), ""])
         universe = _universe(self.path, content, "gro")

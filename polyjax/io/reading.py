@@ -18,6 +18,7 @@ from polyjax.frame import Frame
 from polyjax.io.formats import open_source
 from polyjax.io.mdanalysis import UniverseSource
 from polyjax.io.selection import Choices, Selection
+from polyjax.io.topology import borrows_box
 from polyjax.io.trajectory import Source, Trajectory
 
 PathLike = str | os.PathLike[str]
@@ -73,9 +74,21 @@ def join_sources(
         None if topology is None else _read_topology(topology),
         selection if selection.types or selection.molecules else None,
     )
+    if trajectory.topology is not None and not sources[0].ALWAYS_HAS_BOX:
+        _note_borrowed_box(sources[0], trajectory.topology)
     for note in trajectory.notes:
         _log.warning(note)
     return trajectory
+
+
+def _note_borrowed_box(source: Source, topology: Frame) -> None:
+    with suppress(PolyjaxError):  # a damaged frame is named when it is used
+        (first,) = source.read([0])
+        if borrows_box(first, topology):
+            source.notes.append(
+                f"{source.path} has no box, so the topology's is used for every frame. That is "
+                "right only for a run at constant volume."
+            )
 
 
 def _without_restart_copies(source: Source) -> list[int]:

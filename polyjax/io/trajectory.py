@@ -11,6 +11,7 @@ from typing import SupportsIndex, overload
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.selection import Selection
+from polyjax.io.topology import with_topology
 
 
 class Source(ABC):
@@ -19,6 +20,7 @@ class Source(ABC):
     FORMAT: str
     HAS_IDS = False
     """If not, its beads are those of the topology, in order."""
+    ALWAYS_HAS_BOX = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -62,7 +64,7 @@ class Trajectory:
                 if self.topology is not None:
                     if not source.HAS_IDS and len(frame) == len(self.topology):
                         frame = replace(frame, ids=self.topology.ids)
-                    frame = frame.with_topology(self.topology)
+                    frame = with_topology(frame, self.topology)
                 yield frame if self.selection is None else self.selection.of(frame)
 
     @overload

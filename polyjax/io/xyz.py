@@ -23,6 +23,9 @@ class XyzFile(CountedFile):
     TITLE_FIRST = False
     ROWS_AFTER_ATOMS = 0
 
+    def may_be_cut(self, last_rows: list[str]) -> bool:
+        return text.may_be_cut(last_rows[-1], last_rows, len(text.words(last_rows[0])))
+
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
         filled = (index for index, line in enumerate(lines) if text.words(line))
         count, following = next(filled), next(filled)
@@ -78,11 +81,9 @@ def _box(settings: dict[str, str], table: np.ndarray) -> Box:
                 f"{key} is {settings[key][:100]!r}.", f"Give {count} values, in quotes."
             ) from None
 
-    if "lattice" not in settings:
-        return Box.around(text.coordinates(table))
     periodic = tuple(flag.lower() in ("t", "true", "1") for flag in values("pbc", "T T T", 3, str))
-    if not any(periodic):
-        return Box.around(text.coordinates(table))
+    if "lattice" not in settings or not any(periodic):
+        return Box.around(text.coordinates(table), is_stated=not any(periodic))
     cell = values("lattice", "", 9, float).reshape(3, 3)
     for axis in np.flatnonzero(~cell.any(axis=1) & ~np.array(periodic)):  # as ASE writes a slab
         normal = np.linalg.svd(cell).Vh[-1]

@@ -1,0 +1,48 @@
+"""A trajectory without a box, as LAMMPS's `dump xyz` writes it, beside a topology."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from polyjax import PolyjaxError, read
+from polyjax.io.hoomd_gsd import append_frame
+
+
+def plain_xyz(positions, title="Atoms. Timestep: 7"):
+    return f"{len(positions)}\n{title}\n" + "".join(f"1 {x} {y} {z}\n" for x, y, z in positions)
+
+
+@pytest.fixture(scope="module")
+def topology(sample, saved):
+    path = saved("").with_name("system.gsd")
+    append_frame(path, replace(sample[0], bonds=sample[0].chains.bonds))
+    return path
+
+
+def shaken(frame):
+    whole = frame.chains.unwrapped(frame.positions, frame.box)
+    return np.random.default_rng(0).normal(whole + 3, 0.02)
+
+
+@pytest.mark.parametrize("is_wrapped", [True, False])
+def test_it_gets_the_topologys_box(saved, topology, is_wrapped):
+    (system,) = read(topology)
+    positions = system.box.wrap(shaken(system)) if is_wrapped else shaken(system)
+    trajectory = read(saved(plain_xyz(positions)), topology)
+    (frame,) = trajectory
+    np.testing.assert_array_equal(frame.box.matrix, system.box.matrix)
+    assert all(frame.box.periodic) and "constant volume" in trajectory.notes[0]
+    assert np.linalg.norm(frame.bond_vectors(frame.bonds), axis=1).max() < 0.7
+
+
+@pytest.mark.parametrize(("factor", "message"), [(1.015, "do not close"), (10, "other units")])
+def test_a_box_that_does_not_fit_is_refused(saved, topology, factor, message):
+    (system,) = read(topology)
+    with pytest.raises(PolyjaxError, match=message):
+        list(read(saved(plain_xyz(factor * system.box.wrap(shaken(system)))), topology))
+
+
+def test_a_file_that_says_it_is_open_stays_so(saved, topology):
+    trajectory = read(saved(plain_xyz(shaken(read(topology)[0]), 'pbc="F F F"')), topology)
+    assert not any(trajectory[0].box.periodic) and not trajectory.notes
