@@ -12,9 +12,9 @@ hydra:
     chdir: false
   run:
     # Given an output, polyjax makes the folder itself, once the input is checked.
-    dir: ${if_set:${output},.,outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}}
+    dir: ${given_or_new:${output},.,outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   sweep:
-    dir: ${if_set:${output},${output},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
+    dir: ${given_or_new:${output},${output},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   callbacks:
     compare_jobs:
       _target_: polyjax.run.CompareJobs

@@ -5,7 +5,9 @@ import logging
 import os
 import re
 import sys
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -133,11 +135,18 @@ def _register() -> None:
         store.store(name, _schema(experiment.settings), group="schema")
     for method in (ROBUST, PAPER):
         store.store(method.name, asdict(method), group="method")
-    OmegaConf.register_new_resolver(
-        "if_set",
-        lambda value, then, otherwise: str(Path(then if value else otherwise).expanduser()),
-        replace=True,
-    )
+    OmegaConf.register_new_resolver("given_or_new", _given_or_new, replace=True, use_cache=True)
+
+
+def _given_or_new(output: str | None, given: str | None, dated: str) -> str:
+    """Runs that start within one second, as the jobs of an array do, get a folder each."""
+    if output and given:
+        return str(Path(given).expanduser())
+    for number in count(1):
+        with suppress(FileExistsError):
+            (folder := Path(f"{dated}-{number}" if number > 1 else dated)).mkdir(parents=True)
+            break
+    return str(folder)
 
 
 def _schema(settings: type) -> DictConfig:

@@ -28,6 +28,9 @@ def compare_jobs(folder: Path) -> None:
     experiment = next(iter(finished.values()))["experiment"]
     if experiment not in _COMPARISONS:
         return
+    if foreign := _foreign_file(folder):
+        _log.warning(f"\n{foreign} is not from a sweep. Move it and repeat, to compare the jobs.")
+        return
     table, headline, draw = _COMPARISONS[experiment]
     jobs = {
         job: summary for job, summary in finished.items() if summary["experiment"] == experiment
@@ -49,6 +52,13 @@ def compare_jobs(folder: Path) -> None:
     with atomic(folder / "sweep.png") as draft:
         draw(draft, {name: _rows(job / table) for name, job in zip(names, jobs, strict=True)})
     _log.info("\nComparison: %s and sweep.png", folder / "sweep.csv")
+
+
+def _foreign_file(folder: Path) -> Path | None:
+    table, plot = folder / "sweep.csv", folder / "sweep.png"
+    if table.exists():
+        return None if table.read_bytes().startswith(b"job,") else table
+    return plot if plot.exists() else None
 
 
 def _varied_keys(settings: list[dict[str, Any]]) -> list[str]:
