@@ -117,8 +117,7 @@ def _without_side_groups(bonds: Bonds, n_beads: int, deepest: int) -> _FewerBond
     radius = np.zeros(count, int)
     np.maximum.at(radius, molecule, depth)
 
-    # A bead carries the backbone on in its two deepest directions. What else hangs from it is
-    # aside.
+    # A bead carries the backbone on in its two deepest directions; the others are side groups.
     hanging = np.flatnonzero((parent >= 0) & (depth < depth[parent]))
     hanging = hanging[np.lexsort([-depth[hanging], parent[hanging]])]
     holders = parent[hanging]

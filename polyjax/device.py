@@ -127,12 +127,8 @@ def device_name() -> str:
 
 
 def unused_gpu_advice() -> str | None:
-    is_chosen = jax.config.values["jax_platforms"] == "cpu" or os.environ.get(
-        "CUDA_VISIBLE_DEVICES"
-    ) in (
-        "",
-        "-1",
-    )
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    is_chosen = is_hidden or jax.config.values["jax_platforms"] == "cpu"
     if is_chosen or not any(Path("/dev").glob("nvidia[0-9]*")) or jax.default_backend() != "cpu":
         return None
     return (

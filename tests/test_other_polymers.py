@@ -9,8 +9,9 @@ import polyjax
 from polyjax import PolyjaxError
 from polyjax.crystal import Probe, Thresholds, find_domains
 from polyjax.crystal.order import Phases
+from polyjax.crystal.series import Ends, Series
 from tests.results import summary
-from tests.systems import chain_frame
+from tests.systems import TILTED, chain_frame, walks
 
 
 def look(frame):
@@ -119,3 +120,15 @@ def test_inspect_judges_a_large_file_by_its_start(command, monkeypatch):
     assert not command("experiment=inspect", "output=start")
     assert summary("start")["frames_estimated"] and 19 <= summary("start")["frames"] <= 27
     assert [path.name for path in Path("start").iterdir()] == ["summary.json"]
+
+
+def test_short_molecules_that_may_be_solvent_are_pointed_out():
+    polymer, oligomers = walks(20, 50, TILTED), walks(125, 8, TILTED, seed=1)
+    molecules = np.append(np.arange(1000) // 50, 20 + np.arange(1000) // 8) + 1
+    mixture = polyjax.Frame.from_arrays(np.vstack([polymer, oligomers]), TILTED, None, molecules)
+
+    def notes(frame):
+        return Series.prepare(Ends.of([frame]), Probe.for_frame(frame, chord=1)).notes
+
+    assert notes(mixture)[0].startswith("50% of the analysed beads are in strands of only 8")
+    assert not notes(mixture.select(molecules <= 20)) + notes(mixture.select(molecules > 20))

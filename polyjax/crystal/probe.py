@@ -135,8 +135,7 @@ def _measure(
         size = descriptor.R_max / default.R_max
         return description, description.neighbors >= _PACKED_NEIGHBORS * np.minimum(size, size**3)
 
-    # In a small environment a melt bead can look ordered by chance, so phases are told in a full
-    # one.
+    # Phases are told in a full environment: in a small one, a melt can look ordered by chance.
     witness = descriptor
     description, packed = seen, seen_packed = look(descriptor)
     if descriptor.R_max < 0.9 * default.R_max:

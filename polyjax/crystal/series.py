@@ -9,13 +9,17 @@ import numpy as np
 
 from polyjax.chains import Chains
 from polyjax.crystal.probe import Measurement, Probe
-from polyjax.descriptors import Strands
+from polyjax.descriptors import Descriptor, Strands
+from polyjax.descriptors.scale import may_be_solvent
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.trajectory import Frames, pick
 from polyjax.parallel import Resident, on_devices
 
 MIN_BEADS = 20
+
+_LEAST_SOUND_RADIUS = 0.6  # of the default
+_NOTABLE_SHARE = 0.05
 
 _Result = TypeVar("_Result")
 
@@ -65,6 +69,27 @@ class Series(Ends):
     @cached_property
     def strands(self) -> Strands:
         return Strands.from_chains(self.chains)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know before believing the fractions."""
+        probe, notes = self.probe, []
+        radius, default = probe.descriptor.R_max, Descriptor.scaled(probe.scale).R_max
+        if radius < _LEAST_SOUND_RADIUS * default:
+            notes.append(
+                f"R_max={radius:g} is only {radius / probe.bond_length:.1f} bonds, where a bead "
+                "sees little but its own chain, so ae, sf and ao take straight chain for crystal. "
+                f"The default for this polymer is {default:g}."
+            )
+        short = self.chains.select(may_be_solvent(self.chains))
+        share = probe.descriptor.count_analysed(short) / self.n_analysed
+        if share > _NOTABLE_SHARE:
+            notes.append(
+                f"{share:.0%} of the analysed beads are in strands of only {short.lengths.max()} "
+                "or fewer. If those are solvent, choose the polymer with data.types or "
+                "data.molecules."
+            )
+        return notes
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         indices, known = list(indices), {0: self.first, len(self) - 1: self.last}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
-from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds
+from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 
@@ -88,6 +88,11 @@ def _stems(
     return windows[sliding_window_view(cosines > _PARALLEL, _STEM_BONDS).all(axis=1)]
 
 
+def may_be_solvent(chains: Chains) -> Bool[np.ndarray, " strands"]:
+    """Or the short chains of a blend: only the user knows."""
+    return chains.lengths < min(_LARGEST_SOLVENT, chains.lengths.max() / 2)
+
+
 def _some_bonds(frame: Frame) -> Bonds:
     chains = frame.chains
     if len(chains) == 0:
@@ -95,6 +100,6 @@ def _some_bonds(frame: Frame) -> Bonds:
             "No two bonded beads form a strand: there is only solvent, or only branch points.",
             f"Select the backbone with data.types=[...], or check the bonds. {ASK_FOR_TOPOLOGY}",
         )
-    wanted = chains.lengths >= min(_LARGEST_SOLVENT, chains.lengths.max() / 2)
+    wanted = ~may_be_solvent(chains)
     wanted &= np.cumsum(wanted * chains.lengths) - chains.lengths < 2 * _ENOUGH_BONDS
     return chains.select(wanted).bonds[:_ENOUGH_BONDS]

@@ -77,9 +77,8 @@ def hotspots(figure: Figure, axes: Axes, points: np.ndarray, texts: Sequence[str
 
 
 def input_row(files: Sequence[str]) -> tuple[str, str]:
-    return "Input", files[0] if len(
-        files
-    ) == 1 else f"{files[0]} to {files[-1]} ({len(files):,} files)"
+    several = f"{files[0]} to {files[-1]} ({len(files):,} files)"
+    return "Input", files[0] if len(files) == 1 else several
 
 
 def write_page(

@@ -21,11 +21,11 @@ from polyjax.io import read
 from polyjax.io.tables import read_column, write_table
 from polyjax.io.text import located
 from polyjax.md import COPOLYMER, Langevin, Simulation, copolymer_solution, with_sequence
+from polyjax.md.checks import check_start
 from polyjax.md.fields import COPOLYMER_TEMPERATURE
 from polyjax.md.recording import Plan
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
-from polyjax.md.simulation import check_start
 from polyjax.md.starts import COPOLYMER_DENSITY
 from polyjax.morphology.catalogue import sequence_of
 from polyjax.parallel import devices
@@ -103,14 +103,7 @@ def _begin(
     own_seeds = [_seed(settings.seed, run.sequence, run.replica, *_origin(run)) for run in runs]
     start_seeds = [_seed(settings.seed)] * len(runs) if settings.shared_start else own_seeds
     density = COPOLYMER_DENSITY if settings.density is None else settings.density
-    frames = [
-        copolymer_solution(run.sequence, run.n_beads // len(run.sequence), density, seed)
-        if run.start is None
-        else run.start
-        if run.keeps_types
-        else with_sequence(run.start, run.sequence)
-        for run, seed in zip(runs, start_seeds, strict=True)
-    ]
+    frames = [_first_frame(run, density, seed) for run, seed in zip(runs, start_seeds, strict=True)]
     temperature, integrator = plan.schedule.temperature(0), Langevin(settings.friction)
     simulation = Simulation(frames, COPOLYMER, integrator, temperature, start_seeds, settings.dt)
 
@@ -120,6 +113,12 @@ def _begin(
         simulation.reseed([seed + 1 for seed in own_seeds])
 
     return simulation, prepare
+
+
+def _first_frame(run: _Run, density: float, seed: int) -> Frame:
+    if run.start is None:
+        return copolymer_solution(run.sequence, run.n_beads // len(run.sequence), density, seed)
+    return run.start if run.keeps_types else with_sequence(run.start, run.sequence)
 
 
 def _origin(run: _Run) -> list[int]:

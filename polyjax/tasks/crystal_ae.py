@@ -9,14 +9,13 @@ from typing import Any
 
 from polyjax import samples
 from polyjax.config import CrystalSettings
-from polyjax.crystal import CrystalModel, Probe, Thresholds
+from polyjax.crystal import CrystalModel, Thresholds
 from polyjax.crystal.analysis import Analysis, Analyst
 from polyjax.crystal.domains import DomainRule
 from polyjax.crystal.findings import findings
 from polyjax.crystal.fit import fit_series
 from polyjax.crystal.saved import load_analysis, save_analysis
 from polyjax.crystal.series import Series
-from polyjax.descriptors import Descriptor
 from polyjax.descriptors.packing import Packing, packing
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
@@ -43,7 +42,6 @@ NAME = "crystal_ae"
 TABLE, CORRELATION_TABLE = "crystallinity.csv", "pair_correlation.csv"
 
 _SAVED = "labelled-frames"
-_LEAST_SOUND_RADIUS = 0.6  # of the default
 
 _log = logging.getLogger(__name__)
 
@@ -170,7 +168,7 @@ def _analyse(
                 "beads": len(series.first),
                 "strands": len(series.first.chains),
             }
-            | describe_pass(trajectory, start, _notes(probe))
+            | describe_pass(trajectory, start, series.notes)
         )
         summary["settings"] |= asdict(probe.descriptor) | {
             "sl_threshold": model.thresholds.sl,
@@ -181,17 +179,6 @@ def _analyse(
         }
         write_crystal_report(results / REPORT, summary, kinetics, nuclei, packed, album)
     return summary
-
-
-def _notes(probe: Probe) -> list[str]:
-    radius, default = probe.descriptor.R_max, Descriptor.scaled(probe.scale).R_max
-    if radius >= _LEAST_SOUND_RADIUS * default:
-        return []
-    return [
-        f"R_max={radius:g} is only {radius / probe.bond_length:.1f} bonds, where a bead sees "
-        "little but its own chain, so ae, sf and ao take straight chain for crystal. The default "
-        f"for this polymer is {default:g}."
-    ]
 
 
 def _announce(trajectory: Trajectory, series: Series, rule: DomainRule) -> None:

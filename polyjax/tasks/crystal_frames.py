@@ -22,10 +22,7 @@ Thermometer = Callable[[np.ndarray], np.ndarray]
 
 
 def label_frames(
-    series: Series,
-    analyse: Analyse,
-    indices: range,
-    before: Record | None,
+    series: Series, analyse: Analyse, indices: range, before: Record | None
 ) -> Iterator[Analysed]:
     tracker = Tracker()
     if before is not None and indices:

@@ -12,10 +12,10 @@ from polyjax.io.tables import write_table
 from polyjax.io.text import located
 from polyjax.md import PVA, NoseHoover, Simulation, pva_melt
 from polyjax.md.angles import TabulatedAngle
+from polyjax.md.checks import check_start
 from polyjax.md.forces import ForceField
 from polyjax.md.recording import Plan
 from polyjax.md.schedule import MAX_STEPS, Stage
-from polyjax.md.simulation import check_start
 from polyjax.report.simulation import write_simulation_report
 from polyjax.tasks import crystal_ae
 from polyjax.tasks.simulating import TABLE, Batch, plan_of, read_starts, simulate

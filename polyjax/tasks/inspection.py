@@ -88,7 +88,7 @@ def _facts(
     yield "Frames", f"{count}, {steps}", {"frames": n_frames, "frames_estimated": not is_whole}
     yield from _system(first, trajectory.unit)
     try:
-        yield from _polymer([first] if last is None else [first, last], n_frames)
+        yield from _polymer([first] if last is None else [first, last], n_frames, problems)
     except PolyjaxError as error:
         problems.append(str(error))
 
@@ -110,7 +110,7 @@ def _system(frame: Frame, unit: str | None) -> _Facts:
     yield "Beads", text, {"beads": len(frame)}
 
 
-def _polymer(frames: list[Frame], n_frames: int) -> _Facts:
+def _polymer(frames: list[Frame], n_frames: int, problems: list[str]) -> _Facts:
     first, chains = frames[0], frames[0].chains
     if len(chains):
         source = "the bonds" if first.bonds is not None else "`mol` and id order"
@@ -135,7 +135,9 @@ def _polymer(frames: list[Frame], n_frames: int) -> _Facts:
     text = f"scale {probe.scale:g}, {shape}: " + " ".join(f"{k}={v:g}" for k, v in chosen.items())
     yield "Chosen", text, {"bond_length": probe.bond_length, "scale": probe.scale, **chosen}
 
-    analysed = Series.prepare(ends, probe).n_analysed
+    series = Series.prepare(ends, probe)
+    analysed = series.n_analysed
+    problems += series.notes
     probe.check_bonds(
         first,
         chains.bonds[:, 0],

@@ -21,10 +21,7 @@ from polyjax.models import load_model_of
 from polyjax.morphology import MorphologyModel, fit_morphology
 from polyjax.morphology.alignment import FEWEST_FOR_NAMES, POOR_DISPARITY
 from polyjax.morphology.atlas import Atlas
-from polyjax.morphology.catalogue import (
-    Entry,
-    find_trajectories,
-)
+from polyjax.morphology.catalogue import Entry, find_trajectories
 from polyjax.morphology.measures import RADII, TITLES, classical_measures
 from polyjax.parallel import on_devices
 from polyjax.report.morphology import write_morphology_report

@@ -10,11 +10,7 @@ from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.text import located
 from polyjax.morphology import Lens, MorphologyModel
-from polyjax.morphology.catalogue import (
-    Entry,
-    read_frame_table,
-    sequence_of,
-)
+from polyjax.morphology.catalogue import Entry, read_frame_table, sequence_of
 from polyjax.morphology.sites import chains_if_any
 from polyjax.progress import track
 from polyjax.tasks.inputs import check_as_trained
