@@ -7,14 +7,13 @@ distribution of (d, l), of (d, theta) and of (l, theta).
 
 import math
 from functools import reduce
+from itertools import combinations
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import dot
-from polyjax.device import after_storing, by_device, wide_jit
+from polyjax.device import after_storing, by_device, sum_together, take, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
@@ -25,8 +24,16 @@ MAX_NEIGHBORS = 4000
 MAX_BINS = 64
 
 _WIDTH = 2 / 3  # of the Gaussian, in bins
-_TILE = 256  # triples of one site that are summed by one matrix product
-_FIXED_POINT = 2.0**30
+_TILE = 256  # triples of one site that are summed by one loop
+# Adding it rounds a product to steps of 2^-22, in its low bits. Its own bits, taken `_TILE` times,
+# overflow to exactly zero.
+_ALIGNER = np.float32(2)
+# The 16th root of the Gaussian in the squared offset, fitted where it matters: its power is right
+# to 3e-6.
+_SQUARES = np.linspace(0, 14, 141)
+_GAUSSIAN_ROOT = np.polyfit(
+    _SQUARES, np.exp(-_SQUARES / (32 * _WIDTH**2)), 4, w=np.exp(-0.85 * _SQUARES)
+).tolist()
 # arccos(x) / sqrt(1 - x) on [0, 1], to 1e-7, highest power first.
 _ARCCOS = (
     np.polynomial.Chebyshev.interpolate(lambda x: np.arccos(x) / np.sqrt(1 - x), 7, domain=[0, 1])
@@ -81,30 +88,23 @@ def three_body_histograms(
 
     feasible = counts.max() <= MAX_NEIGHBORS
     n_triples = feasible * counts * (counts + 1) // 2
-    tiles_per_step = min(by_device(cpu=64, accelerator=16384), 8 * n_sites)
+    tiles_per_step = min(by_device(cpu=32, accelerator=16384), 8 * n_sites)
 
     def add_tiles(
         totals: Int[Array, "sites size"], job: Int[Array, " tiles"], place: Int[Array, " tiles"]
     ) -> Int[Array, "sites size"]:
-        site, triple = job[:, None], place[:, None] * _TILE + jnp.arange(_TILE)
-
-        # With the members on a circle, going round in ever longer strides meets each pair once.
-        members = counts[site] + 1
-        lap = lax.div(triple, members)
-        j = triple - lap * members
-        k = j + lap + 1
-        k -= members * (k >= members)
-        rows = (jnp.where(m < counts[site], offsets[site] + m, len(order)) for m in (j, k))
-        r_j, r_k = (jnp.stack([axis.take(row, mode="clip") for axis in vectors]) for row in rows)
-        counted = triple < n_triples[site]
-        features = [jnp.where(counted, each, jnp.inf) for each in _features(r_j, r_k, bins)]
-
-        def add(features: list[Float[Array, "tiles triples"]]) -> Int[Array, "sites size"]:
-            # As integers, tiles add up alike in any order, which a GPU does not fix.
-            shares = _slices(features, bins) * (_FIXED_POINT / jnp.maximum(n_triples[site], 1))
-            return totals.at[job].add(shares.astype(jnp.int32))
-
-        return after_storing(features, add, totals)
+        site, first = job[:, None], place[:, None] * _TILE
+        rows = (
+            jnp.where(member < counts[site], offsets[site] + member, len(order))
+            for member in _pair_up(first, counts[site] + 1)
+        )
+        sides = [[take(axis, row) for axis in vectors] for row in rows]
+        counted = first + jnp.arange(_TILE) < n_triples[site]
+        features = after_storing(sides, lambda sides: _features(*sides, bins))
+        features = [jnp.where(counted, each, jnp.inf) for each in features]
+        # As integers, tiles add up alike in any order, which a GPU does not fix.
+        shares = _slices(features, bins) * (_TILE / jnp.maximum(n_triples[site], 1))
+        return totals.at[job].add(shares.astype(jnp.int32))
 
     totals = jnp.zeros((n_sites, 3 * bins**2), jnp.int32)
     totals = fold_tiles(add_tiles, totals, n_triples, _TILE, tiles_per_step)
@@ -116,29 +116,66 @@ def three_body_histograms(
 _three_body_histograms = wide_jit("n_sites", "bins")(three_body_histograms)
 
 
-def _features(
-    r_j: Float[Array, "3 *triples"], r_k: Float[Array, "3 *triples"], bins: int
-) -> list[Float[Array, "*triples"]]:
-    """d, l and theta, in bins."""
+def _pair_up(
+    first: Int[Array, "tiles 1"], members: Int[Array, "tiles 1"]
+) -> tuple[Int[Array, "tiles triples"], Int[Array, "tiles triples"]]:
+    """With the members on a circle, going round in ever longer strides meets each pair once."""
+    laps_before, j = jnp.divmod(first, members)
+    j += jnp.arange(_TILE)
+    laps = ((j + 0.5) / members).astype(j.dtype)  # a division of integers would not vectorise
+    j -= laps * members
+    k = j + laps_before + laps + 1
+    return j, k - members * (k >= members)
+
+
+def _features(r_j: list[Array], r_k: list[Array], bins: int) -> list[Float[Array, "*triples"]]:
+    """d, l and theta, in bins, from x, y and z of both members."""
+
+    def dot(a: list[Array], b: list[Array]) -> Array:
+        return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
     length_j, length_k = jnp.sqrt(dot(r_j, r_j)), jnp.sqrt(dot(r_k, r_k))
     cosine = dot(r_j, r_k) / jnp.maximum(length_j * length_k, 1e-30)  # 0 with the site itself
-    theta = _arccos(cosine) * (bins / math.pi)
-    return [jnp.sqrt(dot(r_j - r_k, r_j - r_k)), length_j + length_k, theta]
+    between = list(map(jnp.subtract, r_j, r_k))
+    return [
+        jnp.sqrt(dot(between, between)),
+        length_j + length_k,
+        _arccos(cosine) * (bins / math.pi),
+    ]
 
 
 def _arccos(cosine: Float[Array, "*triples"]) -> Float[Array, "*triples"]:
     """A polynomial vectorises, where the library call would take a third of the time."""
     size = jnp.minimum(jnp.abs(cosine), 1)
-    acute = jnp.sqrt(1 - size) * reduce(lambda total, term: total * size + term, _ARCCOS, 0 * size)
+    acute = jnp.sqrt(1 - size) * _polynomial(_ARCCOS, size)
     return jnp.where(cosine < 0, math.pi - acute, acute)
 
 
-def _slices(features: list[Float[Array, "tiles triples"]], bins: int) -> Float[Array, "tiles size"]:
-    """The Gaussian is separable, so a slice is a product of two one-dimensional kernels."""
-    centres = (jnp.arange(bins) + 0.5)[:, None]
-    kernels = [jnp.exp((each[:, None] - centres) ** 2 * (-0.5 / _WIDTH**2)) for each in features]
-    products = [
-        jnp.einsum("tap,tbp->tab", kernels[a], kernels[b], precision="highest")
-        for a, b in ((0, 1), (0, 2), (1, 2))
-    ]
-    return jnp.stack(products, axis=1).reshape(len(features[0]), -1)
+def _gaussian(offsets: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Twice as fast as `exp`."""
+    return _polynomial(_GAUSSIAN_ROOT, jnp.minimum(offsets**2, float(_SQUARES[-1]))) ** 16
+
+
+def _polynomial(coefficients: list[float], x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    first, second, *others = coefficients
+    return reduce(lambda total, term: total * x + term, others, first * x + second)
+
+
+def _slices(features: list[Float[Array, "tiles triples"]], bins: int) -> Int[Array, "tiles size"]:
+    """The Gaussian is separable, so a slice is a sum of products of two one-dimensional kernels.
+
+    In integers, that is twice as fast as so many small matrix products.
+    """
+
+    def spread(features: list[Array]) -> list[Float[Array, "tiles bins triples"]]:
+        return [_gaussian(each[:, None] - (jnp.arange(bins) + 0.5)[:, None]) for each in features]
+
+    def multiply(kernels: list[Array]) -> Int[Array, "tiles size"]:
+        def slice_of(rows: Array, columns: Array) -> Int[Array, "tiles bins bins"]:
+            products = [rows * columns[:, None, column] for column in range(bins)]
+            return jnp.stack(sum_together([(p + _ALIGNER).view(jnp.int32) for p in products]), 2)
+
+        slices = [slice_of(*pair) for pair in combinations(kernels, 2)]
+        return jnp.stack(slices, axis=1).reshape(len(kernels[0]), -1)
+
+    return after_storing(after_storing(features, spread), multiply)

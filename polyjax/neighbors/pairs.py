@@ -1,5 +1,6 @@
 """Explicit lists of close pairs, for analyses that are not sums."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -9,11 +10,20 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.cell import Cell
-from polyjax.device import by_device, mean_neighbors, rounded_up, to_device, wide_jit
+from polyjax.device import (
+    after_storing,
+    by_device,
+    mean_neighbors,
+    rounded_up,
+    sum_together,
+    take,
+    to_device,
+    wide_jit,
+)
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors.candidates import CHUNK
-from polyjax.neighbors.columns import BLOCK, bisect
+from polyjax.neighbors.columns import BLOCK
 from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
 
 MAX_PAIRS = 2**29
@@ -79,22 +89,24 @@ def close_pairs(
         is_pair = (distance_squared < cutoff * cutoff) & ~is_itself & is_bead
 
         # With one word of bits per chunk, listing costs by the pair and not by the candidate.
-        words = (is_pair.reshape(-1, CHUNK) << jnp.arange(CHUNK)).sum(axis=1)
-        ends = jnp.cumsum(lax.population_count(words))
+        (words,) = sum_together([is_pair.reshape(-1, CHUNK) << jnp.arange(CHUNK, dtype=jnp.int32)])
+        sizes = lax.population_count(words)
+        ends = jnp.cumsum(sizes)
+        # Each word leaves its number where its first pair will stand, which saves a search for it.
+        starts = jnp.where(sizes > 0, count + ends - sizes, capacity)
+        pairs = pairs._replace(
+            i=jnp.asarray(pairs.i).at[starts].set(jnp.arange(len(words)), mode="drop")
+        )
 
         def append_window(number: Int[Array, ""], pairs: Pairs) -> Pairs:
             rank = number * window + jnp.arange(window)
-            word = bisect(ends, rank + 1).astype(int)
-            lane = nth_highest_bit(words[word], ends[word] - rank)
+            place = jnp.where(rank < ends[-1], count + rank, capacity)
+            marks = jnp.asarray(pairs.i).at[place].get(mode="fill", fill_value=-1)
+            word = jnp.maximum(lax.cummax(marks), jnp.searchsorted(ends, rank[0] + 1))
+            lane = nth_highest_bit(take(words, word), take(ends, word) - rank)
             own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
             other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane
-            sides = zip(tiles.own.position, tiles.other.position, strict=True)
-            new = Pairs(
-                _pick(tiles.rows, own),
-                _pick(tiles.other.attributes, other),
-                jnp.stack([_pick(b, other) - _pick(a, own) for a, b in sides], axis=1),
-            )
-            place = jnp.where(rank < ends[-1], count + rank, capacity)
+            new = after_storing((tiles, own, other), lambda stored: _pick(*stored))
             return jax.tree.map(lambda old, new: old.at[place].set(new, mode="drop"), pairs, new)
 
         fitting = jnp.minimum(ends[-1], capacity - count)
@@ -111,8 +123,15 @@ def close_pairs(
 _close_pairs = wide_jit("capacity")(close_pairs)
 
 
-def _pick(values: Array, flat_index: Int[Array, " n"]) -> Array:
-    return values.ravel().take(flat_index, mode="clip")
+def _pick(tiles: Tiles, own: Int[Array, " n"], other: Int[Array, " n"]) -> Pairs:
+    """The pairs of the beads at these flat places of the two sides."""
+    sides = zip(tiles.own.position, tiles.other.position, strict=True)
+    axes = [take(b.ravel(), other) - take(a.ravel(), own) for a, b in sides]
+    return Pairs(
+        take(tiles.rows.ravel(), own),
+        take(tiles.other.attributes.ravel(), other),
+        after_storing(axes, partial(jnp.stack, axis=1)),
+    )
 
 
 def nth_highest_bit(words: Int[Array, "*n"], nth: Int[Array, "*n"]) -> Int[Array, "*n"]:

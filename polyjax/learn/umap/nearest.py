@@ -4,10 +4,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.device import by_device
+from polyjax.device import by_device, take
 
 _GROUP = 16
-_SPARE_GROUPS = 2  # for ties that rounding in the matrix product breaks the wrong way
+_SPARE = 2  # for ties that rounding in the matrix product breaks the wrong way
 _FAR = 1e15  # where padding lies
 
 
@@ -16,9 +16,9 @@ def nearest(
 ) -> tuple[Float[Array, "queries k"], Int[Array, "queries k"]]:
     """The distances to each query's k nearest rows, ascending, and their indices.
 
-    The k nearest rows lie in the k groups with the nearest members. So a matrix product ranks
-    only groups, and those few are searched again by plain differences, which round alike
-    whatever other queries are in the block.
+    The k nearest rows lie in the k groups with the nearest members. So the groups are ranked
+    first, by a matrix product, and then their members. The best few are measured again by plain
+    differences, which round alike whatever other queries are in the block.
     """
     padded = jnp.pad(rows, ((0, -len(rows) % _GROUP), (0, 0)), constant_values=_FAR)
     n_groups = len(padded) // _GROUP
@@ -29,8 +29,9 @@ def nearest(
         closeness = jnp.dot(jnp.append(query, 1), lifted, precision="highest")
         # Members of a group are strided, so that the maximum is taken between whole vectors.
         by_group = closeness.reshape(_GROUP, n_groups).max(axis=0)
-        _, groups = lax.top_k(by_group, min(k + _SPARE_GROUPS, n_groups))
+        _, groups = lax.top_k(by_group, min(k + _SPARE, n_groups))
         members = (groups + n_groups * jnp.arange(_GROUP)[:, None]).ravel()
+        members = members[lax.top_k(take(closeness, members), min(k + 2 * _SPARE, len(members)))[1]]
         negative_squares, best = lax.top_k(-((padded[members] - query) ** 2).sum(axis=1), k)
         return jnp.sqrt(-negative_squares), members[best]
 
