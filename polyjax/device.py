@@ -5,7 +5,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
@@ -107,6 +107,22 @@ def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*ro
         dimensions=(terms[0].ndim - 1,),
     )
     return list(sums[: len(terms)])
+
+
+def map_rows(
+    function: Callable[[Array], _Result], rows: Shaped[Array, "rows ..."], batch: int
+) -> _Result:
+    """`function(rows)`, a batch at a time. The last batch overlaps, so nothing is copied to pad."""
+    batch = min(batch, len(rows))
+
+    def fill(number: Int[Array, ""], results: _Result) -> _Result:
+        part = function(lax.dynamic_slice_in_dim(rows, number * batch, batch))
+        put = partial(lax.dynamic_update_slice_in_dim, start_index=number * batch, axis=0)
+        return jax.tree.map(put, results, part)
+
+    shapes = jax.eval_shape(function, rows[:batch])
+    empty = jax.tree.map(lambda each: jnp.zeros((len(rows), *each.shape[1:]), each.dtype), shapes)
+    return lax.fori_loop(0, -(-len(rows) // batch), fill, empty)
 
 
 def by_device(*, cpu: int, accelerator: int) -> int:

@@ -64,7 +64,7 @@ def test_labels_domains_and_dynamics_lower_for_cuda(sample, sample_model, monkey
     dynamics = melt.states, melt._topologies, Chunk(1, 0.01, 0.9, 0.0, 0, 0.0)
     calls = {
         assign_labels: (seen, model.weights, model.autoencoder, model.thresholds, None),
-        tally: (seen, strands, labels, jax.numpy.stack(labels.schemes), 3.0),
+        tally: (seen, strands, labels, jax.numpy.stack(labels.schemes)),
         link_beads: (seen.positions, seen.cell, strands, labels.ae, 1.4, 1),
         advance: (*dynamics, PVA, melt.integrator, melt.rooms, melt._mesh),
     }

@@ -47,9 +47,8 @@ class Analyst:
     with_local_order: bool = False
 
     def __post_init__(self) -> None:
-        lengths = np.float32(self.compactness_radius), np.float32(self.rule.link_distance)
         self._constants: Resident[Any] = Resident(
-            (self.series.strands, self.model.weights, *lengths)
+            (self.series.strands, self.model.weights, np.float32(self.rule.link_distance))
         )
 
     @cached_property
@@ -66,11 +65,11 @@ class Analyst:
 
     def _analyse(self, frame: Frame, at_end: Any) -> Analysis:
         series, model = self.series, self.model
-        strands, weights, radius, link_distance = self._constants.get()
-        measurement = series.probe.start(frame, strands)
+        strands, weights, link_distance = self._constants.get()
+        measurement = series.probe.start(frame, strands, self.compactness_radius)
         labels = model.assign(measurement, weights)
         at_end = jnp.stack(labels.schemes) if at_end is None else at_end
-        counts = tally(measurement, strands, labels, at_end, radius)
+        counts = tally(measurement, strands, labels, at_end)
         links = link_beads(
             measurement.positions,
             measurement.cell,

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array, Float, Int8, PyTree
+from jaxtyping import Array, Bool, Float, Int8, PyTree
 
 from polyjax.crystal.order import legendre
 from polyjax.crystal.probe import Measurement
-from polyjax.device import after_storing, by_device, wide_jit
+from polyjax.device import after_storing, by_device, map_rows, sum_together, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder, Classifier
@@ -79,6 +78,16 @@ class Labels(NamedTuple):
         return self.ae, self.sf, self.sl, self.ao
 
 
+class _Verdict(NamedTuple):
+    """What the networks make of each bead."""
+
+    probability: Float[Array, " beads"]
+    votes: Bool[Array, "beads members"]
+    classified: Bool[Array, " beads"]
+    latent: Float[Array, "beads 2"]
+    z_conf: Float[Array, " beads"]
+
+
 @wide_jit("autoencoder", "thresholds", "only_phase")
 def assign_labels(
     measurement: Measurement,
@@ -90,43 +99,42 @@ def assign_labels(
     """Label a frame. For a model that saw `only_phase`, the learned schemes have one answer."""
     description = measurement.description
     analysed = description.analysed
-    features = legendre(description.fingerprint)
 
-    def judge(rows: Float[Array, "rows size"]) -> tuple[Array, Array, Array]:
-        encode = partial(autoencoder.apply, x=rows, method="encode")
+    def judge(fingerprints: Float[Array, "rows size"]) -> _Verdict:
+        features = legendre(fingerprints)
+        inputs = features * weights.column_scale
+        encode = partial(autoencoder.apply, x=inputs, method="encode")
         latents = jnp.asarray(jax.vmap(encode)(weights.autoencoders))
         votes = after_storing(
             latents.mT,  # each coordinate in a row of its own
             lambda stored: jax.vmap(Mixture.expectation)(
                 weights.mixtures, stored.mT, weights.crystallinity
             ),
-        )
-        return votes.T, latents[0], jnp.asarray(CLASSIFIER.apply(weights.classifier, rows))
+        ).T
+        logit = jnp.asarray(CLASSIFIER.apply(weights.classifier, inputs))
+        if only_phase is not None:
+            votes, logit = (jnp.full_like(each, only_phase == "crystal") for each in (votes, logit))
+        conformation = features[:, -len(weights.conformation_axis) :] - weights.conformation_mean
+        z_conf = (conformation * weights.conformation_axis).sum(axis=1)
+        return _Verdict(votes.mean(axis=1).clip(0, 1), votes > 0.5, logit > 0, latents[0], z_conf)
 
-    batch = min(by_device(cpu=1024, accelerator=2**18), len(features))
-    inputs = jnp.pad(features * weights.column_scale, ((0, -len(features) % batch), (0, 0)))
-    judged = lax.map(judge, inputs.reshape(-1, batch, inputs.shape[1]))
-    votes, latent, logit = (lax.collapse(values, 0, 2)[: len(features)] for values in judged)
-    if only_phase is not None:
-        votes, logit = (jnp.full_like(values, only_phase == "crystal") for values in (votes, logit))
-    votes = jnp.where(measurement.packed[:, None], votes, 0)
-    probability = votes.mean(axis=1).clip(0, 1)
-
+    verdict = map_rows(judge, description.fingerprint, by_device(cpu=1024, accelerator=2**18))
+    probability = jnp.where(measurement.packed, verdict.probability, 0)
     crystalline = (
         probability > 0.5,
-        (logit > 0) & measurement.packed,
+        verdict.classified & measurement.packed,
         description.stem_length >= thresholds.sl,
         description.orientation > thresholds.ao,
     )
     ae, sf, sl, ao = (jnp.where(analysed, flags, -1).astype(jnp.int8) for flags in crystalline)
-    conformation = features[:, -len(weights.conformation_axis) :] - weights.conformation_mean
+    (by_member,) = sum_together([(verdict.votes.T & measurement.packed).astype(jnp.int32)])
     return Labels(
         ae,
         sf,
         sl,
         ao,
         probability=jnp.where(analysed, probability, math.nan),
-        latent=latent,
-        z_conf=(conformation * weights.conformation_axis).sum(axis=1),
-        member_fractions=(votes > 0.5).sum(axis=0) / analysed.sum(),
+        latent=verdict.latent,
+        z_conf=verdict.z_conf,
+        member_fractions=by_member / analysed.sum(),
     )

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from polyjax.cell import Cell, dot, to_fractional
 from polyjax.crystal.order import count_cores, environment_order
 from polyjax.descriptors import Description, Descriptor, Strands, describe
+from polyjax.descriptors.fingerprint import describe_and_count
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale
 from polyjax.descriptors.strands import bond_vectors
 from polyjax.device import to_device, wide_jit
@@ -33,6 +34,9 @@ class Measurement(NamedTuple):
     description: Description
     packed: Bool[Array, " beads"]
     """Whether a bead has other chains around it."""
+    compactness_radius: Float[Array, ""]
+    close_neighbors: Int[Array, " slots"]
+    """Those within that radius."""
     core_counts: Int[Array, "2"]
     """Beads that are surely crystal, and surely melt."""
     broken_slot: Int[Array, ""]
@@ -98,13 +102,16 @@ class Probe:
         self.check_bonds(frame, strands.rows, int(measurement.broken_slot))
         return measurement
 
-    def start(self, frame: Frame, strands: Strands) -> Measurement:
+    def start(
+        self, frame: Frame, strands: Strands, compactness_radius: float | None = None
+    ) -> Measurement:
         """`measure`, without waiting for the device. The caller must `check_bonds`."""
+        radius = compactness_radius or self.compactness_radius
         positions, cell = to_device(
-            frame, max(self.descriptor.R_max, Descriptor.R_max * self.scale)
+            frame, max(self.descriptor.R_max, Descriptor.R_max * self.scale, radius)
         )
-        longest = jax.device_put(np.float32(self.longest_bond))
-        return _measure(positions, cell, strands, longest, self.descriptor, self.scale)
+        lengths = jax.device_put((np.float32(self.longest_bond), np.float32(radius)))
+        return _measure(positions, cell, strands, *lengths, self.descriptor, self.scale)
 
     def check_bonds(
         self, frame: Frame, rows: Int[Array | np.ndarray, " slots"], broken_slot: int
@@ -125,23 +132,26 @@ def _measure(
     cell: Cell,
     strands: Strands,
     longest_bond: Float[Array, ""],
+    compactness_radius: Float[Array, ""],
     descriptor: Descriptor,
     scale: float,
 ) -> Measurement:
     default = Descriptor.scaled(scale)
 
-    def look(descriptor: Descriptor) -> tuple[Description, Bool[Array, " beads"]]:
-        description = describe(positions, cell, strands, descriptor)
-        size = descriptor.R_max / default.R_max
-        return description, description.neighbors >= _PACKED_NEIGHBORS * np.minimum(size, size**3)
+    def are_packed(seen: Description, by: Descriptor) -> Bool[Array, " beads"]:
+        size = by.R_max / default.R_max
+        return seen.neighbors >= _PACKED_NEIGHBORS * np.minimum(size, size**3)
 
+    description, close = describe_and_count(
+        positions, cell, strands, descriptor, compactness_radius
+    )
     # Phases are told in a full environment: in a small one, a melt can look ordered by chance.
-    witness = descriptor
-    description, packed = seen, seen_packed = look(descriptor)
+    witness, seen = descriptor, description
     if descriptor.R_max < 0.9 * default.R_max:
         witness = replace(descriptor, R_max=default.R_max, dr=default.dr)
-        seen, seen_packed = look(witness)
-    core_counts = count_cores(environment_order(seen.fingerprint, witness), seen_packed)
+        seen = describe(positions, cell, strands, witness)
+    order = environment_order(seen.fingerprint, witness)
+    core_counts = count_cores(order, are_packed(seen, witness))
 
     bonds = bond_vectors(positions[strands.rows].T, cell, strands)
     is_bond = strands.keep_within(strands.place, 0, 1) == strands.place
@@ -150,4 +160,7 @@ def _measure(
         | (jnp.abs(to_fractional(bonds, cell)).max(axis=0) > _LONGEST_BOND_SHARE)
     )
     broken_slot = jnp.where(broken.any(), broken.argmax(), -1)
-    return Measurement(positions, cell, description, packed, core_counts, broken_slot)
+    packed = are_packed(description, descriptor)
+    return Measurement(
+        positions, cell, description, packed, compactness_radius, close, core_counts, broken_slot
+    )

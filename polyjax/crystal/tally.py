@@ -1,17 +1,15 @@
 """The few numbers that are kept of each labelled frame."""
 
-from functools import partial
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from polyjax.crystal.labels import Labels
 from polyjax.crystal.probe import Measurement
 from polyjax.descriptors import Strands
-from polyjax.device import wide_jit
+from polyjax.device import sum_together, wide_jit
 from polyjax.neighbors import neighbor_sums
 
 COMPACTNESS_BINS = 20
@@ -41,31 +39,34 @@ def tally(
     strands: Strands,
     labels: Labels,
     last: Int[Array, "4 beads"],
-    radius: Float[ArrayLike, ""],
 ) -> Tally:
     """`last` holds the schemes' labels of the last frame."""
     crystalline = jnp.stack(labels.schemes)[:, strands.rows] == 1
     at_end = last[:, strands.rows] == 1
-    sums, neighbors = neighbor_sums(
+    # The neighbours are counted already, so this search can leave out all the melt.
+    present = crystalline.any(axis=0)[:, None]
+    sums, _ = neighbor_sums(
         lambda _, other: other,
-        measurement.positions[strands.rows],
+        jnp.where(present, measurement.positions[strands.rows], jnp.nan),
         measurement.cell,
-        jnp.array([radius]),
+        measurement.compactness_radius[None],
         list(crystalline.astype(jnp.float32)),
         check_range=False,
-        wanted=crystalline.any(axis=0),
     )
     # In integers, so that a share on the edge of a bin falls the same way on every device.
-    alike, neighbors = sums[:, 0].T.astype(jnp.int32), jnp.maximum(neighbors[:, 0], 1)
+    alike, neighbors = sums[:, 0].T.astype(jnp.int32), jnp.maximum(measurement.close_neighbors, 1)
     bins = jnp.minimum(alike * COMPACTNESS_BINS // neighbors, COMPACTNESS_BINS - 1)
-    histogram = jax.vmap(partial(jnp.bincount, length=COMPACTNESS_BINS))(
-        bins, crystalline.astype(int)
+    counted = jnp.where(crystalline, bins, -1)
+    histogram = sum_together(
+        [(counted == each).astype(jnp.int32) for each in range(COMPACTNESS_BINS)]
     )
     return Tally(
-        shared=(crystalline[:, None] & crystalline).sum(axis=2),
+        shared=jnp.stack(
+            sum_together([(crystalline & row).astype(jnp.int32) for row in crystalline])
+        ),
         survivors=(crystalline & at_end).sum(axis=1),
         compactness=(alike / neighbors).mean(axis=1, where=crystalline),
-        compactness_histogram=histogram,
+        compactness_histogram=jnp.stack(histogram, axis=1),
         member_fractions=labels.member_fractions,
         core_counts=measurement.core_counts,
     )

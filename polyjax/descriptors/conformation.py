@@ -19,13 +19,13 @@ def window_alignment(
     """
     half = n_max * chord
     centre = strands.keep_within(strands.place - chord // 2, half, half + chord)
-    window = [chords[:, strands.slot_at(centre + shift)] for shift in range(-half, half + 1, chord)]
-    cosines = [
-        dot(window[j], window[j + gap])
-        for gap in range(1, len(window))
-        for j in range(len(window) - gap)
-    ]
-    return jnp.minimum(jnp.stack(cosines, axis=1) ** 2, 1)
+    starts = [strands.slot_at(centre + shift) for shift in range(-half, half, chord)]
+    columns = []
+    for gap in range(1, len(starts) + 1):
+        # Neighbouring windows share their cosines, so each is computed once and then fetched.
+        cosines = dot(chords, chords[:, strands.slot_at(strands.place + gap * chord)])
+        columns += [cosines[start] for start in starts[: len(starts) + 1 - gap]]
+    return jnp.minimum(jnp.stack(columns, axis=1) ** 2, 1)
 
 
 def stem_lengths(

@@ -10,25 +10,24 @@ ISOTROPIC = 1 / 3
 """The mean cos^2 between random directions, which an empty shell is given."""
 
 
-def shell_alignment(
+def alignment_sums(
     positions: Float[Array, "beads 3"],
     cell: Cell,
     directions: Float[Array, "3 beads"],
     radii: Float[Array, " radii"],
-) -> tuple[Float[Array, "beads radii-1"], Float[Array, " beads"], Int[Array, " beads"]]:
-    """The mean (u_i . u_j)^2 in the shells between ascending radii; and within the last radius,
-    with the number of neighbours there.
-    """
+) -> tuple[Float[Array, "beads radii"], Int[Array, "beads radii"]]:
+    """The sum of (u_i . u_j)^2 over the neighbours within each radius, and their number."""
     sums, counts = neighbor_sums(
         _cos_squared, positions, cell, radii, tuple(directions), check_range=False
     )
-    sums = sums[..., 0]
-    return _mean(jnp.diff(sums), jnp.diff(counts)), _mean(sums[:, -1], counts[:, -1]), counts[:, -1]
+    return sums[..., 0], counts
+
+
+def mean_alignment(
+    sums: Float[Array, "*shape"], counts: Int[Array, "*shape"]
+) -> Float[Array, "*shape"]:
+    return jnp.where(counts > 0, jnp.clip(sums / counts, 0, 1), ISOTROPIC)
 
 
 def _cos_squared(own: tuple[Array, ...], other: tuple[Array, ...]) -> list[Array]:
     return [(own[0] * other[0] + own[1] * other[1] + own[2] * other[2]) ** 2]
-
-
-def _mean(sums: Float[Array, "*shape"], counts: Int[Array, "*shape"]) -> Float[Array, "*shape"]:
-    return jnp.where(counts > 0, jnp.clip(sums / counts, 0, 1), ISOTROPIC)

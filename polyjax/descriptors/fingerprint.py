@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from polyjax.cell import Cell
 from polyjax.chains import ASK_FOR_TOPOLOGY, Chains
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
-from polyjax.descriptors.environment import shell_alignment
+from polyjax.descriptors.environment import alignment_sums, mean_alignment
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
 from polyjax.descriptors.strands import Strands, bead_directions, bond_vectors, chord_directions
 from polyjax.device import to_device, wide_jit
@@ -129,9 +129,18 @@ def describe(
     positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
 ) -> Description:
     """Fingerprints, mean orientations and stem lengths. Under `jit`, `descriptor` is static."""
-    return _describe(
-        positions, cell, strands, descriptor, np.append(descriptor.edges, descriptor.R_max)
-    )
+    return _describe(positions, cell, strands, descriptor, [descriptor.R_max])[0]
+
+
+def describe_and_count(
+    positions: Float[Array, "beads 3"],
+    cell: Cell,
+    strands: Strands,
+    descriptor: Descriptor,
+    radius: Float[Array, ""],
+) -> tuple[Description, Int[Array, " slots"]]:
+    """`describe`, and from the same search the neighbours within one more radius."""
+    return _describe(positions, cell, strands, descriptor, [descriptor.R_max, radius])
 
 
 def fingerprints(
@@ -161,7 +170,7 @@ def _fingerprints(
     positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
 ) -> Float[Array, "beads size"]:
     # Without the mean orientation, the search can stop at the last shell.
-    return _describe(positions, cell, strands, descriptor, descriptor.edges).fingerprint
+    return _describe(positions, cell, strands, descriptor, [])[0].fingerprint
 
 
 def _describe(
@@ -169,16 +178,17 @@ def _describe(
     cell: Cell,
     strands: Strands,
     descriptor: Descriptor,
-    radii: Float[np.ndarray, " radii"],
-) -> Description:
+    more_radii: list[float | Array],
+) -> tuple[Description, Int[Array, " slots"]]:
     chord = descriptor.chord
     along_strands = positions[strands.rows]
     chords = chord_directions(bond_vectors(along_strands.T, cell, strands), strands, chord)
     directions = bead_directions(chords, strands, chord)
 
-    shells, orientation, neighbors = shell_alignment(
-        along_strands, cell, directions, jnp.asarray(radii, jnp.float32)
-    )
+    radii = jnp.array([*descriptor.edges.tolist(), *more_radii], jnp.float32)
+    sums, counts = alignment_sums(along_strands, cell, directions, radii)
+    shells = mean_alignment(jnp.diff(sums), jnp.diff(counts))[:, : descriptor.n_shells]
+    whole = descriptor.n_shells + bool(more_radii)
     window = window_alignment(chords, strands, chord, descriptor.n_max)
     stems = stem_lengths(chords, strands, chord, descriptor.trans_angle)
 
@@ -190,9 +200,10 @@ def _describe(
     def in_row_order(values: Array, missing: float) -> Array:
         return values.at[slots].get(mode="fill", fill_value=missing)
 
-    return Description(
-        in_row_order(jnp.hstack([shells[:, : descriptor.n_shells], window]), math.nan),
-        in_row_order(orientation, math.nan),
-        in_row_order(neighbors, -1),
+    description = Description(
+        in_row_order(jnp.hstack([shells, window]), math.nan),
+        in_row_order(mean_alignment(sums[:, whole], counts[:, whole]), math.nan),
+        in_row_order(counts[:, whole], -1),
         in_row_order(stems, -1),
     )
+    return description, counts[:, -1]

@@ -6,7 +6,7 @@ from functools import reduce
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped
+from jaxtyping import Array, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell
 from polyjax.device import sum_together
@@ -20,6 +20,8 @@ _VALUE_BITS = 23
 _STEPS = 2**14
 _ALIGNER = np.float32(2**_VALUE_BITS / _STEPS)
 
+_Totals = Int[Array, "beads 2 radii values"]
+
 
 def neighbor_sums(
     pair_values: Callable[[PyTree, PyTree], Sequence[Float[Array, "..."]]],
@@ -28,7 +30,6 @@ def neighbor_sums(
     radii: Float[Array, " radii"],
     attributes: PyTree[Shaped[Array, " beads"]],
     check_range: bool = True,
-    wanted: Bool[Array, " beads"] | None = None,
 ) -> tuple[Float[Array, "beads radii values"], Int[Array, "beads radii"]]:
     """For each bead and radius, sum values over the other beads, and images, closer than that.
 
@@ -39,7 +40,6 @@ def neighbor_sums(
     Returns:
         The sums and the counts. Sums are NaN for a bead with over `MAX_NEIGHBORS` neighbours, or
         with a value out of range; without `check_range`, which is faster, those are garbage.
-        So are those of beads that are not `wanted`, which saves their share of the time.
     """
     if check_range:
 
@@ -49,17 +49,17 @@ def neighbor_sums(
             return [(~in_range).astype(jnp.float32), *(jnp.clip(v, 0, 1) for v in values)]
 
         sums, counts = neighbor_sums(
-            with_alarm, positions, cell, radii, attributes, check_range=False, wanted=wanted
+            with_alarm, positions, cell, radii, attributes, check_range=False
         )
         return jnp.where(sums[..., :1] > 0, jnp.nan, sums[..., 1:]), counts
 
     with_itself = jnp.stack(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
-    )
-    n_beads, n_values = with_itself.shape
+    )[:, None]
     descending = jnp.sort(radii, descending=True)
+    rank = (descending > radii[:, None]).sum(axis=1)
 
-    def add_tiles(totals: Int[Array, "beads sums"], tiles: Tiles) -> Int[Array, "beads sums"]:
+    def add_tiles(totals: _Totals, tiles: Tiles) -> _Totals:
         distance_squared = tiles.distance_squared
         packed = [
             _pack(value) for value in pair_values(tiles.own.attributes, tiles.other.attributes)
@@ -68,13 +68,12 @@ def neighbor_sums(
         for radius in descending:  # masking the masked again needs one mask register, not eight
             packed = [jnp.where(distance_squared < radius * radius, pair, 0) for pair in packed]
             terms += packed
-        sums = sum_together(terms)
-        return totals.at[tiles.rows].add(_unpack(jnp.stack(sums, axis=-1)), mode="drop")
+        sums = jnp.stack(sum_together(terms), axis=-1).reshape(tiles.rows.size, len(radii), -1)
+        return totals.at[tiles.rows.ravel()].add(jnp.stack(_unpack(sums[:, rank]), 1), mode="drop")
 
-    totals = -_unpack(jnp.tile(with_itself, len(radii)))
-    totals = fold_neighbors(add_tiles, totals, positions, cell, descending[0], attributes, wanted)
-    rank = (descending > radii[:, None]).sum(axis=1)
-    sums, counts = jnp.unstack(totals.reshape(n_beads, 2, len(radii), n_values)[:, :, rank], axis=1)
+    totals = jnp.zeros((len(positions), 2, len(radii), with_itself.shape[-1]), jnp.int32)
+    totals = fold_neighbors(add_tiles, totals, positions, cell, descending[0], attributes)
+    sums, counts = map(jnp.subtract, jnp.unstack(totals, axis=1), _unpack(with_itself))
     return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]
 
 
@@ -84,6 +83,6 @@ def _pack(value: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
     return bits - (_ALIGNER.view(np.int32) - np.int32(2**_VALUE_BITS))
 
 
-def _unpack(packed: Int[Array, "*rows n"]) -> Int[Array, "*rows 2*n"]:
-    counts = lax.shift_right_logical(packed, np.int32(_VALUE_BITS))
-    return jnp.concatenate([packed & (2**_VALUE_BITS - 1), counts], axis=-1)
+def _unpack(packed: Int[Array, "*shape"]) -> list[Int[Array, "*shape"]]:
+    """The values and the counts."""
+    return [packed & (2**_VALUE_BITS - 1), lax.shift_right_logical(packed, np.int32(_VALUE_BITS))]

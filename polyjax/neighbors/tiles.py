@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped
+from jaxtyping import Array, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell, to_cartesian
 from polyjax.device import after_storing, by_device
@@ -52,22 +52,17 @@ def fold_neighbors(
     cell: Cell,
     cutoff: Float[Array, ""] | float,
     attributes: PyTree[Shaped[Array, " beads"]] = (),
-    wanted: Bool[Array, " beads"] | None = None,
 ) -> State:
     """Pass `state` through `visit(state, tiles)` for batch after batch of tiles.
 
     Every ordered pair closer than `cutoff` is in exactly one tile, for each periodic image, each
     bead with itself included. Tiles hold more distant pairs too, which `visit` must mask.
     A position of NaN stands for no bead, so that frames of different sizes can share one shape.
-    Blocks without a `wanted` bead are passed over, though their beads still serve as candidates.
     """
     columns = sort_into_columns(positions.T, cell, cutoff)
     beads = Beads(tuple(columns.positions), jax.tree.map(lambda a: a[columns.order], attributes))
     chunked = jax.tree.map(lambda a: jnp.pad(a, (0, -len(a) % CHUNK)).reshape(-1, CHUNK), beads)
 
-    wanted_before = (
-        None if wanted is None else jnp.cumulative_sum(wanted[columns.order], include_initial=True)
-    )
     likely_jobs = len(positions) // BLOCK * 5 // 4 + 8
     jobs_per_batch = min(by_device(cpu=4096, accelerator=65536), likely_jobs)
     tiles_per_step = min(
@@ -84,10 +79,9 @@ def fold_neighbors(
             # Or the gathering is redone for each bead of a block, at twice the cost.
             return after_storing(tiles, lambda tiles: visit(state, _broadcastable(tiles)), state)
 
-        sizes = candidates.chunk_counts
-        if wanted_before is not None:
-            sizes *= wanted_before[candidates.block_stop] > wanted_before[candidates.block_start]
-        return fold_tiles(visit_step, state, sizes, CHUNKS_PER_TILE, tiles_per_step)
+        return fold_tiles(
+            visit_step, state, candidates.chunk_counts, CHUNKS_PER_TILE, tiles_per_step
+        )
 
     return lax.fori_loop(0, ceil_divide(count_jobs(columns), jobs_per_batch), visit_batch, state)
 

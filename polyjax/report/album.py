@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from polyjax.crystal.analysis import Analyse, Analysis, Analyst
+from polyjax.crystal.domains import Domains
 from polyjax.report.crystal_snapshots import Snapshot
 
 _SHORT_RUN = 32  # frames; beyond it, analysing three again costs under a tenth
@@ -26,6 +27,13 @@ class Album:
         for index, analysis in zip(missing, self.analyst.analyse(missing), strict=True):
             self._take(index, analysis)
         return [self._taken[index] for index in indices]
+
+    def feature(self, index: int) -> tuple[Snapshot, Domains]:
+        """A frame cut through its own crystal, where the others follow the last frame's."""
+        (analysis,) = self.analyst.analyse([index])
+        if analysis is not self.analyst.last:
+            self._taken[index] = Snapshot.take(analysis, self.bonds, None)
+        return self._taken[index], analysis.domains
 
     def _take(self, index: int, analysis: Analysis) -> None:
         self._taken[index] = Snapshot.take(

@@ -29,19 +29,12 @@ def write_crystal_report(
     analyst, fraction = album.analyst, kinetics.fraction[:, 0]
     model, bonds = analyst.model, album.bonds
     featured = len(fraction) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
-    (analysis,) = analyst.analyse([featured])
-    main = Snapshot.take(analysis, bonds, None)
+    main, domains = album.feature(featured)
     snapshots = album.snapshots(sorted(_moments(kinetics) | {featured}))
     with house_style():
         sections = [
-            *_overview(
-                summary,
-                kinetics,
-                snapshots,
-                main,
-                len(bonds),
-            ),
-            *nuclei_sections(nuclei, analysis.domains, main, featured, analyst.rule),
+            *_overview(summary, kinetics, snapshots, main, len(bonds)),
+            *nuclei_sections(nuclei, domains, main, featured, analyst.rule),
             *_analyses(summary, kinetics, model, main, featured),
             packing_section(packed, model.probe.descriptor, analyst.rule, summary["length_unit"]),
             *_provenance(summary, model),

@@ -16,6 +16,7 @@ from polyjax.box import Box
 from polyjax.chains import Bonds
 from polyjax.crystal import SCHEMES, Labels, Thresholds
 from polyjax.crystal.analysis import Analysis
+from polyjax.frame import Frame
 from polyjax.report.crystal_curves import COLORS
 from polyjax.report.page import CAMERA, FAINT, INK, panels
 
@@ -54,24 +55,20 @@ class Snapshot:
         )
 
         box, first = frame.box, bonds[:, 0]
-        fractions = box.fractional(frame.positions[first] - box.origin)
-        fractions -= np.floor(fractions) * box.periodic
-        crystalline = np.flatnonzero(np.equal(labels.ae[first], 1))
-        crystalline = crystalline[:: len(crystalline) // MOST_BONDS + 1]
-        axis, level = cut or _best_cut(
-            box, fractions, frame.bond_vectors(bonds[crystalline]), crystalline
-        )
-        distance = np.abs((fractions[:, axis] - level + 0.5) % 1 - 0.5) * box.heights[axis]
+        axis, level = cut or _best_cut(frame, bonds, np.asarray(labels.ae))
+        normal = np.linalg.inv(box.matrix)[:, axis]
+        offsets = (frame.positions @ normal)[first] - (box.origin @ normal + level)
+        distance = np.abs(offsets - np.rint(offsets)) * box.heights[axis]
         shown = np.argpartition(distance, min(len(distance), MOST_BONDS) - 1)[:MOST_BONDS]
         shown = shown[np.argsort(distance[shown])]
         vectors = frame.bond_vectors(bonds[shown])
-        starts = fractions[shown] @ box.matrix
+        starts = box.wrap(frame.positions[first[shown]]) - box.origin
         half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors, axis=1).mean()
         return cls(
             frame.step,
             box,
             np.stack([starts, starts + vectors], axis=1),
-            np.column_stack(labels.schemes)[first[shown]],
+            np.column_stack([scheme[first[shown]] for scheme in labels.schemes]),
             analysis.domains.of_bead[first[shown]],
             (axis, level),
             int((distance[shown] < half_slice).sum()),
@@ -82,14 +79,18 @@ class Snapshot:
         )
 
 
-def _best_cut(
-    box: Box, fractions: np.ndarray, vectors: np.ndarray, crystalline: np.ndarray
-) -> tuple[int, float]:
+def _best_cut(frame: Frame, bonds: Bonds, labels: Int[np.ndarray, " beads"]) -> tuple[int, float]:
     """The plane should lie along the stems, where they show as lines and not as dots."""
+    box, crystalline = frame.box, bonds[labels[bonds[:, 0]] == 1]
+    some = crystalline if len(crystalline) else bonds
+    some = some[:: len(some) // MOST_BONDS + 1]
+    fractions = box.fractional(box.wrap(frame.positions[some[:, 0]]) - box.origin)
     if len(crystalline) == 0:
         return 1, float(np.median(fractions[:, 1]))
-    axis = int((np.abs(box.fractional(vectors)).mean(axis=0) * box.heights).argmin())
-    counts, edges = np.histogram(fractions[crystalline, axis], 12, (0, 1))
+    axis = int(
+        (np.abs(box.fractional(frame.bond_vectors(some))).mean(axis=0) * box.heights).argmin()
+    )
+    counts, edges = np.histogram(fractions[:, axis], 12, (0, 1))
     return axis, float(edges[counts.argmax() : counts.argmax() + 2].mean())
 
 

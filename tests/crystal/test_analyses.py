@@ -66,7 +66,7 @@ def test_a_tally_matches_brute_force(sample, sample_model):
     frame, strands = sample[7], sample_model.probe.descriptor.strands(sample[7].chains)
     measurement = sample_model.probe.measure(frame, strands)
     labels, last = sample_model.label(frame), sample_model.label(sample[22])
-    found = tally(measurement, strands, labels, jnp.stack(last.schemes), 3.0)
+    found = tally(measurement, strands, labels, jnp.stack(last.schemes))
     crystalline = np.array(labels.schemes) == 1
     np.testing.assert_array_equal(found.shared, crystalline.astype(int) @ crystalline.T)
     np.testing.assert_array_equal(
