@@ -21,12 +21,15 @@ from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError
 from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
-from polyjax.learn.networks import Autoencoder
+from polyjax.learn.networks import Autoencoder, encode_by_all
 from polyjax.learn.training import Examples, Schedule, train
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
 
 _CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half
+
+_encode = jax.jit(encode_by_all, static_argnums=0)
+_posteriors = jax.jit(jax.vmap(Mixture.posterior))
 
 
 def fit_crystal(
@@ -73,8 +76,7 @@ def fit_series(
         keys[1:],
         checkpoints,
     )
-    encode = jax.jit(jax.vmap(partial(autoencoder.apply, method="encode"), in_axes=(0, None)))
-    latents = np.asarray(encode(autoencoders, inputs))
+    latents = np.asarray(_encode(autoencoder, autoencoders, inputs))
     mixtures = _fit_mixtures(latents, min(method.components, len(inputs) // 10), seed, checkpoints)
     boundary = phase_boundary(found.order_histogram)
 
@@ -159,7 +161,7 @@ def _name_components(
     boundary: float,
 ) -> Float[np.ndarray, "members components"]:
     """How crystalline each component is, by the mean order of its beads; of two, the higher is."""
-    shares = np.asarray(jax.jit(jax.vmap(Mixture.posterior))(mixtures, latents))
+    shares = np.asarray(_posteriors(mixtures, latents))
     mean_order = order @ shares / (shares.sum(axis=1) + 1e-30)
     if mean_order.shape[1] == 2:
         return np.eye(2, dtype=np.float32)[mean_order.argmax(axis=1)]

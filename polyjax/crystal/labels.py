@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -15,7 +14,7 @@ from polyjax.crystal.probe import Measurement
 from polyjax.device import after_storing, by_device, map_rows, sum_together, wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
-from polyjax.learn.networks import Autoencoder, Classifier
+from polyjax.learn.networks import Autoencoder, Classifier, encode_by_all
 
 SCHEMES = ("ae", "sf", "sl", "ao")
 
@@ -103,8 +102,7 @@ def assign_labels(
     def judge(fingerprints: Float[Array, "rows size"]) -> _Verdict:
         features = legendre(fingerprints)
         inputs = features * weights.column_scale
-        encode = partial(autoencoder.apply, x=inputs, method="encode")
-        latents = jnp.asarray(jax.vmap(encode)(weights.autoencoders))
+        latents = encode_by_all(autoencoder, weights.autoencoders, inputs)
         votes = after_storing(
             latents.mT,  # each coordinate in a row of its own
             lambda stored: jax.vmap(Mixture.expectation)(

@@ -110,8 +110,8 @@ class Probe:
         positions, cell = to_device(
             frame, max(self.descriptor.R_max, Descriptor.R_max * self.scale, radius)
         )
-        lengths = jax.device_put((np.float32(self.longest_bond), np.float32(radius)))
-        return _measure(positions, cell, strands, *lengths, self.descriptor, self.scale)
+        longest, reach = jax.device_put((np.float32(self.longest_bond), np.float32(radius)))
+        return _measure(positions, cell, strands, longest, reach, self.descriptor, self.scale)
 
     def check_bonds(
         self, frame: Frame, rows: Int[Array | np.ndarray, " slots"], broken_slot: int

@@ -100,7 +100,7 @@ def three_body_histograms(
         )
         sides = [[take(axis, row) for axis in vectors] for row in rows]
         counted = first + jnp.arange(_TILE) < n_triples[site]
-        features = after_storing(sides, lambda sides: _features(*sides, bins))
+        features = after_storing(sides, lambda sides: _features(sides[0], sides[1], bins))
         features = [jnp.where(counted, each, jnp.inf) for each in features]
         # As integers, tiles add up alike in any order, which a GPU does not fix.
         shares = _slices(features, bins) * (_TILE / jnp.maximum(n_triples[site], 1))

@@ -1,7 +1,7 @@
 """Clusters, found by scikit-learn on a sample and applied on the device."""
 
 import warnings
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -26,26 +26,25 @@ class Mixture(NamedTuple):
     def posterior(
         self, points: Float[Array | np.ndarray, "rows 2"]
     ) -> Float[Array, "rows components"]:
-        return jax.nn.softmax(jnp.stack(self._log_densities(points), axis=1))
+        return jax.nn.softmax(jax.vmap(partial(_log_density, points), out_axes=1)(*self))
 
     def expectation(
         self, points: Float[Array, "rows 2"], values: Float[Array | np.ndarray, " components"]
     ) -> Float[Array, " rows"]:
         """`posterior(points) @ values`. Written out by component, it vectorises over the rows."""
-        logs = self._log_densities(points)
+        logs = list(map(partial(_log_density, points), *self))
         highest = reduce(jnp.maximum, logs)
         weights = [jnp.exp(each - highest) for each in logs]
         return reduce(jnp.add, map(jnp.multiply, weights, values)) / reduce(jnp.add, weights)
 
-    def _log_densities(
-        self, points: Float[Array | np.ndarray, "rows 2"]
-    ) -> list[Float[Array, " rows"]]:
-        def of_component(log_peak: Any, mean: Any, whitening: Any) -> Array:
-            x, y = points[:, 0] - mean[0], points[:, 1] - mean[1]
-            u, v = x * whitening[0, 0], x * whitening[0, 1] + y * whitening[1, 1]
-            return jnp.asarray(log_peak - (u * u + v * v) / 2)
 
-        return list(map(of_component, *self))
+def _log_density(
+    points: Float[Array | np.ndarray, "rows 2"], log_peak: Any, mean: Any, whitening: Any
+) -> Float[Array, " rows"]:
+    """Of one weighted component."""
+    x, y = points[:, 0] - mean[0], points[:, 1] - mean[1]
+    u, v = x * whitening[0, 0], x * whitening[0, 1] + y * whitening[1, 1]
+    return jnp.asarray(log_peak - (u * u + v * v) / 2)
 
 
 def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:

@@ -3,8 +3,9 @@
 from functools import partial
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
 LATENT_SIZE = 2
 
@@ -39,6 +40,13 @@ class Autoencoder(nn.Module):
         for layer in self.decoder:
             x = _elu(layer(x))
         return x
+
+
+def encode_by_all(
+    autoencoder: Autoencoder, members: PyTree, x: Float[Array, "rows size"]
+) -> Float[Array, "members rows 2"]:
+    """With the parameters of an ensemble on a leading axis."""
+    return jnp.asarray(jax.vmap(partial(autoencoder.apply, x=x, method="encode"))(members))
 
 
 class Classifier(nn.Module):

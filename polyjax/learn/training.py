@@ -1,8 +1,9 @@
 """Training an ensemble of networks: a `scan` over epochs, under a sharded `vmap` over members."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -12,6 +13,7 @@ import numpy as np
 import optax
 from jax import lax
 from jax.flatten_util import ravel_pytree
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
 from polyjax.parallel import gather, mesh_for, on_shards, scatter
@@ -64,55 +66,12 @@ def train(
     name = type(network).__name__.lower()
     mesh, members = mesh_for(len(keys)), len(keys)
     seeds = scatter(jax.random.key_data(keys), mesh)
-    batch_size = min(schedule.batch_size, len(training.inputs))
-    batches = len(training.inputs) // batch_size
-
-    initialise = partial(network.init, x=jnp.asarray(training.inputs[:1]))
-    shapes = jax.eval_shape(initialise, keys[0])
-    _, unflatten = ravel_pytree(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes))
-    rate = optax.cosine_decay_schedule(
-        schedule.learning_rate, schedule.epochs * batches, alpha=schedule.final_rate_share
-    )
-    adam = optax.chain(optax.add_decayed_weights(2 * schedule.l2), optax.adam(rate))
-    plateau = optax.contrib.reduce_on_plateau(factor=0.5, patience=schedule.patience)
-
-    def mean_loss(weights: Array, examples: Examples) -> Float[Array, ""]:
-        return loss(network.apply(unflatten(weights), examples.inputs), examples.targets).mean()
-
-    def start(key: PRNGKeyArray) -> _State:
-        weights, _ = ravel_pytree(initialise(key))
-        return _State(weights, adam.init(weights), plateau.init(weights))
-
-    def run_batch(state: _State, batch: Examples) -> tuple[_State, Float[Array, ""]]:
-        value, gradient = jax.value_and_grad(mean_loss)(state.weights, batch)
-        change, adam_state = adam.update(gradient, state.adam, state.weights)
-        return _State(
-            state.weights + state.plateau.scale * change, adam_state, state.plateau
-        ), value
-
-    def run_epochs(
-        state: _State,
-        seed: UInt32[Array, "2"],
-        epochs: Int[Array, " epochs"],
-        data: tuple[Examples, Examples],
-    ) -> tuple[_State, Float[Array, "epochs 2"]]:
-        def run_epoch(state: _State, epoch: Int[Array, ""]) -> tuple[_State, Float[Array, "2"]]:
-            order = jax.random.permutation(jax.random.fold_in(seed, epoch), len(data[0].inputs))
-            rows = order[: batches * batch_size].reshape(batches, batch_size)
-            state, losses = lax.scan(run_batch, state, jax.tree.map(lambda a: a[rows], data[0]))
-            held_out = mean_loss(state.weights, data[1])
-            _, plateau_state = plateau.update(state.weights, state.plateau, value=held_out)
-            return state._replace(plateau=plateau_state), jnp.stack([losses.mean(), held_out])
-
-        return lax.scan(run_epoch, state, epochs)
-
-    ensemble = jax.vmap(run_epochs, in_axes=(0, 0, None, None))
-    run_leg = jax.jit(on_shards(ensemble, mesh, n_sharded=2, n_shared=2))
-    leaves, layout = jax.tree.flatten(jax.jit(jax.vmap(start))(keys))
+    trainer = _Trainer(network, loss, schedule, *training.inputs.shape)
+    leaves, layout = jax.tree.flatten(trainer.start(keys))
 
     def advance(leaves: list, epochs: np.ndarray) -> list[np.ndarray]:
         states = scatter(jax.tree.unflatten(layout, leaves), mesh)
-        advanced = run_leg(states, seeds, epochs, (training, validation))
+        advanced = trainer.run_leg(mesh, states, seeds, epochs, (training, validation))
         return gather(jax.tree.leaves(advanced), mesh, members)
 
     history = []
@@ -121,5 +80,85 @@ def train(
         epochs = np.arange(first, min(first + leg, schedule.epochs))
         *leaves, losses = checkpoints.remember(f"{name}-{first}", partial(advance, leaves, epochs))
         history.append(losses)
-    weights = jax.tree.unflatten(layout, leaves).weights
-    return jax.jit(jax.vmap(unflatten))(weights), np.hstack(history)
+    return trainer.parameters(jax.tree.unflatten(layout, leaves).weights), np.hstack(history)
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    """All that is compiled in. Equal trainers share their code, as the jobs of a sweep do."""
+
+    network: nn.Module
+    loss: Callable[..., Array]
+    schedule: Schedule
+    n_rows: int
+    size: int
+
+    @partial(jax.jit, static_argnums=0)
+    def start(self, keys: Key[Array, " members"]) -> _State:
+        def start_member(key: PRNGKeyArray) -> _State:
+            weights, _ = ravel_pytree(self._initialise(key))
+            return _State(weights, self._adam.init(weights), self._plateau.init(weights))
+
+        return jax.vmap(start_member)(keys)
+
+    @partial(jax.jit, static_argnums=(0, 1))
+    def run_leg(self, mesh: Mesh, *arguments: PyTree) -> tuple[_State, Array]:
+        ensemble = jax.vmap(self._run_epochs, in_axes=(0, 0, None, None))
+        return on_shards(ensemble, mesh, n_sharded=2, n_shared=2)(*arguments)
+
+    @partial(jax.jit, static_argnums=0)
+    def parameters(self, weights: Float[Array, "members weights"]) -> PyTree:
+        return jax.vmap(self._unflatten)(weights)
+
+    @property
+    def _batch_shape(self) -> tuple[int, int]:
+        batch_size = min(self.schedule.batch_size, self.n_rows)
+        return self.n_rows // batch_size, batch_size
+
+    @property
+    def _adam(self) -> optax.GradientTransformation:
+        schedule = self.schedule
+        steps = schedule.epochs * self._batch_shape[0]
+        rate = optax.cosine_decay_schedule(schedule.learning_rate, steps, schedule.final_rate_share)
+        return optax.chain(optax.add_decayed_weights(2 * schedule.l2), optax.adam(rate))
+
+    @property
+    def _plateau(self) -> optax.GradientTransformationExtraArgs:
+        return optax.contrib.reduce_on_plateau(factor=0.5, patience=self.schedule.patience)
+
+    @cached_property
+    def _unflatten(self) -> Callable[[Array], PyTree]:
+        shapes = jax.eval_shape(lambda: self._initialise(jax.random.key(0)))
+        return ravel_pytree(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes))[1]
+
+    def _initialise(self, key: PRNGKeyArray) -> PyTree:
+        return self.network.init(key, jnp.zeros((1, self.size)))
+
+    def _mean_loss(self, weights: Array, examples: Examples) -> Float[Array, ""]:
+        outputs = self.network.apply(self._unflatten(weights), examples.inputs)
+        return self.loss(outputs, examples.targets).mean()
+
+    def _run_batch(self, state: _State, batch: Examples) -> tuple[_State, Float[Array, ""]]:
+        value, gradient = jax.value_and_grad(self._mean_loss)(state.weights, batch)
+        change, adam = self._adam.update(gradient, state.adam, state.weights)
+        return _State(state.weights + state.plateau.scale * change, adam, state.plateau), value
+
+    def _run_epochs(
+        self,
+        state: _State,
+        seed: UInt32[Array, "2"],
+        epochs: Int[Array, " epochs"],
+        data: tuple[Examples, Examples],
+    ) -> tuple[_State, Float[Array, "epochs 2"]]:
+        training, validation = data
+
+        def run_epoch(state: _State, epoch: Int[Array, ""]) -> tuple[_State, Float[Array, "2"]]:
+            order = jax.random.permutation(jax.random.fold_in(seed, epoch), self.n_rows)
+            rows = order[: math.prod(self._batch_shape)].reshape(self._batch_shape)
+            batches = jax.tree.map(lambda column: column[rows], training)
+            state, losses = lax.scan(self._run_batch, state, batches)
+            held_out = self._mean_loss(state.weights, validation)
+            _, plateau = self._plateau.update(state.weights, state.plateau, value=held_out)
+            return state._replace(plateau=plateau), jnp.stack([losses.mean(), held_out])
+
+        return lax.scan(run_epoch, state, epochs)
