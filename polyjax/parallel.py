@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from polyjax.device import in_float32
+from polyjax.xla import in_float32
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Each worker keeps to its own cores, or XLA's threads would spin while they wait for one."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        number, count = int(config.workerinput["workerid"][2:]), config.workerinput["workercount"]
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[number::count] or cores)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
     """Compiling takes most of the time, and many tests, in each worker, compile the same."""

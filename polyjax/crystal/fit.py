@@ -17,13 +17,13 @@ from polyjax.crystal.probe import Probe
 from polyjax.crystal.series import Ends, Series
 from polyjax.crystal.survey import survey
 from polyjax.descriptors import Descriptor
-from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError
 from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
 from polyjax.learn.training import Examples, Schedule, train
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
+from polyjax.xla import in_float32
 
 _CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half

@@ -11,10 +11,11 @@ from jaxtyping import Array, Bool, Float, Int8, PyTree
 
 from polyjax.crystal.order import legendre
 from polyjax.crystal.probe import Measurement
-from polyjax.device import after_storing, by_device, map_rows, sum_together, wide_jit
+from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder, Classifier, encode_by_all
+from polyjax.xla import after_storing, map_rows, sum_together, wide_jit
 
 SCHEMES = ("ae", "sf", "sl", "ao")
 

@@ -8,8 +8,8 @@ from jaxtyping import Array, Bool, Float, Int
 from polyjax.cell import Cell, dot
 from polyjax.descriptors import Strands
 from polyjax.descriptors.strands import directions_along
-from polyjax.device import wide_jit
 from polyjax.neighbors import Tiles, fold_neighbors
+from polyjax.xla import wide_jit
 
 LIKE_DIRECTION = 0.85
 """The least cos^2 between linked beads: 23 degrees."""

@@ -15,9 +15,10 @@ from polyjax.descriptors import Description, Descriptor, Strands, describe
 from polyjax.descriptors.fingerprint import describe_and_count
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale
 from polyjax.descriptors.strands import bond_vectors
-from polyjax.device import to_device, wide_jit
+from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.xla import wide_jit
 
 _PACKED_NEIGHBORS = 35  # at the paper's R_max, where a straight chain alone has 14 and a melt 400
 _COMPACTNESS_RADIUS = 3.0

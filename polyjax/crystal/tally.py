@@ -9,8 +9,8 @@ from jaxtyping import Array, Float, Int
 from polyjax.crystal.labels import Labels
 from polyjax.crystal.probe import Measurement
 from polyjax.descriptors import Strands
-from polyjax.device import sum_together, wide_jit
 from polyjax.neighbors import neighbor_sums
+from polyjax.xla import sum_together, wide_jit
 
 COMPACTNESS_BINS = 20
 

@@ -14,9 +14,10 @@ from polyjax.descriptors.conformation import stem_lengths, window_alignment
 from polyjax.descriptors.environment import alignment_sums, mean_alignment
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
 from polyjax.descriptors.strands import Strands, bead_directions, bond_vectors, chord_directions
-from polyjax.device import to_device, wide_jit
+from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.xla import wide_jit
 
 MAX_SHELLS = 64
 MAX_N_MAX = 10

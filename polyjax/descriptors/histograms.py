@@ -13,12 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from polyjax.device import after_storing, by_device, sum_together, take, wide_jit
+from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
 from polyjax.neighbors.columns import bisect, sort_with_rows
 from polyjax.neighbors.tiling import fold_tiles
+from polyjax.xla import after_storing, sum_together, take, wide_jit
 
 MAX_NEIGHBORS = 4000
 MAX_BINS = 64
@@ -113,7 +114,7 @@ def three_body_histograms(
     return jnp.where(feasible, slices.reshape(n_sites, -1), jnp.nan), counts
 
 
-_three_body_histograms = wide_jit("n_sites", "bins")(three_body_histograms)
+_three_body_histograms = wide_jit("n_sites", "bins", threads=False)(three_body_histograms)
 
 
 def _pair_up(

@@ -11,9 +11,9 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from polyjax.cell import dot
-from polyjax.device import wide_jit
 from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
+from polyjax.xla import wide_jit
 
 _PerBead = Float[Array | np.ndarray, " beads"]
 

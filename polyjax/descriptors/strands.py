@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell, dot, wrap
 from polyjax.chains import Chains
-from polyjax.device import in_float32
+from polyjax.xla import in_float32
 
 _PerBead = Int[Array, " beads"]
 

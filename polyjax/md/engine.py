@@ -11,11 +11,11 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell, heights
-from polyjax.device import wide_jit
 from polyjax.md.forces import ForceField, Forces, Group, PairTerm, Topology, energies, forces
 from polyjax.md.integrators import Conditions, Integrator, State
 from polyjax.md.pair_list import PairList, Room, build_list, separation
 from polyjax.parallel import on_shards
+from polyjax.xla import wide_jit
 
 _RUNS = "runs"
 

@@ -11,8 +11,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell, dot
 from polyjax.chains import Chains
-from polyjax.device import after_storing, sum_together, take
 from polyjax.md.pair_list import ListPlan, PairList, separation
+from polyjax.xla import after_storing, sum_together, take
 
 Law = Callable[[Array], tuple[Array, Array]]
 """From r^2 to the energy and the repulsion over r; or from a cosine to energy and slope."""

@@ -16,9 +16,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.cell import Cell
-from polyjax.device import after_storing, sum_together, take
 from polyjax.neighbors.columns import sort_with_rows
 from polyjax.neighbors.pairs import nth_highest_bit
+from polyjax.xla import after_storing, sum_together, take
 
 LANES = 16
 """Bins and rows hold multiples of this, so that every loop runs in whole vectors."""

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from polyjax.box import Box
-from polyjax.device import by_device, in_float32
+from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError, check_range
 from polyjax.frame import Frame
 from polyjax.md.checks import check_box, check_start
@@ -19,6 +19,7 @@ from polyjax.md.integrators import Integrator, State
 from polyjax.md.pair_list import Room
 from polyjax.md.schedule import Schedule
 from polyjax.parallel import gather, mesh_for, scatter
+from polyjax.xla import in_float32
 
 DEFAULT_DT = 0.01
 

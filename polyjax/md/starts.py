@@ -9,12 +9,12 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from polyjax.cell import dot
-from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.frame import Frame
 from polyjax.md.fields import COPOLYMER, PVA
 from polyjax.md.forces import ForceField
 from polyjax.md.sequences import checked_sequence
+from polyjax.xla import in_float32
 
 MAX_BUILT_BEADS = 10**7
 COPOLYMER_DENSITY = 0.125

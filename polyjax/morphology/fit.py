@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from polyjax.device import in_float32
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.trajectory import Frames, pick
@@ -14,6 +13,7 @@ from polyjax.morphology.lens import Lens
 from polyjax.morphology.model import MorphologyModel
 from polyjax.parallel import on_devices
 from polyjax.progress import NO_CHECKPOINTS, Checkpoints
+from polyjax.xla import in_float32
 
 FEWEST_FRAMES = 8
 """For a global map."""

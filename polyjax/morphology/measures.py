@@ -8,12 +8,13 @@ from scipy.sparse.csgraph import connected_components
 
 from polyjax.cell import Cell
 from polyjax.chains import Chains
-from polyjax.device import MAX_MEAN_NEIGHBORS, in_float32, mean_neighbors, to_device, wide_jit
+from polyjax.device import MAX_MEAN_NEIGHBORS, mean_neighbors, to_device
 from polyjax.frame import Frame
 from polyjax.morphology.lens import PAPER_CUTOFF, frame_scale
 from polyjax.morphology.sites import chains_if_any
 from polyjax.morphology.surface import surface_measures
 from polyjax.neighbors import neighbor_list, neighbor_sums
+from polyjax.xla import in_float32, wide_jit
 
 TITLES = {
     "clusters": "clusters",

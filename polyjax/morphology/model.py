@@ -10,12 +10,12 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from polyjax import store
-from polyjax.device import in_float32
 from polyjax.frame import Frame
 from polyjax.learn.umap import Umap, transform
 from polyjax.morphology.alignment import Similarity
 from polyjax.morphology.lens import Lens, View
 from polyjax.morphology.sites import SiteRule
+from polyjax.xla import in_float32
 
 GLOBAL_BINS = 36
 NOVELTY_LIMIT = 2.0

@@ -10,21 +10,13 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.cell import Cell
-from polyjax.device import (
-    after_storing,
-    by_device,
-    mean_neighbors,
-    rounded_up,
-    sum_together,
-    take,
-    to_device,
-    wide_jit,
-)
+from polyjax.device import by_device, mean_neighbors, rounded_up, to_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.neighbors.candidates import CHUNK
 from polyjax.neighbors.columns import BLOCK
 from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
+from polyjax.xla import after_storing, sum_together, take, wide_jit
 
 MAX_PAIRS = 2**29
 
@@ -120,7 +112,7 @@ def close_pairs(
     )
 
 
-_close_pairs = wide_jit("capacity")(close_pairs)
+_close_pairs = wide_jit("capacity", threads=False)(close_pairs)
 
 
 def _pick(tiles: Tiles, own: Int[Array, " n"], other: Int[Array, " n"]) -> Pairs:

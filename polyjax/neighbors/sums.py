@@ -9,8 +9,8 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell
-from polyjax.device import sum_together
 from polyjax.neighbors.tiles import Tiles, fold_neighbors
+from polyjax.xla import sum_together
 
 MAX_NEIGHBORS = 131_000
 """Beyond this the integer sum of one bead could overflow."""

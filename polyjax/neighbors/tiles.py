@@ -13,10 +13,11 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
 from polyjax.cell import Cell, to_cartesian
-from polyjax.device import after_storing, by_device
+from polyjax.device import by_device
 from polyjax.neighbors.candidates import CHUNK, Candidates, count_jobs, find_candidates
 from polyjax.neighbors.columns import BLOCK, Columns, sort_into_columns
 from polyjax.neighbors.tiling import State, ceil_divide, fold_tiles
+from polyjax.xla import after_storing
 
 CHUNKS_PER_TILE = 31
 """496 candidates: the most whose count fits the nine bits that `neighbor_sums` has for it."""

@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.spatial.distance import cdist
 
-from polyjax.device import wide_jit
 from polyjax.errors import PolyjaxError
 from polyjax.learn.umap.graph import fuzzy_graph
 from polyjax.learn.umap.layout import optimise_layout, similarity_curve, spectral_start
 from polyjax.learn.umap.nearest import nearest
+from polyjax.xla import wide_jit
 
 _Matrix = Array | np.ndarray
 

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.device import by_device, take
+from polyjax.device import by_device
+from polyjax.xla import take
 
 _GROUP = 16
 _SPARE = 2  # for ties that rounding in the matrix product breaks the wrong way
