@@ -94,7 +94,7 @@ def close_pairs(
             rank = number * window + jnp.arange(window)
             place = jnp.where(rank < ends[-1], count + rank, capacity)
             marks = jnp.asarray(pairs.i).at[place].get(mode="fill", fill_value=-1)
-            word = jnp.maximum(lax.cummax(marks), jnp.searchsorted(ends, rank[0] + 1))
+            word = lax.cummax(marks.at[0].set(jnp.searchsorted(ends, rank[0] + 1).astype(int)))
             lane = nth_highest_bit(take(words, word), take(ends, word) - rank)
             own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
             other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane
