@@ -24,7 +24,8 @@ from polyjax.xla import in_float32
 DEFAULT_DT = 0.01
 
 _Tree = TypeVar("_Tree")
-_PUSH_OFF_ROUNDS, _PUSH_OFF_STEPS, _PUSH_OFF_DT = 20, 20, 0.002
+# Hardening ten times as fast traps one bond in a thousand across another, where it stays.
+_HARDENING_ROUNDS, _SETTLING_ROUNDS, _PUSH_OFF_STEPS, _PUSH_OFF_DT = 40, 5, 40, 0.005
 
 
 class Simulation:
@@ -81,8 +82,8 @@ class Simulation:
     def push_off(self) -> None:
         """Part overlapping beads, by a repulsion that hardens while the heat is taken away."""
         rooms, core = self.rooms, self.field.pairs[0]
-        distances = np.linspace(0.9 * core.cutoff, core.closest, _PUSH_OFF_ROUNDS).tolist()
-        for number, closest in enumerate(distances + [core.closest] * _PUSH_OFF_ROUNDS, start=1):
+        distances = np.linspace(0.97 * core.cutoff, core.closest, _HARDENING_ROUNDS).tolist()
+        for number, closest in enumerate(distances + [core.closest] * _SETTLING_ROUNDS, start=1):
             self._advance(Chunk(_PUSH_OFF_STEPS, _PUSH_OFF_DT, self._temperature, 0.0, 0, closest))
             self._draw_momenta(number)
         self.rooms = rooms  # the overlaps were the most crowded that it gets
