@@ -26,6 +26,10 @@ def samples(simulation, schedule, steps):
     return Thermo(*np.array([simulation.run(schedule, step) for step in steps])[..., 0].T)
 
 
+def longest_bond(frame):
+    return np.linalg.norm(np.diff(frame.positions[frame.bonds], axis=1), axis=2).max()
+
+
 @pytest.fixture(scope="module")
 def melt():
     simulation = Simulation([pva_melt(30, 100, 0.85)], PVA, NoseHoover(), 0.85, [0])
@@ -50,6 +54,11 @@ def test_a_built_melt_settles_at_lammps_values(melt):
     assert thermo.E_pair.mean() == pytest.approx(0.3763, rel=0.03)
     assert thermo.E_bond.mean() == pytest.approx(0.4579, rel=0.03)
     assert thermo.E_angle.mean() == pytest.approx(1.9585, rel=0.03)
+
+
+def test_pushing_off_leaves_no_bond_stretched_across_another(melt, solution):
+    assert longest_bond(melt[0]) < 0.62
+    assert longest_bond(solution[0]) < 1.15
 
 
 def test_the_copolymer_holds_its_temperature_and_follows_lammps(solution):
@@ -89,7 +98,7 @@ def test_a_wrapped_start_is_made_whole(solution):
     frame, _ = solution
     wrapped = replace(frame, positions=frame.box.wrap(frame.positions))
     (start,) = Simulation([wrapped], COPOLYMER, Langevin(), 0.5, [0]).frames()
-    assert np.linalg.norm(np.diff(start.positions[frame.bonds], axis=1), axis=2).max() < 1.3
+    assert longest_bond(start) < 1.3
 
 
 @pytest.mark.slow
