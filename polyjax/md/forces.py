@@ -121,13 +121,16 @@ def forces(
     cell: Cell,
     closest: Float[Array, ""] | float = 0.0,
 ) -> Forces:
-    """Pairs nearer than `closest` repel no harder than at that distance, to push overlaps apart."""
+    """With `closest`, overlaps are pushed apart: no pair repels harder than at that distance.
+
+    Nothing sticks meanwhile, so that aggregation begins at step 0.
+    """
     total = _bonded_forces(field, topology, positions, cell)
     force, virial = total.force, total.virial
     for term, group, listed in zip(field.pairs, topology.groups, lists, strict=True):
         *sums, work = _sum_pairs(term, group, listed, positions, cell, closest, False)
         on_beads = jnp.stack(sums).at[:, group.place_of].get(mode="fill", fill_value=0)
-        force += on_beads
+        force += jnp.where(closest > 0, 0, on_beads) if term.sticky_only else on_beads
         virial += work.sum() / 2
     return total._replace(force=force, virial=virial)
 

@@ -106,7 +106,7 @@ def close_pairs(
         return pairs, jnp.minimum(count + ends[-1], MAX_PAIRS)
 
     no_row = jnp.full(capacity, -1)
-    nothing = Pairs(no_row, no_row, jnp.zeros((capacity, 3), positions.dtype)), jnp.array(0)
+    nothing = Pairs(no_row, no_row, jnp.zeros((capacity, 3), positions.dtype)), jnp.int32(0)
     return fold_neighbors(
         append_tiles, nothing, positions, cell, cutoff, jnp.arange(len(positions))
     )
