@@ -78,7 +78,7 @@ def draw_scaling(record: Record, path: Path) -> None:
     time, memory = figure.subplots(1, 2, sharex=True)
     ours = [row for row in record["results"] if row["method"] == "polyjax" and "seconds" in row]
     for case, group in groupby(ours, key=lambda row: row["case"]):
-        if len(rows := list(group)) > 1:
+        if len(rows := list(group)) > 1 and rows[0]["unit"] != "frames":
             sizes = [row["size"] for row in rows]
             time.loglog(
                 sizes, [1e6 * row["seconds"] / row["size"] for row in rows], "o-", label=case

@@ -10,6 +10,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from benchmarks.cases import (
     analyses,
     dynamics,
@@ -47,6 +49,7 @@ CASES = {
     "liquid_md": Case(dynamics.liquid, "beads", 4000, (4000,)),
     "files": Case(files.compare, "beads", 7000, (1_008_000,)),
     "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 1_008_000, 1_512_000)),
+    "long_crystal_ae": Case(analyses.long_crystal, "frames", 3, (10, 100)),
     "morphology": Case(analyses.morphology, "frames", 8, (56,)),
 }
 
@@ -80,6 +83,7 @@ def _machine() -> dict[str, Any]:
     return {
         "device": device_name(),
         "cpu": next(names, platform.processor()),
+        "vectors": np.show_config("dicts")["SIMD Extensions"].get("found", []),
         "cores": len(os.sched_getaffinity(0))
         if hasattr(os, "sched_getaffinity")
         else os.cpu_count(),

@@ -1,11 +1,14 @@
 """Both analyses from file to file, report included."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 import polyjax
 from benchmarks.systems import replica
@@ -21,30 +24,41 @@ FRAMES = [0, 5, 10, 14, 18, 22]
 """Of the sample, from the melt to the grown crystal."""
 
 
-def _run(name: str, settings: Any, folder: str) -> dict[str, Any]:
+def _run(name: str, settings: Any, folder: Path | str) -> dict[str, Any]:
     EXPERIMENTS[name].run(settings, Path(folder, "results"))
     return read_summary(Path(folder, "results"))
 
 
-def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
-    """With a stored model, on a text dump of periodic copies of the sample."""
-    sample = polyjax.read(samples.PVA_TRAJECTORY)[FRAMES]
-    expected = float(polyjax.load_model(MODEL).label(sample[-1]).ae.mean())
+@contextmanager
+def _dump_of_copies(n_beads: int, frames: Sequence[int]) -> Iterator[Path]:
+    """A text dump of periodic copies of these frames of the sample."""
+    sample = polyjax.read(samples.PVA_TRAJECTORY)
+    with tempfile.TemporaryDirectory() as folder:
+        with open_annotated(path := Path(folder, "run.lammpstrj")) as writer:
+            for step, index in enumerate(frames):
+                writer.append(replace(replica(sample[index], n_beads), step=step), {})
+        yield path
+
+
+def _measure_labelling(path: Path, repeats: int) -> Row:
+    """With a stored model. The dump ends on the sample's last frame."""
+    last = polyjax.read(samples.PVA_TRAJECTORY)[-1]
+    expected = float(polyjax.load_model(MODEL).label(last).ae.mean())
 
     def check(summary: dict[str, Any]) -> None:
         found = summary["final_fraction"]["ae"]
         require(abs(found - expected) < 0.001, f"a frame has {expected}, and its copies {found}")
 
-    with tempfile.TemporaryDirectory() as folder:
-        with open_annotated(path := Path(folder, "run.lammpstrj")) as writer:
-            for frame in sample:
-                writer.append(replica(frame, n_beads), {})
-        settings = CrystalSettings(
-            data=CrystalDataSettings(str(path)), model=str(MODEL), overwrite=True
-        )
-        few = repeats if n_beads < 10**6 else (repeats + 1) // 2
-        ours = measure("polyjax", lambda: _run("crystal_ae", settings, folder), check, few)
-        yield ours | {"stages": read_summary(Path(folder, "results"))["seconds"]}
+    data = CrystalDataSettings(str(path))
+    settings = CrystalSettings(data=data, model=str(MODEL), overwrite=True)
+    row = measure("polyjax", lambda: _run("crystal_ae", settings, path.parent), check, repeats)
+    return row | {"stages": read_summary(path.with_name("results"))["seconds"]}
+
+
+def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
+    few = repeats if n_beads < 10**6 else (repeats + 1) // 2
+    with _dump_of_copies(n_beads, FRAMES) as path:
+        yield (ours := _measure_labelling(path, few))
 
         def read_and_fingerprint() -> list[tuple[int, ...]]:
             return [
@@ -59,6 +73,14 @@ def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
         yield beside(
             measure("reading and fingerprints alone", read_and_fingerprint, check_shapes, few), ours
         )
+
+
+def long_crystal(n_frames: int, repeats: int) -> Iterator[Row]:
+    """For its peak memory, which must not grow with the frames."""
+    n_beads = 105_000 if n_frames >= 10 else 7000  # the quick size needs no weight
+    frames = np.linspace(FRAMES[0], FRAMES[-1], n_frames).astype(int).tolist()
+    with _dump_of_copies(n_beads, frames) as path:
+        yield _measure_labelling(path, min(repeats, 1))
 
 
 def morphology(n_frames: int, repeats: int) -> Iterator[Row]:

@@ -40,9 +40,10 @@ def melt():
 
 @pytest.fixture(scope="module")
 def solution():
-    simulation = Simulation([copolymer_solution(DIBLOCK, 60)], COPOLYMER, Langevin(), 0.5, [0])
+    """As many chains as LAMMPS had: with 60, the energies of two seeds differ by 5%."""
+    simulation = Simulation([copolymer_solution(DIBLOCK, 200)], COPOLYMER, Langevin(), 0.5, [0])
     simulation.push_off()
-    thermo = samples(simulation, HOLD, [2000, 4000, *range(8000, 12_001, 50)])
+    thermo = samples(simulation, HOLD, [0, 2000, 4000, *range(8000, 14_001, 50)])
     return simulation.frames()[0], thermo
 
 
@@ -63,9 +64,10 @@ def test_pushing_off_leaves_no_bond_stretched_across_another(melt, solution):
 
 def test_the_copolymer_holds_its_temperature_and_follows_lammps(solution):
     _, thermo = solution
-    assert thermo.T[2:].mean() == pytest.approx(0.505, rel=0.02)  # it is still releasing heat
-    assert thermo.E_bond[2:].mean() == pytest.approx(19.445, abs=0.01)
-    assert thermo.E_pair[[0, 1, -1]] == pytest.approx([-1.88, -2.18, -2.45], rel=0.07)
+    assert thermo.E_pair[0] > -0.6  # nothing has aggregated before step 0
+    assert thermo.T[3:].mean() == pytest.approx(0.505, rel=0.02)  # it is still releasing heat
+    assert thermo.E_bond[3:].mean() == pytest.approx(19.445, abs=0.01)
+    assert thermo.E_pair[[1, 2, -1]] == pytest.approx([-1.88, -2.18, -2.46], rel=0.07)
 
 
 @pytest.mark.parametrize(
