@@ -35,7 +35,8 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
         going_on = {"start": switched / "*.gsd", "steps": longer, "frames": 3, "seed": 1}
         later = bench.run(f"to-{stem}-longer", "copolymer_md", going_on)
         placing = {"data.path": [switched / "*.gsd", later / "*.gsd"], "model": the_map / "model"}
-        _, points = places(bench.run(f"to-{stem}-map", "morphology", placing | {"measures": False}))
+        placed = bench.run(f"to-{stem}-map", "morphology", placing | {"measures": False})
+        columns, points = places(placed)
         early, late = (
             part.reshape(len(starts), -1, 2) for part in np.split(points, [11 * len(starts)])
         )
@@ -55,6 +56,8 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
         results[name]["mean move while running on"] = round(
             float(np.linalg.norm(late[:, -1] - late[:, 0], axis=1).mean()), 2
         )
+        ends_outside = columns["outside"][11 * len(starts) :].reshape(len(starts), -1)[:, -1]
+        results[name]["ends outside the map"] = int(ends_outside.sum())
     all_axes[0].legend(fontsize=8)
     return figure, results
 

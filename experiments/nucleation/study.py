@@ -42,12 +42,12 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     shares = columns["ae"] / (columns["ae"].max() or 1)
     moments = [0, int(np.argmax(shares > 0.1)), int(np.argmax(shares > 0.5)), len(frames) - 1]
     for axes, index in zip(all_axes[4:], moments, strict=True):
+        axes.sharex(all_axes[4])
+        axes.sharey(all_axes[4])
         labels, some = model.label(frames[index]), slice(None, None, len(frames[0]) // 5000 + 1)
         colors = np.where(labels.ae[some] == 1, "C0", "0.75")
         axes.scatter(*labels.latent[some].T, c=colors, s=3, linewidths=0)
         axes.set(title=f"T = {columns['T'][index]:.3f}", xlabel="latent 0", ylabel="latent 1")
-        axes.sharex(all_axes[4])
-        axes.sharey(all_axes[4])
 
     summary = json.loads((labelled / "summary.json").read_text())
     in_melt = slice(0, max((summary["onset"] or {"frame": 1})["frame"] // 2, 1))
