@@ -70,7 +70,11 @@ def test_a_crystal_between_the_sampled_frames_is_found(sample):
 
 @pytest.mark.parametrize(
     ("method", "frames", "settings"),
-    [(ROBUST, slice(5), {}), (BRIEF_PAPER, slice(1), {}), (ROBUST, slice(2), {"R_max": 1.6})],
+    [
+        (ROBUST, slice(5), {}),
+        (BRIEF_PAPER, slice(1), {}),
+        pytest.param(ROBUST, slice(2), {"R_max": 1.6}, marks=pytest.mark.slow),
+    ],
     ids=["stretched", "paper", "small radius"],
 )
 def test_a_melt_has_no_crystal_and_its_model_refuses_one(sample, method, frames, settings):

@@ -70,9 +70,8 @@ def test_the_copolymer_holds_its_temperature_and_follows_lammps(solution):
     assert thermo.E_pair[[1, 2, -1]] == pytest.approx([-1.88, -2.18, -2.46], rel=0.07)
 
 
-@pytest.mark.parametrize(
-    ("name", "field"), [pytest.param("melt", PVA, marks=pytest.mark.slow), ("solution", COPOLYMER)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "field"), [("melt", PVA), ("solution", COPOLYMER)])
 def test_energy_and_momentum_are_conserved_without_a_thermostat(request, name, field):
     frame, _ = request.getfixturevalue(name)
     simulation = Simulation([frame], field, Langevin(friction=0), 0.8, [1], dt=0.002)

@@ -27,6 +27,7 @@ def positions(path):
     return np.array([frame.positions for frame in polyjax.read(path)])
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_on_the_same_frames(command, monkeypatch):
     assert not command(*COOLING, "output=calm")
     table = rows("calm/thermo.csv")
