@@ -148,3 +148,8 @@ def test_a_universe_or_a_group_of_it(universe):
     assert frame.ids.tolist() == list(range(11, 21)) and frame.chains.lengths.tolist() == [10]
     np.testing.assert_allclose(frame.positions, POSITIONS[2][10:], atol=1e-5)
     assert universe.trajectory.ts.frame == 0 and read(universe).unit == "Å"
+
+
+def test_xyz_with_carriage_returns_alone_is_told_so(saved):
+    with pytest.raises(PolyjaxError, match="CR alone"):
+        read(saved("2\rtitle\rC 0 0 0\rC 1 0 0\r"))
