@@ -13,7 +13,7 @@ from pathlib import Path
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
-from polyjax.io.trajectory import Source
+from polyjax.io.trajectory import Named, Source
 
 _ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[^#\s\xef]")
 _STEP = re.compile(r"\b(?:timestep|step)\s*[=:]\s*\"?(\d+)", re.IGNORECASE)
@@ -60,6 +60,10 @@ class CountedFile(Source):
                 yield text.parse_at(
                     self.path, start, partial(self.parse, lines, self.steps[index] or 0)
                 )
+
+    def read_elements(self) -> Named | None:
+        (frame,) = self.read([0])
+        return frame, frame.type_names
 
     @abstractmethod
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame: ...

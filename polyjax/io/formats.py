@@ -10,7 +10,8 @@ from polyjax.io import text
 from polyjax.io.hoomd_gsd import GsdFile
 from polyjax.io.lammps_data import ATOM_COUNT, DataFile
 from polyjax.io.lammps_dump import DumpFile
-from polyjax.io.mdanalysis import DcdFile, GroFile, PdbFile, XdrFile, open_psf, open_tpr
+from polyjax.io.mdanalysis import DcdFile, GroFile, XdrFile, open_psf, open_tpr
+from polyjax.io.pdb import PdbFile
 from polyjax.io.trajectory import Source
 from polyjax.io.xyz import XyzFile
 

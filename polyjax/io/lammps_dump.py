@@ -14,12 +14,13 @@ from polyjax.box import Box
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
-from polyjax.io.trajectory import Source
+from polyjax.io.trajectory import Named, Source
 
 _ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S{0,99})", re.IGNORECASE)
 _ROW = re.compile(r"\s*[^#\s]")
 _SCAN_BYTES = 2**22
 _COORDINATE_FORMS = ("", "u", "s", "su")  # x, xu, xs, xsu, in order of preference
+_TYPE_COLUMNS = ("type", "element")
 
 
 class _Span(NamedTuple):
@@ -57,6 +58,12 @@ class DumpFile(Source):
         for span, content in self._contents(self._spans[index] for index in indices):
             yield text.parse_at(self.path, span.start, partial(_parse_frame, content))
 
+    def read_elements(self) -> Named | None:
+        if not self._has_elements:
+            return None
+        ((_, content),) = self._contents(self._spans[:1])
+        return _parse_frame(content, 0), _parse_frame(content, 0, ("element",)).type_names
+
     def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, str]]:
         with text.open_binary(self.path) as file:
             for span in spans:
@@ -67,7 +74,9 @@ class DumpFile(Source):
         marks: list[tuple[bytes, int, bytes]] = []
         offset = 0
         with text.open_binary(self.path) as file:
-            self._check_first_count(text.decode(file.read(2**16)))
+            opening = text.decode(file.read(2**16))
+            self._check_first_count(opening)
+            self._has_elements = bool(re.search(r"(?i)ITEM:\s*ATOMS\b.*\selement\b", opening))
             file.seek(0)
             while block := file.read(_SCAN_BYTES) + file.readline():
                 while b"ITEM:" in block[-64:].upper() and (more := file.readline()):
@@ -164,7 +173,7 @@ def _parse_header(lines: list[str]) -> tuple[dict[str, _Item], int]:
     return header, len(lines)
 
 
-def _parse_frame(content: str, first_line: int) -> Frame:
+def _parse_frame(content: str, first_line: int, types: tuple[str, ...] = _TYPE_COLUMNS) -> Frame:
     lines = content.splitlines()
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
@@ -179,7 +188,7 @@ def _parse_frame(content: str, first_line: int) -> Frame:
             f"{'id' if form is not None else 'x y z'}.",
             "Write the dump with `dump custom ... id mol type x y z`; xu, xs and xsu serve too.",
         )
-    wanted = {"id": "id", "mol": "mol", "type": "type" if "type" in names else "element"}
+    wanted = {"id": "id", "mol": "mol", "type": next((t for t in types if t in names), "")}
     wanted |= {axis: axis + form for axis in "xyz"}
     columns = {role: names.index(name) for role, name in wanted.items() if name in names}
     table = text.read_table(lines[table_start:], first_line + table_start, columns, len(names))

@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +24,13 @@ from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
 from polyjax.io.counted import CountedFile
-from polyjax.io.trajectory import Source
+from polyjax.io.trajectory import Named, Source
 
 _ANGSTROMS_PER_NANOMETRE = 10
-_ATOM_RECORDS = ("ATOM", "HETATM")
 
 
 @contextmanager
-def _library(path: Path, module: str = "MDAnalysis") -> Iterator[Any]:
+def library(path: Path, module: str = "MDAnalysis") -> Iterator[Any]:
     if find_spec("MDAnalysis") is None:
         raise PolyjaxError(
             f"{path} is read with MDAnalysis, which is not installed.",
@@ -92,7 +90,7 @@ class UniverseSource(Source):
         for index in indices:
             positions, cell, step = np.zeros((len(self._atoms), 3)), None, index
             if self._frames is not None:
-                with _library(self.path):
+                with library(self.path):
                     current = self._frames.ts.frame
                     snapshot = self._frames[index]
                     positions, cell = self._atoms.positions, snapshot.triclinic_dimensions
@@ -101,16 +99,23 @@ class UniverseSource(Source):
             cell = None if cell is None else cell / self._scale
             yield replace(_bare_frame(positions / self._scale, cell, step), **self._labels)
 
+    def read_elements(self) -> Named | None:
+        if self._labels["bonds"] is not None or not self.has_positions:
+            return None
+        (frame,) = self.read([0])
+        symbols = getattr(self._atoms, "elements", frame.type_names).astype(str)
+        return frame, np.where(symbols == "", frame.type_names, symbols)
 
-def _universe(path: Path, content: str, suffix: str) -> Any:
-    with _library(path) as mda:
+
+def universe_of(path: Path, content: str, suffix: str) -> Any:
+    with library(path) as mda:
         return mda.Universe(
             mda.lib.util.NamedStream(io.StringIO(content), f"text.{suffix}"), to_guess=()
         )
 
 
 def open_tpr(path: Path) -> UniverseSource:
-    with _library(path) as mda:
+    with library(path) as mda:
         universe = mda.Universe(str(path), topology_format="TPR", format="TPR", to_guess=())
         source = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE)
     source.FORMAT, source.path = "TPR", path
@@ -120,53 +125,12 @@ def open_tpr(path: Path) -> UniverseSource:
 def open_psf(path: Path) -> UniverseSource:
     with text.open_binary(path) as file:
         content = text.decode(file.read())
-    universe = _universe(path, content, "psf")
+    universe = universe_of(path, content, "psf")
     if not hasattr(universe, "bonds") and re.search(r"[1-9]\d* +!NBOND", content):
         raise PolyjaxError(f"{path} ends within its bonds.", "Copy or write the file again.")
     source = UniverseSource(universe)
     source.FORMAT, source.path = "PSF", path
     return source
-
-
-class PdbFile(Source):
-    """Model by model: MDAnalysis overlooks a box that is given once, and models that end in END."""
-
-    FORMAT = "PDB"
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self.unit = "Å"
-        self._models: list[tuple[int, int, str]] = []  # the offset, the atoms, and the box's record
-        self._bonds: dict[str, None] = {}
-        cell, start, offset, atoms, is_whole = "", 0, 0, 0, True
-        with text.open_binary(path) as file:
-            for stored in chain(file, [b"END"]):
-                line, offset = text.decode(stored), offset + len(stored)
-                if line.startswith(_ATOM_RECORDS):
-                    atoms, is_whole = atoms + 1, len(line) >= 54
-                elif line.startswith("CRYST1"):
-                    cell = line
-                elif line.startswith("CONECT"):
-                    self._bonds[line.rstrip() + "\n"] = None
-                elif line.startswith("END") and atoms:
-                    self._models.append((start, atoms, cell))
-                    start, atoms = offset, 0
-        if self._models and (not is_whole or self._models[-1][1] < self._models[0][1]):
-            self.note_incomplete("the last frame", "", len(self._models) == 1)
-            self._models.pop()
-
-    def __len__(self) -> int:
-        return len(self._models)
-
-    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
-        with text.open_binary(self.path) as file:
-            for index in indices:
-                start, count, cell = self._models[index]
-                file.seek(start)
-                atoms = (line for line in map(text.decode, file) if line.startswith(_ATOM_RECORDS))
-                content = "".join([cell, *islice(atoms, count), "\n", *self._bonds, "END\n"])
-                (frame,) = UniverseSource(_universe(self.path, content, "pdb")).read([0])
-                yield replace(frame, step=index)
 
 
 class GroFile(CountedFile):
@@ -186,7 +150,7 @@ class GroFile(CountedFile):
 
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
         content = "\n".join([lines[0], *filter(str.strip, lines[1:]), ""])
-        universe = _universe(self.path, content, "gro")
+        universe = universe_of(self.path, content, "gro")
         (frame,) = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE).read([0])
         return replace(frame, step=step)
 
@@ -197,7 +161,7 @@ class XdrFile(Source):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path)
         self.FORMAT, self.unit = name, "nm"
-        with _library(path), self._open() as file:
+        with library(path), self._open() as file:
             check_bead_count(file.n_atoms)
             self._frames = list(range(len(file)))
             try:
@@ -214,12 +178,12 @@ class XdrFile(Source):
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with self._open() as file:
             for index in indices:
-                with _library(self.path):
+                with library(self.path):
                     stored = _read_xdr(file, self._frames[index])
                 yield _bare_frame(stored.x, stored.box, stored.step)
 
     def _open(self) -> Any:
-        with _library(self.path, "MDAnalysis.lib.formats.libmdaxdr") as xdr:
+        with library(self.path, "MDAnalysis.lib.formats.libmdaxdr") as xdr:
             return getattr(xdr, f"{self.FORMAT}File")(str(self.path))
 
 
@@ -235,7 +199,7 @@ class DcdFile(Source):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with _library(path, "MDAnalysis.lib.formats.libdcd") as dcd, dcd.DCDFile(str(path)) as file:
+        with library(path, "MDAnalysis.lib.formats.libdcd") as dcd, dcd.DCDFile(str(path)) as file:
             check_bead_count(file.header["natoms"])
             first, stride = file.header["istart"], file.header["nsavc"] or 1
             self.steps = [first + stride * index for index in range(len(file))]
@@ -247,11 +211,11 @@ class DcdFile(Source):
         return len(self.steps)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
-        with _library(self.path, "MDAnalysis.coordinates.DCD") as dcd:
+        with library(self.path, "MDAnalysis.coordinates.DCD") as dcd:
             reader = dcd.DCDReader(str(self.path))
         with reader:
             for index in indices:
-                with _library(self.path):
+                with library(self.path):
                     snapshot = reader[index]
                 yield _bare_frame(
                     snapshot.positions, snapshot.triclinic_dimensions, self.steps[index] or 0

@@ -15,6 +15,7 @@ import numpy as np
 from polyjax.chains import ASK_FOR_TOPOLOGY
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.io.atom_bonds import guess_bonds
 from polyjax.io.formats import open_source
 from polyjax.io.mdanalysis import UniverseSource
 from polyjax.io.selection import Choices, Selection
@@ -69,10 +70,17 @@ def join_sources(
             " and ".join(f"{path} is in {unit}" for unit, path in units.items()) + ".",
             "Give files with one unit of length.",
         )
+    system, notes = (None, []) if topology is None else _read_topology(topology)
+    guessed = None
+    if system is None or system.bonds is None:
+        with suppress(PolyjaxError):  # a damaged frame is named when it is used
+            guessed = guess_bonds(sources[0])
     trajectory = Trajectory(
         [(source, index) for source in sources for index in _without_restart_copies(source)],
-        None if topology is None else _read_topology(topology),
+        system,
         selection if selection.types or selection.molecules else None,
+        guessed,
+        notes,
     )
     if trajectory.topology is not None and not sources[0].ALWAYS_HAS_BOX:
         _note_borrowed_box(sources[0], trajectory.topology)
@@ -121,11 +129,12 @@ def _is_copy(frame: Frame, before: Frame) -> bool:
     )
 
 
-def _read_topology(path: PathLike) -> Frame:
-    (frame,) = open_source(_expand(path)[0], most_bytes=0).read([0])
+def _read_topology(path: PathLike) -> tuple[Frame, list[str]]:
+    source = open_source(_expand(path)[0], most_bytes=0)
+    frame = guess_bonds(source) or next(source.read([0]))
     if frame.bonds is None and frame.molecules is None:
         raise PolyjaxError(f"The topology {path} has no bonds.", ASK_FOR_TOPOLOGY)
-    return frame
+    return frame, source.notes
 
 
 def _expand(pattern: PathLike) -> list[Path]:

@@ -41,6 +41,13 @@ def with_topology(frame: Frame, topology: Frame) -> Frame:
     return completed
 
 
+def with_guessed_bonds(frame: Frame, guessed: Frame) -> Frame:
+    is_same = np.array_equal(frame.ids, guessed.ids) and np.array_equal(
+        frame.type_names, guessed.type_names
+    )
+    return replace(frame, bonds=guessed.bonds) if is_same and frame.bonds is None else frame
+
+
 def borrows_box(frame: Frame, topology: Frame) -> bool:
     return not frame.box.is_stated and topology.box.is_stated
 

@@ -8,10 +8,15 @@ from operator import itemgetter
 from pathlib import Path
 from typing import SupportsIndex, overload
 
+import numpy as np
+from jaxtyping import Shaped
+
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.selection import Selection
-from polyjax.io.topology import with_topology
+from polyjax.io.topology import with_guessed_bonds, with_topology
+
+Named = tuple[Frame, Shaped[np.ndarray, " beads"]]
 
 
 class Source(ABC):
@@ -37,6 +42,10 @@ class Source(ABC):
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         """Open the file once, and yield these frames."""
 
+    def read_elements(self) -> Named | None:
+        """The first frame, and each bead's element or atom name, where bonds may be guessed."""
+        return None
+
     def note_incomplete(self, which: str, detail: str, is_only_frame: bool) -> None:
         found = f"{self.path}: {which} is incomplete{detail}"
         if is_only_frame:
@@ -51,6 +60,9 @@ class Trajectory:
     entries: Sequence[tuple[Source, int]]
     topology: Frame | None = None
     selection: Selection | None = None
+    guessed: Frame | None = None
+    """A frame whose bonds, found from distances, serve all frames of the same atoms."""
+    topology_notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -65,6 +77,8 @@ class Trajectory:
                     if not source.HAS_IDS and len(frame) == len(self.topology):
                         frame = replace(frame, ids=self.topology.ids)
                     frame = with_topology(frame, self.topology)
+                if self.guessed is not None:
+                    frame = with_guessed_bonds(frame, self.guessed)
                 yield frame if self.selection is None else self.selection.of(frame)
 
     @overload
@@ -97,7 +111,7 @@ class Trajectory:
 
     @property
     def notes(self) -> list[str]:
-        return [note for source in self.sources for note in source.notes]
+        return [*(note for source in self.sources for note in source.notes), *self.topology_notes]
 
 
 Frames = Trajectory | Sequence[Frame]

@@ -9,6 +9,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import text
 from polyjax.io.counted import CountedFile
+from polyjax.io.trajectory import Named
 
 _SETTING = re.compile(r"""\b(\w+)\s*=\s*("[^"]*"|'[^']*'|\{[^}]*\}|\[\[.*?\]\]|\[[^\]]*\]|\S+)""")
 _ROLES = {
@@ -22,6 +23,17 @@ class XyzFile(CountedFile):
     FORMAT = "XYZ"
     TITLE_FIRST = False
     ROWS_AFTER_ATOMS = 0
+
+    def read_elements(self) -> Named | None:
+        """Many files have a species beside a numbered type; most others have numbers alone."""
+        with text.open_binary(self.path) as file:
+            opening = text.decode(file.read(self._spans[0][1]))
+        if not re.search(r"\s[Cc]", opening):  # no carbon
+            return None
+        (frame,) = self.read([0])
+        as_species = re.sub(r"(?i)\btype(?=:[si]:1)", "number", opening, count=1)
+        named = self.parse(as_species.splitlines(), 0, 0) if as_species != opening else frame
+        return frame, (frame if named.types is None else named).type_names
 
     def may_be_cut(self, last_rows: list[str]) -> bool:
         return text.may_be_cut(last_rows[-1], last_rows, len(text.words(last_rows[0])))
