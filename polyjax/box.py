@@ -1,12 +1,15 @@
 """The simulation box of a frame."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from polyjax.errors import PolyjaxError
+
+FLATNESS = 1e-5
+"""The thickness of a plane of beads, relative to its width: what rounding can leave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,14 @@ class Box:
         return cls(
             np.diag(sides + 2 * margin), finite.min(axis=0) - margin, (False,) * 3, is_stated
         )
+
+    def opened_if_flat(self, positions: Float[np.ndarray, "n 3"]) -> "Box":
+        """Open along z if this is the thin box of a two-dimensional simulation."""
+        *widths, thickness = self.heights
+        is_thin = self.periodic[2] and thickness < min(widths) and not self.matrix[:2, 2].any()
+        if is_thin and len(positions) > 2 and np.ptp(positions[:, 2]) <= FLATNESS * min(widths):
+            return replace(self, periodic=(*self.periodic[:2], False))
+        return self
 
     @property
     def volume(self) -> float:

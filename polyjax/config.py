@@ -22,6 +22,10 @@ class DataSettings:
     """A type or a list of them: only these beads are read."""
     molecules: Any = None
     """The same for molecule numbers, and ranges such as 1-20."""
+    runs: str | None = None
+    """joined: the files are stages of one run, in the order given. separate: each is a run."""
+    periodic: Any = None
+    """Three booleans, for formats that do not record open sides."""
 
 
 @dataclass
@@ -42,7 +46,7 @@ class PartSettings(RunSettings):
 @dataclass
 class CrystalDataSettings(DataSettings):
     thermo: str | None = None
-    """A CSV file with the columns step and T."""
+    """Temperatures: a CSV file with step and T, a LAMMPS log or fix ave/time file, or an .xvg."""
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """One snapshot of a simulation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from string import ascii_uppercase
@@ -9,7 +10,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from polyjax.backbone import backbone_bonds
-from polyjax.box import Box
+from polyjax.box import FLATNESS, Box
 from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
 from polyjax.errors import PolyjaxError
 
@@ -30,6 +31,10 @@ class Frame:
     molecules: Int[np.ndarray, " beads"] | None = None
     bonds: Bonds | None = None
     """Pairs of rows, not of ids."""
+    time: float | None = None
+    """Where the file states it, in its unit: ps for GROMACS."""
+    type_labels: Mapping[str, str] | None = None
+    """The label of each LAMMPS type number, where `types` holds labels."""
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.positions).all():
@@ -68,11 +73,22 @@ class Frame:
             )
         return cls(
             points,
-            box if isinstance(box, Box) else Box.from_array(box),
+            box if isinstance(box, Box) else Box.from_array(box).opened_if_flat(points),
             ids=np.arange(1, len(points) + 1),
             molecules=None if molecules is None else np.asarray(molecules, dtype=int),
             bonds=None if bonds is None else _checked_bonds(np.asarray(bonds), len(points)),
         )
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether all beads lie in one plane, as in a two-dimensional simulation.
+
+        >>> Frame.from_arrays([[0, 0, 1], [1, 0, 1], [0, 1, 1], [2, 2, 1]], [9, 9, 9]).is_flat
+        True
+        """
+        offsets = self.positions - self.positions[0]
+        least, _, most = np.linalg.eigvalsh(offsets.T @ offsets)
+        return bool(least <= FLATNESS**2 * most)
 
     @property
     def type_names(self) -> Shaped[np.ndarray, " beads"]:

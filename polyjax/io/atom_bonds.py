@@ -17,7 +17,8 @@ from polyjax.chains import Bonds, bond_graph
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.mdanalysis import library
-from polyjax.io.trajectory import Source
+from polyjax.io.sides import Sides, with_sides
+from polyjax.io.source import Source
 
 # Other atoms, such as metal ions and virtual sites, get no bonds.
 _MOST_BONDS = {"H": 1, "B": 4, "C": 4, "N": 4, "O": 3, "F": 1, "SI": 6, "P": 6, "S": 6}
@@ -32,7 +33,7 @@ _MOST_STRAYS = 0.002  # of the carbon and hydrogen atoms
 _MOST_IN_TRIANGLES = 0.3  # of the bonds between heavy atoms: epoxides have fewer
 
 
-def guess_bonds(source: Source) -> Frame | None:
+def guess_bonds(source: Source, periodic: Sides | None) -> Frame | None:
     """A file's first frame with the bonds that its atoms must have, or None if they are unclear.
 
     The file's notes say which. Coarse-grained beads never pass, whatever they are called.
@@ -53,6 +54,8 @@ def guess_bonds(source: Source) -> Frame | None:
     has_hydrogen = (elements == "H").any()
     if not has_hydrogen and _is_traced(frame):
         return None
+    if periodic is not None and frame.box.is_stated:
+        frame = with_sides(frame, periodic)
     scale = _ANGSTROMS[source.unit]
     box = replace(frame.box, matrix=scale * frame.box.matrix)
     if all(box.periodic) and len(frame) > _DENSEST * box.volume:
@@ -143,7 +146,7 @@ def _flaw(
     is_long = np.isin(elements[bonds], _SECOND_ROW).all(axis=1) & (lengths > _LONGEST_IN_SECOND_ROW)
     if (odd := is_long | (is_heavy & (lengths < _SHORTEST * reaches))).any():
         return f"two heavy atoms are {lengths[odd][0]:.2f} Å apart"
-    graph = bond_graph(*bonds[is_heavy].T, len(elements))
+    graph = bond_graph(bonds[is_heavy, 0], bonds[is_heavy, 1], len(elements))
     if (graph @ graph).multiply(graph).nnz > _MOST_IN_TRIANGLES * graph.nnz:
         return "many atoms would form triangles"
     return None

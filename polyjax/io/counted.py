@@ -5,6 +5,7 @@ import re
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from io import BufferedReader
 from itertools import islice
@@ -12,16 +13,18 @@ from pathlib import Path
 
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count
-from polyjax.io import text
-from polyjax.io.trajectory import Named, Source
+from polyjax.io import last_line, text
+from polyjax.io.source import Named, Source
 
 _ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[^#\s\xef]")
 _STEP = re.compile(r"\b(?:timestep|step)\s*[=:]\s*\"?(\d+)", re.IGNORECASE)
+_TIME = re.compile(r"\b(?:(?i:time)|t)\s*=\s*\"?(-?\d+\.?\d*(?:[eE][-+]?\d+)?)")
 
 
 class CountedFile(Source):
     TITLE_FIRST: bool
     ROWS_AFTER_ATOMS: int
+    HAS_FIXED_FORMAT = False
 
     def __init__(self, path: Path, most_bytes: float = math.inf) -> None:
         super().__init__(path)
@@ -35,7 +38,7 @@ class CountedFile(Source):
                     break
                 title = title or _title(file, rows)
                 needed = self._count(count, start) + self.ROWS_AFTER_ATOMS
-                last = deque(enumerate(islice(rows, needed), start=1), maxlen=50)
+                last = deque(enumerate(islice(rows, needed), start=1), maxlen=200)
                 lines = [text.decode(row) for _, row in last]
                 if not last or last[-1][0] < needed or self.may_be_cut(lines):
                     line = text.line_at(path, start)
@@ -44,6 +47,12 @@ class CountedFile(Source):
                 self._spans.append((start, file.tell()))
                 step = _STEP.search(text.decode(title))
                 self.steps.append(int(step[1]) if step else len(self.steps))
+                self.has_steps &= step is not None
+                self.records_sides |= bool(re.search(rb"(?i)\bpbc\s*=", title))
+                time = _TIME.search(text.decode(title))
+                self.times.append(float(time[1]) if time else None)
+                if last_line.ends_in_word(lines[-1]) and not self.HAS_FIXED_FORMAT:
+                    self.note_missing_line_break()
                 if file.tell() > most_bytes and file.peek():
                     self.share_scanned = text.share_read(file)
                     break
@@ -57,9 +66,8 @@ class CountedFile(Source):
                 start, stop = self._spans[index]
                 file.seek(start)
                 lines = text.decode(file.read(stop - start)).splitlines()
-                yield text.parse_at(
-                    self.path, start, partial(self.parse, lines, self.steps[index] or 0)
-                )
+                parse = partial(self.parse, lines, self.steps[index] or 0)
+                yield replace(text.parse_at(self.path, start, parse), time=self.times[index])
 
     def read_elements(self) -> Named | None:
         (frame,) = self.read([0])

@@ -7,17 +7,20 @@ from pathlib import Path
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
+from polyjax.io.dcd import DcdFile
+from polyjax.io.gromacs import GroFile, XdrFile
 from polyjax.io.hoomd_gsd import GsdFile
 from polyjax.io.lammps_data import ATOM_COUNT, DataFile
 from polyjax.io.lammps_dump import DumpFile
-from polyjax.io.mdanalysis import DcdFile, GroFile, XdrFile, open_psf, open_tpr
+from polyjax.io.mdanalysis import open_psf
 from polyjax.io.pdb import PdbFile
-from polyjax.io.trajectory import Source
+from polyjax.io.source import Source
+from polyjax.io.tpr import open_tpr
 from polyjax.io.xyz import XyzFile
 
 _KNOWN_FORMATS = (
     "polyjax reads LAMMPS text dumps and data files, GSD and XYZ; and with MDAnalysis GRO, TPR, "
-    "XTC, TRR, DCD, PDB and PSF. Text may be gzipped."
+    "XTC, TRR, DCD, PDB and PSF. Text may be gzipped, or named .bz2, .xz or .zst."
 )
 
 
@@ -44,9 +47,9 @@ def _recognise(path: Path, most_bytes: float) -> Source:
 
     if not opening.strip():
         raise PolyjaxError(f"{path} is empty.", "Check that the simulation wrote to it.")
-    if b"\0" in start[:16] and text.is_gzipped(path):
+    if b"\0" in start[:16] and text.is_compressed(path):
         raise PolyjaxError(
-            f"{path} is a gzipped binary file.", "Unpack it first: only text is read so."
+            f"{path} is a compressed binary file.", "Unpack it first: only text is read so."
         )
     if start.startswith(bytes.fromhex("df65df65df65df65")):
         return GsdFile(path)

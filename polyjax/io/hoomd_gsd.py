@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Int
 
 from polyjax.box import Box
+from polyjax.chains import Bonds, bond_graph
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
-from polyjax.io.trajectory import Source
+from polyjax.io.source import Source
 from polyjax.progress import atomic
+
+_PERIODIC = "polyjax/periodic"  # the schema has no place for open sides
 
 
 class GsdFile(Source):
@@ -26,6 +30,10 @@ class GsdFile(Source):
         super().__init__(path)
         with self._open() as snapshots, text.located(path):
             self.steps = list(_numbers(snapshots, "configuration/step"))
+            self.has_steps = any(self.steps)
+            self.records_sides = bool(self.steps) and snapshots.file.chunk_exists(
+                0, f"log/{_PERIODIC}"
+            )
             check_bead_count(max(_numbers(snapshots, "particles/N"), default=0))
 
     def __len__(self) -> int:
@@ -65,10 +73,20 @@ def _numbers(snapshots: Any, name: str) -> list[int]:
 
 def _convert(snapshot: Any) -> Frame:
     lx, ly, lz, xy, xz, yz = snapshot.configuration.box.astype(float)
+    periodic = tuple(map(bool, snapshot.log.get(_PERIODIC, (1, 1, 1))))
+    if lz == 0 or (
+        snapshot.configuration.dimensions == 2 and not np.ptp(snapshot.particles.position[:, 2])
+    ):
+        lz, xz, yz, periodic = lz or 1.0, 0.0, 0.0, (*periodic[:2], False)
     matrix = text.restricted_cell(np.array([lx, ly, lz]), xy * ly, xz * lz, yz * lz)
     particles = snapshot.particles
-    bonds = snapshot.bonds.group if snapshot.bonds.N else snapshot.constraints.group
-    frame = Frame.from_arrays(particles.position, Box(matrix, -matrix.sum(axis=0) / 2), bonds)
+    box = Box(matrix, -matrix.sum(axis=0) / 2, periodic)
+    bonds = np.vstack([snapshot.bonds.group, snapshot.constraints.group])
+    frame = Frame.from_arrays(particles.position, box, bonds)
+    if frame.bonds is not None and 0 < snapshot.bonds.N < len(bonds):
+        frame = replace(
+            frame, bonds=_without_angles(frame.bonds, int(snapshot.bonds.N), len(frame))
+        )
     names = np.array([*particles.types, "?"])  # some writers give type ids but no names
     return replace(
         frame,
@@ -77,13 +95,35 @@ def _convert(snapshot: Any) -> Frame:
     )
 
 
+def _without_angles(pairs: Bonds, n_bonds: int, n_beads: int) -> Int[np.ndarray, "kept 2"]:
+    """Of bonds and then constraints, less the constraints that repeat a bond or fix an angle."""
+    bonds, constraints = pairs[:n_bonds], pairs[n_bonds:]
+    graph = bond_graph(bonds[:, 0], bonds[:, 1], n_beads)
+    is_joined = (graph + graph @ graph)[constraints[:, 0], constraints[:, 1]]
+    return np.vstack([bonds, constraints[~is_joined]])
+
+
+def _open_to_write(path: Path, mode: str) -> Any:
+    """Schema 1.4: gsd 5 would write 2.0, which gsd 3 and 4, and so most HOOMDs, refuse."""
+    import gsd.fl
+    import gsd.hoomd
+
+    return gsd.hoomd.HOOMDTrajectory(gsd.fl.open(str(path), mode, "polyjax", "hoomd", [1, 4]))
+
+
 def append_frame(path: Path, frame: Frame, columns: Mapping[str, np.ndarray] | None = None) -> None:
     """Add a frame, with values per particle, to a file that is created if need be."""
     import gsd.hoomd
 
     cell = frame.box.upright
     (lx, _, _), (xy, ly, _), (xz, yz, lz) = cell
-    images, fractions = np.divmod(frame.box.fractional(frame.positions - frame.box.origin), 1)
+    fractions = frame.box.fractional(frame.positions - frame.box.origin)
+    # Beads beyond an open face are moved in together, where wrapping would cut them apart.
+    low, high = fractions.min(axis=0), fractions.max(axis=0)
+    is_beyond = ((low < 0) | (high >= 1)) & ~np.array(frame.box.periodic)
+    fractions -= is_beyond * (low + high - 1) / 2
+    images = np.floor(fractions) * frame.box.periodic
+    fractions -= images
     names, type_ids = np.unique(frame.type_names, return_inverse=True)
 
     snapshot = gsd.hoomd.Frame()
@@ -95,9 +135,11 @@ def append_frame(path: Path, frame: Frame, columns: Mapping[str, np.ndarray] | N
     if frame.bonds is not None:
         snapshot.bonds.N, snapshot.bonds.types = len(frame.bonds), ["bond"]
         snapshot.bonds.group = frame.bonds
+    if not all(frame.box.periodic):
+        snapshot.log[_PERIODIC] = np.array(frame.box.periodic, np.uint8)
     for name, values in (columns or {}).items():
         snapshot.log[f"particles/{name}"] = values
-    with gsd.hoomd.open(path, "a") as snapshots:
+    with _open_to_write(path, "a") as snapshots:
         snapshots.append(snapshot)
 
 
@@ -109,5 +151,5 @@ def keep_frames(path: Path, count: int) -> None:
         path.unlink(missing_ok=True)
         return
     # GSD cannot be cut short in place.
-    with atomic(path) as draft, gsd.hoomd.open(path) as old, gsd.hoomd.open(draft, "w") as new:
+    with atomic(path) as draft, gsd.hoomd.open(path) as old, _open_to_write(draft, "w") as new:
         new.extend(old[:count])

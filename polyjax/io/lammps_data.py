@@ -13,8 +13,9 @@ from polyjax.box import Box
 from polyjax.chains import Bonds
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count, rows_of
-from polyjax.io import text
-from polyjax.io.trajectory import Source
+from polyjax.io import last_line, text
+from polyjax.io.source import Source
+from polyjax.io.topology import with_type_labels
 
 ATOM_COUNT = re.compile(r"(?:^|\r)[ \t]*(\d{1,99})[ \t]+atoms\b", re.IGNORECASE | re.MULTILINE)
 
@@ -37,6 +38,9 @@ _NAMED_STYLES = {
 
 _UNREAD_STYLES = "amoeba body bpm dielectric dpd edpd electron line mdpd oxdna peri sph spin tri"
 _ALL_STYLES = {*_STYLES, *_NAMED_STYLES, "hybrid", *_UNREAD_STYLES.split()}
+
+_READ_SECTIONS = ("atoms", "bonds", "atom type labels")
+_ROW = re.compile(r"\s*\d+\s+\S")
 
 _Header = dict[str, list[float]]
 
@@ -63,6 +67,8 @@ class DataFile(Source):
             opening = text.decode(file.read(2**16))
         if style := re.match(r".*units = (\w+)", opening, re.IGNORECASE):
             self.unit = text.lammps_unit(style[1])
+        step = re.match(r".*timestep = (\d+)", opening, re.IGNORECASE)
+        self.steps, self.has_steps = [int(step[1]) if step else 0], step is not None
         with text.located(path):
             check_bead_count(max(map(int, ATOM_COUNT.findall(opening)), default=0))
 
@@ -71,22 +77,27 @@ class DataFile(Source):
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with text.open_binary(self.path) as file, text.located(self.path):
-            frame = _parse(text.decode(file.read()))
+            content = text.decode(file.read())
+            frame = _parse(content, self.steps[0] or 0)
+        if last_line.ends_in_word(content) and not self.notes:
+            self.note_missing_line_break()
         return (frame for _ in indices)
 
 
-def _parse(content: str) -> Frame:
+def _parse(content: str, step: int) -> Frame:
     lines = content.splitlines()
     header, sections = _split(lines)
     atoms = _section(sections, "atoms")
     names = _atom_columns(atoms, has_bonds="bonds" in sections)
     columns = {name: index for index, name in enumerate(names) if name not in ("q", "_")}
     table = _read_section(header, sections, "atoms", columns)
-    step = re.search(r"timestep = (\d+)", lines[0], re.IGNORECASE)
+    if not table["z"].any():
+        header.setdefault("zlo zhi", [-0.5, 0.5])  # LAMMPS's default, left out in two dimensions
     box = _parse_box(header)
-    frame = text.frame_of(
-        table, table["id"], text.coordinates(table), box, int(step[1]) if step else 0
-    )
+    frame = text.frame_of(table, table["id"], text.coordinates(table), box, step)
+    if labels := sections.get("atom type labels"):
+        rows = map(text.words, labels.lines)
+        frame = with_type_labels(frame, {row[0]: row[1] for row in rows if len(row) == 2})
 
     bonds = None
     if header.get("bonds", [0]) != [0]:
@@ -108,8 +119,8 @@ def _check_not_cut(
     content: str, last: str, atoms: _Section, frame: Frame, bonds: Bonds | None
 ) -> None:
     """A bond whose last id has lost a digit joins two distant atoms."""
-    is_cut = last == "atoms" and text.may_be_cut(
-        content, list(filter(text.words, atoms.lines[-50:])), 0
+    is_cut = last == "atoms" and last_line.is_cut(
+        content, list(filter(text.words, atoms.lines[-200:])), 0
     )
     if last == "bonds" and bonds is not None:
         lengths = np.linalg.norm(frame.bond_vectors(bonds), axis=1)
@@ -124,8 +135,14 @@ def _check_not_cut(
 def _split(lines: list[str]) -> tuple[_Header, dict[str, _Section]]:
     """The header's numbers by keyword, and the sections by name. The first line is a title."""
     titles = [index for index, line in enumerate(lines) if index and line.lstrip()[:1].isalpha()]
+    # LAMMPS skips the line after a section's title, so some files put a heading there.
+    for index in titles:
+        below = lines[index + 1 : index + 2]
+        if _name(lines[index]) in _READ_SECTIONS and below and not _ROW.match(below[0]):
+            lines[index + 1] = ""
+    titles = [index for index in titles if lines[index]]
     sections = {
-        " ".join(text.words(lines[start].lower())): _Section(
+        _name(lines[start]): _Section(
             lines[start].partition("#")[2].strip().lower(), lines[start + 1 : stop], start + 2
         )
         for start, stop in pairwise([*titles, len(lines)])
@@ -140,7 +157,16 @@ def _split(lines: list[str]) -> tuple[_Header, dict[str, _Section]]:
             raise PolyjaxError(
                 f"line {index} reads {line.strip()[:100]!r}.", "Repair the header."
             ) from None
+    for name, section in sections.items():
+        count = header.get(name, [0])[:1]
+        has_first_row = name in _READ_SECTIONS and section.lines and text.words(section.lines[0])
+        if has_first_row and count == [sum(map(bool, map(text.words, section.lines[1:])))]:
+            section.lines[0] = ""
     return header, sections
+
+
+def _name(title: str) -> str:
+    return " ".join(text.words(title.lower()))
 
 
 def _section(sections: dict[str, _Section], name: str) -> _Section:
@@ -190,6 +216,7 @@ def _read_section(
 
 def _parse_box(header: _Header) -> Box:
     if "avec" in header:
+        header.setdefault("abc origin", [0.0, 0.0, 0.0])
         *vectors, origin = (
             _numbers(header, key, 3) for key in ("avec", "bvec", "cvec", "abc origin")
         )

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -13,14 +14,14 @@ import numpy as np
 from polyjax.box import Box
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame, check_bead_count
-from polyjax.io import text
-from polyjax.io.trajectory import Named, Source
+from polyjax.io import last_line, text
+from polyjax.io.source import Named, Source
 
 _ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S{0,99})", re.IGNORECASE)
 _ROW = re.compile(r"\s*[^#\s]")
 _SCAN_BYTES = 2**22
 _COORDINATE_FORMS = ("", "u", "s", "su")  # x, xu, xs, xsu, in order of preference
-_TYPE_COLUMNS = ("type", "element")
+_TYPE_COLUMNS = ("typelabel", "type", "element")
 
 
 class _Span(NamedTuple):
@@ -29,6 +30,7 @@ class _Span(NamedTuple):
     start: int
     stop: int
     step: int | None
+    time: float | None
 
 
 class _Item(NamedTuple):
@@ -50,19 +52,32 @@ class DumpFile(Source):
         self._spans = self._scan(most_bytes)
         self._drop_incomplete()
         self.steps = [span.step for span in self._spans]
+        self.times = [span.time for span in self._spans]
 
     def __len__(self) -> int:
         return len(self._spans)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         for span, content in self._contents(self._spans[index] for index in indices):
-            yield text.parse_at(self.path, span.start, partial(_parse_frame, content))
+            yield self._parse(span, content, _TYPE_COLUMNS)
+
+    def read_piece(
+        self, indices: Iterable[int], types: tuple[str, ...] = _TYPE_COLUMNS
+    ) -> Iterator[Frame | None]:
+        """None for a frame without atoms, which one processor's file may have."""
+        for span, content in self._contents(self._spans[index] for index in indices):
+            is_empty = re.search(r"(?i)NUMBER\s+OF\s+ATOMS\s+0\s", content[:1000])
+            yield None if is_empty else self._parse(span, content, types)
 
     def read_elements(self) -> Named | None:
-        if not self._has_elements:
+        if not self.has_elements:
             return None
-        ((_, content),) = self._contents(self._spans[:1])
-        return _parse_frame(content, 0), _parse_frame(content, 0, ("element",)).type_names
+        ((span, content),) = self._contents(self._spans[:1])
+        return self.read_frame(0), self._parse(span, content, ("element",)).type_names
+
+    def _parse(self, span: _Span, content: str, types: tuple[str, ...]) -> Frame:
+        parse = partial(_parse_frame, content, types, span.time)
+        return text.parse_at(self.path, span.start, parse)
 
     def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, str]]:
         with text.open_binary(self.path) as file:
@@ -76,7 +91,8 @@ class DumpFile(Source):
         with text.open_binary(self.path) as file:
             opening = text.decode(file.read(2**16))
             self._check_first_count(opening)
-            self._has_elements = bool(re.search(r"(?i)ITEM:\s*ATOMS\b.*\selement\b", opening))
+            self.records_sides = bool(re.search(r"(?i)BOX\s+BOUNDS.*\s[pfsm]{2}\s", opening))
+            self.has_elements = bool(re.search(r"(?i)ITEM:\s*ATOMS\b.*\selement\b", opening))
             file.seek(0)
             while block := file.read(_SCAN_BYTES) + file.readline():
                 while b"ITEM:" in block[-64:].upper() and (more := file.readline()):
@@ -101,9 +117,10 @@ class DumpFile(Source):
         styles = (text.decode(value) for name, _, value in marks if name == b"UNITS")
         self.unit = text.lammps_unit(next(styles, ""))
         stops = [*(start for _, start, _ in marks[1:]), offset]
+        times = [None, *(_time(name, value) for name, _, value in marks)]
         return [
-            _Span(start, stop, int(step) if step.isdigit() else None)
-            for (name, start, step), stop in zip(marks, stops, strict=False)
+            _Span(start, stop, int(step) if step.isdigit() else None, time)
+            for (name, start, step), stop, time in zip(marks, stops, times, strict=False)
             if name == b"TIMESTEP"
         ]
 
@@ -124,13 +141,27 @@ class DumpFile(Source):
             or (is_numbered and after.step <= span.step)
             or span.stop in self._glued
         ]
+        written_again = {
+            span
+            for span, after in pairwise(spans)
+            if is_numbered and span.stop in self._glued and (after.step or 0) <= (span.step or 0)
+        }
         for span, content in self._contents(suspects + spans[-1:] * (self.share_scanned == 1)):
             with text.located(self.path):
                 reason = _why_incomplete(content)
+            if not reason and last_line.ends_in_word(content):
+                if span in written_again:
+                    reason = "a restart wrote on from within its last line"
+                else:
+                    self.note_missing_line_break()
             if reason:
                 line = text.line_at(self.path, span.start)
                 self.note_incomplete(f"the frame at line {line}", f" ({reason})", len(self) == 1)
                 self._spans.remove(span)
+
+
+def _time(name: bytes, value: bytes) -> float | None:
+    return next(iter(text.numbers([text.decode(value)])), None) if name == b"TIME" else None
 
 
 def _items(block: bytes) -> Iterator[re.Match[bytes]]:
@@ -150,8 +181,8 @@ def _why_incomplete(content: str) -> str | None:
     promised = _whole_number(header, "number of atoms")
     if len(rows) < promised:
         return f"it has {len(rows)} of {promised} atoms"
-    if text.may_be_cut(content, rows, len(header["atoms"].arguments)):
-        return "it stops without a line break, perhaps within a number; add one if it is whole"
+    if last_line.is_cut(content, rows, len(header["atoms"].arguments)):
+        return "it stops without a line break, within a number; add one if it is whole"
     return None
 
 
@@ -173,7 +204,9 @@ def _parse_header(lines: list[str]) -> tuple[dict[str, _Item], int]:
     return header, len(lines)
 
 
-def _parse_frame(content: str, first_line: int, types: tuple[str, ...] = _TYPE_COLUMNS) -> Frame:
+def _parse_frame(
+    content: str, types: tuple[str, ...], time: float | None, first_line: int
+) -> Frame:
     lines = content.splitlines()
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
@@ -190,6 +223,8 @@ def _parse_frame(content: str, first_line: int, types: tuple[str, ...] = _TYPE_C
         )
     wanted = {"id": "id", "mol": "mol", "type": next((t for t in types if t in names), "")}
     wanted |= {axis: axis + form for axis in "xyz"}
+    if wanted["type"] == "typelabel":
+        wanted["number"] = "type"
     columns = {role: names.index(name) for role, name in wanted.items() if name in names}
     table = text.read_table(lines[table_start:], first_line + table_start, columns, len(names))
 
@@ -202,7 +237,12 @@ def _parse_frame(content: str, first_line: int, types: tuple[str, ...] = _TYPE_C
     box = _parse_box(header.get("box bounds", _Item([], [])))
     positions = text.coordinates(table)
     positions = box.origin + positions @ box.matrix if "s" in form else positions
-    return text.frame_of(table, table["id"], positions, box, _whole_number(header, "timestep"))
+    frame = text.frame_of(table, table["id"], positions, box, _whole_number(header, "timestep"))
+    labels = None
+    if "number" in columns:
+        numbers, rows = np.unique(table["number"], return_index=True)
+        labels = dict(zip(numbers.tolist(), table["type"][rows].tolist(), strict=True))
+    return replace(frame, time=time, type_labels=labels)
 
 
 def _whole_number(header: dict[str, _Item], name: str) -> int:

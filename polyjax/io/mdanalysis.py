@@ -1,11 +1,10 @@
-"""GROMACS, DCD, PDB and PSF files, and Universes, through the optional MDAnalysis.
+"""Frames from the optional MDAnalysis, which reads the GROMACS, DCD, PDB and PSF formats.
 
 MDAnalysis converts to ångström; GROMACS files are given back in their own nanometres.
 """
 
 import io
 import logging
-import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -21,12 +20,11 @@ from jaxtyping import Float
 
 from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, check_bead_count
+from polyjax.frame import Frame
 from polyjax.io import text
-from polyjax.io.counted import CountedFile
-from polyjax.io.trajectory import Named, Source
+from polyjax.io.source import Named, Source
 
-_ANGSTROMS_PER_NANOMETRE = 10
+ANGSTROMS_PER_NANOMETRE = 10
 
 
 @contextmanager
@@ -48,7 +46,7 @@ def library(path: Path, module: str = "MDAnalysis") -> Iterator[Any]:
         ) from None
 
 
-def _bare_frame(
+def bare_frame(
     positions: Float[np.ndarray, "beads 3"], cell: Float[np.ndarray, "3 3"] | None, step: int
 ) -> Frame:
     positions = positions.astype(float)
@@ -79,8 +77,9 @@ class UniverseSource(Source):
         super().__init__(Path(str(atoms.universe.filename or "Universe")))
         self.unit = "Å" if angstroms_per_unit == 1 else "nm"
         self._atoms, self._scale = atoms.atoms.unique, angstroms_per_unit
-        self._labels = _labels(self._atoms)
+        self.labels = _labels(self._atoms)
         self._frames = getattr(atoms.universe, "trajectory", None)
+        self.has_steps = False
         self.has_positions = self._frames is not None
 
     def __len__(self) -> int:
@@ -97,10 +96,13 @@ class UniverseSource(Source):
                     step = int(snapshot.data.get("step", index))
                     self._frames[current]  # the user's own Universe stays where it was
             cell = None if cell is None else cell / self._scale
-            yield replace(_bare_frame(positions / self._scale, cell, step), **self._labels)
+            frame = bare_frame(
+                positions / self._scale, cell, self.steps[index] or 0 if self.steps else step
+            )
+            yield replace(frame, time=self.times[index] if self.times else None, **self.labels)
 
     def read_elements(self) -> Named | None:
-        if self._labels["bonds"] is not None or not self.has_positions:
+        if self.labels["bonds"] is not None or not self.has_positions:
             return None
         (frame,) = self.read([0])
         symbols = getattr(self._atoms, "elements", frame.type_names).astype(str)
@@ -114,14 +116,6 @@ def universe_of(path: Path, content: str, suffix: str) -> Any:
         )
 
 
-def open_tpr(path: Path) -> UniverseSource:
-    with library(path) as mda:
-        universe = mda.Universe(str(path), topology_format="TPR", format="TPR", to_guess=())
-        source = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE)
-    source.FORMAT, source.path = "TPR", path
-    return source
-
-
 def open_psf(path: Path) -> UniverseSource:
     with text.open_binary(path) as file:
         content = text.decode(file.read())
@@ -131,92 +125,3 @@ def open_psf(path: Path) -> UniverseSource:
     source = UniverseSource(universe)
     source.FORMAT, source.path = "PSF", path
     return source
-
-
-class GroFile(CountedFile):
-    """Frame by frame, because MDAnalysis would read only the first."""
-
-    FORMAT = "GRO"
-    TITLE_FIRST = True
-    ROWS_AFTER_ATOMS = 1
-
-    def __init__(self, path: Path, most_bytes: float = math.inf) -> None:
-        super().__init__(path, most_bytes)
-        self.unit = "nm"
-
-    def may_be_cut(self, last_rows: list[str]) -> bool:
-        box = last_rows[-1].split()  # its numbers all have as many decimals
-        return len(box) not in (3, 9) or text.may_be_cut(last_rows[-1], box, 1)
-
-    def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
-        content = "\n".join([lines[0], *filter(str.strip, lines[1:]), ""])
-        universe = universe_of(self.path, content, "gro")
-        (frame,) = UniverseSource(universe, _ANGSTROMS_PER_NANOMETRE).read([0])
-        return replace(frame, step=step)
-
-
-class XdrFile(Source):
-    """XTC or TRR, by the low-level readers: the usual ones write hidden files beside the data."""
-
-    def __init__(self, path: Path, name: str) -> None:
-        super().__init__(path)
-        self.FORMAT, self.unit = name, "nm"
-        with library(path), self._open() as file:
-            check_bead_count(file.n_atoms)
-            self._frames = list(range(len(file)))
-            try:
-                _read_xdr(file, self._frames[-1])
-            except (OSError, StopIteration):
-                self.note_incomplete("the last frame", "", len(self._frames) == 1)
-                self._frames.pop()
-            if name == "TRR":  # a frame may hold velocities or forces alone
-                self._frames = [index for index in self._frames if _read_xdr(file, index).hasx]
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
-        with self._open() as file:
-            for index in indices:
-                with library(self.path):
-                    stored = _read_xdr(file, self._frames[index])
-                yield _bare_frame(stored.x, stored.box, stored.step)
-
-    def _open(self) -> Any:
-        with library(self.path, "MDAnalysis.lib.formats.libmdaxdr") as xdr:
-            return getattr(xdr, f"{self.FORMAT}File")(str(self.path))
-
-
-def _read_xdr(file: Any, index: int) -> Any:
-    file.seek(index)
-    return file.read()
-
-
-class DcdFile(Source):
-    """It states no unit: LAMMPS writes its own, and most other programs ångström."""
-
-    FORMAT = "DCD"
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        with library(path, "MDAnalysis.lib.formats.libdcd") as dcd, dcd.DCDFile(str(path)) as file:
-            check_bead_count(file.header["natoms"])
-            first, stride = file.header["istart"], file.header["nsavc"] or 1
-            self.steps = [first + stride * index for index in range(len(file))]
-            whole = file._header_size + file._firstframesize + (len(file) - 1) * file._framesize
-        if path.stat().st_size > whole:
-            self.note_incomplete("the last frame", "", not self.steps)
-
-    def __len__(self) -> int:
-        return len(self.steps)
-
-    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
-        with library(self.path, "MDAnalysis.coordinates.DCD") as dcd:
-            reader = dcd.DCDReader(str(self.path))
-        with reader:
-            for index in indices:
-                with library(self.path):
-                    snapshot = reader[index]
-                yield _bare_frame(
-                    snapshot.positions, snapshot.triclinic_dimensions, self.steps[index] or 0
-                )

@@ -12,7 +12,7 @@ from polyjax.chains import Bonds
 from polyjax.frame import Frame
 from polyjax.io import text
 from polyjax.io.mdanalysis import UniverseSource, universe_of
-from polyjax.io.trajectory import Named, Source
+from polyjax.io.source import Named, Source
 
 _ATOM_RECORDS = ("ATOM", "HETATM")
 _SERIAL, _ELEMENT = slice(6, 11), slice(76, 78)
@@ -43,6 +43,7 @@ class PdbFile(Source):
         if self._models and (not is_whole or self._models[-1][1] < self._models[0][1]):
             self.note_incomplete("the last frame", "", len(self._models) == 1)
             self._models.pop()
+        self.steps, self.has_steps = list(range(len(self))), False
 
     def __len__(self) -> int:
         return len(self._models)
@@ -76,7 +77,7 @@ class PdbFile(Source):
             return None
         ((frame, records),) = self._parse([0])
         bonds = _connected_rows(list(self._connections), _column(records, _SERIAL))
-        if len(bonds) and not are_partial(bonds, frame):
+        if not are_partial(bonds, frame):
             return bonds
         self.notes.append(
             f"{self.path}: CONECT gives the bonds of only {len(np.unique(bonds)):,} of the "
@@ -107,6 +108,8 @@ def are_partial(bonds: Bonds, frame: Frame) -> bool:
 
     Solvent is told by names that no bonded atom has, in residues that are small or of one name.
     """
+    if not len(bonds):
+        return True
     is_free = np.bincount(bonds.ravel(), minlength=len(frame)) == 0
     names, residues = frame.type_names, np.asarray(frame.molecules)
     other_names = np.bincount(residues[1:], (names[1:] != names[:-1]) & (np.diff(residues) == 0))

@@ -6,21 +6,22 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from polyjax.chains import ASK_FOR_TOPOLOGY
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io.atom_bonds import guess_bonds
+from polyjax.io.borrowed_box import borrows_box
+from polyjax.io.completion import Completion
 from polyjax.io.formats import open_source
-from polyjax.io.mdanalysis import UniverseSource
+from polyjax.io.runs import arrange
 from polyjax.io.selection import Choices, Selection
-from polyjax.io.topology import borrows_box
-from polyjax.io.trajectory import Source, Trajectory
+from polyjax.io.sides import Sides, parse_sides
+from polyjax.io.source import Source
+from polyjax.io.trajectory import Trajectory
+from polyjax.io.universe import open_universe
 
 PathLike = str | os.PathLike[str]
 
@@ -32,6 +33,8 @@ def read(
     topology: PathLike | None = None,
     types: Choices = None,
     molecules: Choices = None,
+    runs: str | None = None,
+    periodic: Sequence[bool] | Any = None,
 ) -> Trajectory:
     """Open a trajectory without loading its frames.
 
@@ -41,11 +44,18 @@ def read(
         topology: A file with the bonds, where the trajectory has none.
         types: Keep only the beads of these types.
         molecules: Keep only these molecules: numbers, and ranges such as "1-20".
+        runs: "joined" if the files are stages of one run, in the order given, or "separate" if
+            each is a run. By default their steps decide, and put the files of one run in order.
+        periodic: Whether the box is periodic along x, y and z, where the format cannot say.
+
+    >>> from polyjax.samples import COPOLYMER_RUNS
+    >>> read(COPOLYMER_RUNS[:2]).runs[[0, -1]].tolist()
+    [0, 1]
     """
     sources = (
-        [UniverseSource(path)] if hasattr(path, "universe") else map(open_source, find_files(path))
+        [open_universe(path)] if hasattr(path, "universe") else map(open_source, find_files(path))
     )
-    return join_sources(list(sources), topology, Selection.parse(types, molecules))
+    return join_sources(list(sources), topology, Selection.parse(types, molecules), runs, periodic)
 
 
 def find_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -56,7 +66,11 @@ def find_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
 
 
 def join_sources(
-    sources: list[Source], topology: PathLike | None, selection: Selection
+    sources: list[Source],
+    topology: PathLike | None,
+    selection: Selection,
+    runs: str | None,
+    periodic: object,
 ) -> Trajectory:
     for source in sources:
         if not source.has_positions:
@@ -70,20 +84,22 @@ def join_sources(
             " and ".join(f"{path} is in {unit}" for unit, path in units.items()) + ".",
             "Give files with one unit of length.",
         )
-    system, notes = (None, []) if topology is None else _read_topology(topology)
-    guessed = None
+    sides = parse_sides(periodic)
+    entries, notes = arrange(sources, runs)
+    first, system, guessed = entries[0].source, None, None
+    if topology is not None:
+        system, topology_notes = _read_topology(topology, sides)
+        notes += topology_notes
+        if not first.ALWAYS_HAS_BOX:
+            _note_borrowed_box(first, system)
     if system is None or system.bonds is None:
         with suppress(PolyjaxError):  # a damaged frame is named when it is used
-            guessed = guess_bonds(sources[0])
+            guessed = guess_bonds(first, sides)
     trajectory = Trajectory(
-        [(source, index) for source in sources for index in _without_restart_copies(source)],
-        system,
+        entries,
+        Completion(system, guessed, sides, {entry.run: entry for entry in entries}, notes),
         selection if selection.types or selection.molecules else None,
-        guessed,
-        notes,
     )
-    if trajectory.topology is not None and not sources[0].ALWAYS_HAS_BOX:
-        _note_borrowed_box(sources[0], trajectory.topology)
     for note in trajectory.notes:
         _log.warning(note)
     return trajectory
@@ -91,47 +107,16 @@ def join_sources(
 
 def _note_borrowed_box(source: Source, topology: Frame) -> None:
     with suppress(PolyjaxError):  # a damaged frame is named when it is used
-        (first,) = source.read([0])
-        if borrows_box(first, topology):
+        if borrows_box(source.read_frame(0), topology):
             source.notes.append(
                 f"{source.path} has no box, so the topology's is used for every frame. That is "
                 "right only for a run at constant volume."
             )
 
 
-def _without_restart_copies(source: Source) -> list[int]:
-    """A restart writes its first frame again, perhaps wrapped into the box anew."""
-    steps = source.steps
-    repeats = {index for index in range(1, len(steps)) if steps[index] == steps[index - 1]}
-    if len(repeats) == len(steps) - 1 > 2:  # a converter that numbers no frames, not a restart
-        repeats = set()
-    suspects = sorted(repeats | {index - 1 for index in repeats})
-    copies = set()
-    with suppress(PolyjaxError):  # a damaged frame is named when it is used, and can be left out
-        pairs = zip(suspects[1:], pairwise(source.read(suspects)), strict=True)
-        for index, (before, frame) in pairs:
-            if index in repeats and _is_copy(frame, before):
-                copies.add(index)
-                source.notes.append(
-                    f"{source.path}: step {frame.step} is there twice, and is used once."
-                )
-    return [index for index in range(len(source)) if index not in copies]
-
-
-def _is_copy(frame: Frame, before: Frame) -> bool:
-    if not np.array_equal(before.ids, frame.ids):
-        return False
-    shifts = frame.positions - before.positions
-    moves = frame.box.minimum_image(shifts)
-    is_rewrapped = (shifts != moves).any(axis=1)  # and so rounded anew
-    return not moves[~is_rewrapped].any() and bool(
-        np.abs(moves).max() < 1e-4 * frame.box.heights.min()
-    )
-
-
-def _read_topology(path: PathLike) -> tuple[Frame, list[str]]:
+def _read_topology(path: PathLike, sides: Sides | None) -> tuple[Frame, list[str]]:
     source = open_source(_expand(path)[0], most_bytes=0)
-    frame = guess_bonds(source) or next(source.read([0]))
+    frame = guess_bonds(source, sides) or source.read_frame(0)
     if frame.bonds is None and frame.molecules is None:
         raise PolyjaxError(f"The topology {path} has no bonds.", ASK_FOR_TOPOLOGY)
     return frame, source.notes

@@ -38,13 +38,14 @@ class Selection:
         keep = np.ones(len(frame), bool)
         if self.types:
             present = [] if frame.types is None else np.unique(frame.types).tolist()
-            if missing := [name for name in self.types if name not in present]:
+            types = [(frame.type_labels or {}).get(name, name) for name in self.types]
+            if missing := [name for name in types if name not in present]:
                 raise PolyjaxError(
                     f"data.types has {missing[0]!r}, and step {frame.step} has the types: "
                     f"{', '.join(present[:40]) or 'none'}.",
                     "Choose among those.",
                 )
-            keep &= np.isin(np.asarray(frame.types), self.types)
+            keep &= np.isin(np.asarray(frame.types), types)
         if self.molecules:
             if (numbers := frame.molecules) is None:
                 raise PolyjaxError(

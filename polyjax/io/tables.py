@@ -1,18 +1,15 @@
-"""CSV files: the tables that runs write, and the temperatures that users give."""
+"""CSV files: the tables that runs write, and those that users give."""
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
 
 Table = Mapping[str, Sequence | np.ndarray]
-
-_TEMPERATURE_NAMES = ("temperature", "temp", "t")
 
 
 def write_table(path: Path, columns: Table) -> None:
@@ -46,7 +43,11 @@ def _cell(value: object) -> object:
 
 def read_rows(path: Path, least: int = 2) -> list[tuple[int, list[str]]]:
     """A CSV file's rows with their line numbers, less blank ones and comments. All are as wide."""
-    lines = ["" if line.lstrip().startswith("#") else line for line in text.read_lines(path)]
+    return split_rows(path, text.read_lines(path), least)
+
+
+def split_rows(path: Path, lines: Sequence[str], least: int = 2) -> list[tuple[int, list[str]]]:
+    lines = ["" if line.lstrip().startswith("#") else line for line in lines]
     first = next(filter(str.strip, lines), "")
     cells = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     rows = [
@@ -82,24 +83,3 @@ def number_in(path: Path, line: int, cell: str) -> float:
             f"{path}: line {line} has {cell[:50]!r} where a number belongs.",
             "Repair or remove that line.",
         ) from None
-
-
-def read_temperatures(path: Path) -> tuple[Float[np.ndarray, " rows"], Float[np.ndarray, " rows"]]:
-    """The `step` and `T` columns of a CSV file, by ascending step."""
-    (_, header), *rows = read_rows(path)
-    names = [name.lower() for name in header]
-    candidates = [names.index(name) for name in _TEMPERATURE_NAMES if name in names]
-    if "step" not in names or not candidates:
-        raise PolyjaxError(
-            f"{path} has the header {','.join(header)[:100]!r}.",
-            "Give a comma-separated file with the columns `step` and `T`.",
-        )
-    # Beside the others, `t` is the time; and a simulation's set point is free of noise.
-    column = next((header.index(name) for name in ("T_set", "T") if name in header), candidates[0])
-    # Of a step that a restart repeats, the later row counts.
-    by_step = {
-        number_in(path, line, row[names.index("step")]): number_in(path, line, row[column])
-        for line, row in rows
-    }
-    steps, temperatures = np.array(sorted(by_step.items())).T
-    return steps, temperatures

@@ -1,12 +1,12 @@
 """What the readers of text formats share."""
 
-import gzip
 import io
 import os
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,15 @@ from polyjax.frame import Frame
 MAX_LINE = 2**20
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_COLUMN_TYPES = {"id": "i8", "mol": "i8", "first": "i8", "second": "i8", "type": "U16"}
+_PACKED_BY = {".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": "backports.zstd"}
+_COLUMN_TYPES = {
+    "id": "i8",
+    "mol": "i8",
+    "first": "i8",
+    "second": "i8",
+    "type": "U16",
+    "number": "U16",
+}
 
 
 class _Bytes(io.RawIOBase):
@@ -28,13 +36,19 @@ class _Bytes(io.RawIOBase):
 
     def __init__(self, path: Path) -> None:
         self._path, self.stored, self._line_so_far = path, path.open("rb"), 0
-        self._content = gzip.open(self.stored) if is_gzipped(path) else self.stored  # noqa: SIM115
+        module = _packed_by(path)
+        self._content: Any = import_module(module).open(self.stored) if module else self.stored
 
     def readinto(self, buffer: Any) -> int:
         try:
             block = self._content.read1(min(len(buffer), MAX_LINE))
-        except EOFError:  # a job's time limit leaves a gzip stream without its end
+        except EOFError:  # a job's time limit leaves a compressed stream without its end
             return 0
+        except Exception as error:  # each library has its own
+            raise PolyjaxError(
+                f"{self._path} cannot be read: {error}",
+                "Check that it is complete, and compressed as its name says.",
+            ) from None
         breaks = [place for end in (b"\n", b"\r") if (place := block.find(end)) >= 0]
         if self._line_so_far + min(breaks, default=len(block)) > MAX_LINE:
             raise PolyjaxError(
@@ -64,9 +78,14 @@ class _Bytes(io.RawIOBase):
         super().close()
 
 
-def is_gzipped(path: Path) -> bool:
+def is_compressed(path: Path) -> bool:
+    return _packed_by(path) is not None
+
+
+def _packed_by(path: Path) -> str | None:
+    """The module that unpacks the file."""
     with path.open("rb") as file:
-        return file.read(2) == _GZIP_MAGIC
+        return "gzip" if file.read(2) == _GZIP_MAGIC else _PACKED_BY.get(path.suffix.lower())
 
 
 def open_binary(path: Path) -> io.BufferedReader:
@@ -101,7 +120,8 @@ def decode(content: bytes) -> str:
 def read_lines(path: Path) -> list[str]:
     """Of a small file, with their line breaks."""
     try:
-        return decode(path.expanduser().read_bytes()).splitlines(keepends=True)
+        with open_binary(path.expanduser()) as file:
+            return decode(file.read()).splitlines(keepends=True)
     except OSError as error:
         raise PolyjaxError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from None
 
@@ -109,6 +129,14 @@ def read_lines(path: Path) -> list[str]:
 def words(line: str) -> list[str]:
     """A line's words, without its comment."""
     return line.partition("#")[0].split()
+
+
+def numbers(words: Sequence[str]) -> list[float]:
+    """Empty unless every word is one."""
+    try:
+        return [float(word) for word in words]
+    except ValueError:
+        return []
 
 
 @contextmanager
@@ -153,17 +181,6 @@ def read_table(
         f"were expected, among them {', '.join(columns)}.",
         "Repair or remove that line.",
     )
-
-
-def may_be_cut(content: str, rows: Sequence[str], width: int) -> bool:
-    """Without a final line break, only the look of the last rows can show that they are whole."""
-    if not rows or content[-1] in "\r\n" or not content.endswith(rows[-1]):
-        return False
-    lasts = [words(row)[-1] for row in rows[-50:]]
-    has_points = any("." in word for word in lasts)
-    digits = [len(word.partition(".")[2] if has_points else word.lstrip("-")) for word in lasts]
-    is_shorter = not content[-1].isspace() and digits[-1] < max(digits)
-    return is_shorter or len(words(rows[-1])) < width
 
 
 def frame_of(

@@ -1,68 +1,30 @@
 """A lazy sequence of frames from one or more files."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import SupportsIndex, overload
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Float, Int
 
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.io.completion import Completion
+from polyjax.io.runs import Entry
 from polyjax.io.selection import Selection
-from polyjax.io.topology import with_guessed_bonds, with_topology
-
-Named = tuple[Frame, Shaped[np.ndarray, " beads"]]
-
-
-class Source(ABC):
-    """One file. A reader of a new format provides this much."""
-
-    FORMAT: str
-    HAS_IDS = False
-    """If not, its beads are those of the topology, in order."""
-    ALWAYS_HAS_BOX = False
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.unit: str | None = None  # of length, where the file or its format says
-        self.notes: list[str] = []  # what was left out of the file, for the user to know
-        self.steps: list[int | None] = []  # where they can be had without reading the frames
-        self.share_scanned = 1.0  # less after a quick look at a large file
-        self.has_positions = True
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
-        """Open the file once, and yield these frames."""
-
-    def read_elements(self) -> Named | None:
-        """The first frame, and each bead's element or atom name, where bonds may be guessed."""
-        return None
-
-    def note_incomplete(self, which: str, detail: str, is_only_frame: bool) -> None:
-        found = f"{self.path}: {which} is incomplete{detail}"
-        if is_only_frame:
-            raise PolyjaxError(f"{found}.", "There is no other. Copy or write the file again.")
-        self.notes.append(f"{found} and is left out.")
+from polyjax.io.source import Source
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trajectory:
     """Frames that are read on demand. A slice, or a list of indices, gives another trajectory."""
 
-    entries: Sequence[tuple[Source, int]]
-    topology: Frame | None = None
+    entries: Sequence[Entry]
+    completion: Completion
     selection: Selection | None = None
-    guessed: Frame | None = None
-    """A frame whose bonds, found from distances, serve all frames of the same atoms."""
-    topology_notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -71,14 +33,11 @@ class Trajectory:
         return f"<Trajectory of {len(self)} frames from {len(self.sources)} files>"
 
     def __iter__(self) -> Iterator[Frame]:
-        for source, entries in groupby(self.entries, key=itemgetter(0)):
-            for frame in source.read([index for _, index in entries]):
-                if self.topology is not None:
-                    if not source.HAS_IDS and len(frame) == len(self.topology):
-                        frame = replace(frame, ids=self.topology.ids)
-                    frame = with_topology(frame, self.topology)
-                if self.guessed is not None:
-                    frame = with_guessed_bonds(frame, self.guessed)
+        for source, group in groupby(self.entries, key=attrgetter("source")):
+            entries = list(group)
+            stored = source.read([entry.place for entry in entries])
+            for entry, frame in zip(entries, stored, strict=True):
+                frame = self.completion.of(frame, entry)
                 yield frame if self.selection is None else self.selection.of(frame)
 
     @overload
@@ -98,11 +57,39 @@ class Trajectory:
     @property
     def files(self) -> list[Path]:
         """The file of each frame."""
-        return [source.path for source, _ in self.entries]
+        return [entry.source.path for entry in self.entries]
+
+    @property
+    def runs(self) -> Int[np.ndarray, " frames"]:
+        """The run of each frame, from 0. A slice keeps the numbers."""
+        return np.array([entry.run for entry in self.entries], int)
+
+    @property
+    def steps(self) -> Int[np.ndarray, " frames"]:
+        """The step of each frame, without reading the frames where the format allows."""
+        return np.array([entry.step for entry in self.entries], int)
+
+    @property
+    def times(self) -> Float[np.ndarray, " frames"]:
+        """The time of each frame in the file's unit, which is ps for GROMACS; NaN if unknown."""
+        return np.array([entry.time for entry in self.entries], float)
+
+    def check_one_run(self) -> None:
+        """Refuse frames of separate runs, for an analysis that follows beads through time."""
+        files = list({entry.run: entry.source.path for entry in self.entries}.values())
+        if len(files) > 1:
+            raise PolyjaxError(
+                f"The files hold {len(files):,} separate runs: {files[1]} does not continue "
+                f"{files[0]}.",
+                "Analyse each run by itself. If they are stages of one run, list them in order and "
+                'give data.runs=joined (in Python, runs="joined").',
+            )
 
     @property
     def sources(self) -> list[Source]:
-        return list(dict.fromkeys(source for source, _ in self.entries))
+        """One for each file that frames are read from."""
+        joined = dict.fromkeys(entry.source for entry in self.entries)
+        return [part for source in joined for part in source.parts]
 
     @property
     def unit(self) -> str | None:
@@ -111,7 +98,8 @@ class Trajectory:
 
     @property
     def notes(self) -> list[str]:
-        return [*(note for source in self.sources for note in source.notes), *self.topology_notes]
+        """What was left out of the files, or added to them."""
+        return [note for source in self.sources for note in source.notes] + self.completion.notes
 
 
 Frames = Trajectory | Sequence[Frame]

@@ -7,9 +7,9 @@ import numpy as np
 from polyjax.box import Box
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.io import text
+from polyjax.io import last_line, text
 from polyjax.io.counted import CountedFile
-from polyjax.io.trajectory import Named
+from polyjax.io.source import Named
 
 _SETTING = re.compile(r"""\b(\w+)\s*=\s*("[^"]*"|'[^']*'|\{[^}]*\}|\[\[.*?\]\]|\[[^\]]*\]|\S+)""")
 _ROLES = {
@@ -36,7 +36,7 @@ class XyzFile(CountedFile):
         return frame, (frame if named.types is None else named).type_names
 
     def may_be_cut(self, last_rows: list[str]) -> bool:
-        return text.may_be_cut(last_rows[-1], last_rows, len(text.words(last_rows[0])))
+        return last_line.is_cut(last_rows[-1], last_rows, len(text.words(last_rows[0])))
 
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
         filled = (index for index, line in enumerate(lines) if text.words(line))

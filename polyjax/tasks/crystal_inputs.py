@@ -12,10 +12,10 @@ from polyjax.device import check_cutoff
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
-from polyjax.io.tables import read_temperatures
 from polyjax.io.text import located
+from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
 from polyjax.tasks.crystal_frames import Thermometer
-from polyjax.tasks.inputs import check_as_trained
+from polyjax.tasks.inputs import check_as_trained, select_frames
 
 
 def choose_series(
@@ -23,6 +23,7 @@ def choose_series(
 ) -> Series:
     keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
     given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+    trajectory.check_one_run()
     ends = Ends.of(trajectory)
     with located(trajectory.sources[0].path):
         _ = ends.first.chains
@@ -49,23 +50,30 @@ def choose_thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresh
 
 
 def choose_thermometer(settings: CrystalSettings, whole: Trajectory) -> Thermometer | None:
-    """The temperature at given steps, and NaN outside those that the user's record covers."""
+    """The temperature at the analysed frames' steps, and NaN where the user's record has none."""
     ramp = [value for value in (settings.T_start, settings.T_end) if value is not None]
     if len(ramp) == 1 or (ramp and settings.data.thermo is not None):
         raise PolyjaxError(
             "The temperature is given in part, or twice.",
             "Give both T_start and T_end, or data.thermo alone.",
         )
-    if ramp:
-        steps, temperatures = np.array([whole[0].step, whole[-1].step]), np.array(ramp)
-        if steps[0] >= steps[1]:
-            raise PolyjaxError(
-                f"T_start and T_end need rising steps, but these run from {steps[0]} to "
-                f"{steps[1]}.",
-                "Leave both out.",
-            )
-    elif settings.data.thermo is not None or settings.data.path is None:
-        steps, temperatures = read_temperatures(Path(settings.data.thermo or samples.PVA_THERMO))
-    else:
+    if not ramp and settings.data.thermo is None and settings.data.path is not None:
         return None
-    return lambda at: np.interp(at, steps, temperatures, left=np.nan, right=np.nan)
+    analysed = select_frames(whole, settings.data.frames)
+    analysed.check_one_run()
+    run = whole[np.flatnonzero(whole.runs == analysed.runs[0]).tolist()]
+    of_run = (
+        ramp_temperatures(run, *ramp)
+        if ramp
+        else recorded_temperatures(run, Path(settings.data.thermo or samples.PVA_THERMO))
+    )
+    of_frame = dict(zip(run.entries, of_run, strict=True))
+    steps, temperatures = analysed.steps, np.array([of_frame[each] for each in analysed.entries])
+    of_step = dict(zip(steps.tolist(), temperatures, strict=True))
+
+    def at(wanted: np.ndarray) -> np.ndarray:
+        if np.array_equal(wanted, steps):  # a step may come twice, in different stages
+            return temperatures
+        return np.array([of_step.get(step, np.nan) for step in wanted.tolist()])
+
+    return at

@@ -11,7 +11,8 @@ from polyjax.io import Trajectory, read
 
 def open_trajectory(data: DataSettings, sample: Path | list[Path]) -> Trajectory:
     """All frames of `data.path`, or of the sample."""
-    return read(paths_of(data, sample), data.topology, data.types, data.molecules)
+    paths = paths_of(data, sample)
+    return read(paths, data.topology, data.types, data.molecules, data.runs, data.periodic)
 
 
 def paths_of(data: DataSettings, sample: Path | list[Path]) -> list[str]:

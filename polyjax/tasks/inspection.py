@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyjax import samples
-from polyjax.config import InspectSettings
+from polyjax.config import DataSettings, InspectSettings
 from polyjax.crystal import Probe
 from polyjax.crystal.series import Ends, Series
 from polyjax.device import check_cutoff, mean_neighbors
@@ -46,14 +46,14 @@ def _inspect(settings: InspectSettings, files: list[Path], workspace: Workspace)
     data, lines, findings = settings.data, [], dict[str, Any]()
     with workspace.stage("inspect"):
         some = files if len(files) <= _MOST_FILES else [*files[: _MOST_FILES - 1], files[-1]]
-        sources = [open_source(file, _MOST_BYTES / len(some)) for file in some]
-        trajectory = join_sources(
-            sources, data.topology, Selection.parse(data.types, data.molecules)
-        )
-        problems = trajectory.notes
+        trajectory = _open(some, data)
+        if some != files and any(len(entry.source.parts) > 1 for entry in trajectory.entries):
+            trajectory = _open(files, data)  # a frame needs the file of every processor
+        problems: list[str] = []
         for heading, text, found in _facts(trajectory, files, data.frames, problems):
             lines.append((heading, text))
             findings |= found
+    problems = trajectory.notes + problems
     lines += [("Problem", " ".join(problem.split())) for problem in problems] or [
         ("Problems", "none")
     ]
@@ -61,6 +61,12 @@ def _inspect(settings: InspectSettings, files: list[Path], workspace: Workspace)
     return workspace.summarise(
         {"answer": answer, "problems": problems, "resumed_from": 0} | findings
     )
+
+
+def _open(files: list[Path], data: DataSettings) -> Trajectory:
+    sources = [open_source(file, _MOST_BYTES / len(files)) for file in files]
+    selection = Selection.parse(data.types, data.molecules)
+    return join_sources(sources, data.topology, selection, data.runs, data.periodic)
 
 
 def _facts(
@@ -77,7 +83,8 @@ def _facts(
     )
 
     scanned = sum(source.path.stat().st_size * source.share_scanned for source in sources)
-    is_whole = len(sources) == len(files) and all(source.share_scanned == 1 for source in sources)
+    are_all_open = len(sources) == len(files) or len(files) <= _MOST_FILES
+    is_whole = are_all_open and all(source.share_scanned == 1 for source in sources)
     n_frames = len(trajectory) if is_whole else round(len(trajectory) * size / scanned)
     if is_whole:
         trajectory = select_frames(trajectory, wanted)
@@ -86,6 +93,11 @@ def _facts(
     count = f"{n_frames:,}" if is_whole else f"about {n_frames:,}, judging by the start"
     steps = f"from step {first.step:,}" + (f" to {last.step:,}" if last and is_whole else "")
     yield "Frames", f"{count}, {steps}", {"frames": n_frames, "frames_estimated": not is_whole}
+    if (n_runs := len(set(trajectory.runs.tolist()))) > 1:
+        text = (
+            f"{'' if are_all_open else 'at least '}{n_runs:,}, which crystal_ae takes one at a time"
+        )
+        yield "Runs", f"{text}; data.runs=joined makes them stages of one", {"runs": n_runs}
     yield from _system(first, trajectory.unit)
     try:
         yield from _polymer([first] if last is None else [first, last], n_frames, problems)

@@ -89,12 +89,12 @@ def test_a_topology_serves_a_dump_of_one_group(tmp_path):
         list(read(write(tmp_path / "other", DUMP.format(step=0, other=11)), topology))
 
 
-def test_globs_are_in_natural_order_and_lists_as_given(tmp_path):
+def test_globs_are_in_natural_order_and_joined_lists_as_given(tmp_path):
     paths = [
         write(tmp_path / f"run.{step}.dump", DUMP.format(step=step, other=1)) for step in (10, 2, 1)
     ]
-    assert [frame.step for frame in read(tmp_path / "run.*.dump")] == [1, 2, 10]
-    assert [frame.step for frame in read(paths)] == [10, 2, 1]
+    assert [frame.step for frame in read(tmp_path / "run.*.dump", runs="joined")] == [1, 2, 10]
+    assert [frame.step for frame in read(paths, runs="joined")] == [10, 2, 1]
 
 
 @pytest.mark.parametrize(

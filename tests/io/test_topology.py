@@ -46,3 +46,9 @@ def test_a_box_that_does_not_fit_is_refused(saved, topology, factor, message):
 def test_a_file_that_says_it_is_open_stays_so(saved, topology):
     trajectory = read(saved(plain_xyz(shaken(read(topology)[0]), 'pbc="F F F"')), topology)
     assert not any(trajectory[0].box.periodic) and not trajectory.notes
+
+
+@pytest.mark.parametrize("factor", [0.98, 1.02])
+def test_unwrapped_chains_show_that_the_box_has_changed(saved, topology, factor):
+    with pytest.raises(PolyjaxError, match="constant pressure"):
+        list(read(saved(plain_xyz(factor * shaken(read(topology)[0]))), topology))

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from polyjax import Box, PolyjaxError, read
+from polyjax import Box, read
 from polyjax.io.annotated import open_annotated
 from polyjax.io.digits import format_rows
-from polyjax.io.tables import read_temperatures, write_table
+from polyjax.io.tables import write_table
 from tests.systems import TILTED, chain_frame, walks
 
 ORIGIN = np.array([-3.0, 20.0, 5.5])
@@ -75,35 +75,6 @@ def test_tables_keep_text_as_text(tmp_path):
     assert (tmp_path / "a.csv").read_text() == 'file,value\n\'=1+1,-0.5\n"a,b",\n'
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "step,T\n0,0.9\n10,0.8\n",
-        "step;T\n0;0.9 # hold\n10;0.8\n",
-        "step\tT\n0\t0.9\n10\t0.8\n",
-        "\ufeff# run 3\r\nTemp, Step ,x\r\n\r\n0.8,10,a\r\n0.9,0,b\r\n",
-        "step,t,T\n0,0,0.9\n10,1,0.8",
-    ],
-)
-def test_temperatures_as_users_save_them(tmp_path, text):
-    (tmp_path / "a.csv").write_bytes(text.encode())
-    assert np.array(read_temperatures(tmp_path / "a.csv")).tolist() == [[0, 10], [0.9, 0.8]]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("step,rho\n0,1\n", "header 'step,rho'"),
-        ("step,T\n0,0,9\n", "line 2 has 3 cells"),
-        ("step,T\n\n0,nan\n", "line 3"),
-    ],
-)
-def test_bad_temperatures_are_named(tmp_path, text, message):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.raises(PolyjaxError, match=message):
-        read_temperatures(tmp_path / "a.csv")
-
-
 @given(
     st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=20),
     st.sampled_from([1e-15, 1e-3, 1, 1e7]),
@@ -123,3 +94,12 @@ def test_numbers_are_written_to_their_precision(values, scale, whole):
             np.abs(found[:, column].astype(float) - floats).max()
             <= precision * np.abs(floats).max()
         )
+
+
+def test_gsd_files_have_the_schema_that_older_versions_open(tmp_path):
+    hoomd = pytest.importorskip("gsd.hoomd")
+    for mark in (0, 1):
+        with open_annotated(tmp_path / "a.gsd", mark) as writer:
+            writer.append(frame_in(BOXES["tilted"]), COLUMNS)
+        with hoomd.open(tmp_path / "a.gsd") as snapshots:
+            assert snapshots.file.schema_version == (1, 4)

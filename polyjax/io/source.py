@@ -1,0 +1,64 @@
+"""What the reader of each format provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Shaped
+
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+
+Named = tuple[Frame, Shaped[np.ndarray, " beads"]]
+
+
+class Source(ABC):
+    """One file. A reader of a new format provides this much."""
+
+    FORMAT: str
+    HAS_IDS = False
+    """If not, its beads are those of the topology, in order."""
+    ALWAYS_HAS_BOX = False
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.unit: str | None = None  # of length, where the file or its format says
+        self.notes: list[str] = []  # what was left out of the file, for the user to know
+        self.steps: list[int | None] = []  # where they can be had without reading the frames
+        self.has_steps = True  # if not, `steps` merely counts the frames
+        self.times: list[float | None] = []  # likewise, where the format has them
+        self.records_sides = False  # says which sides of the box are periodic
+        self.share_scanned = 1.0  # less after a quick look at a large file
+        self.has_positions = True
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
+        """Open the file once, and yield these frames."""
+
+    @property
+    def parts(self) -> list["Source"]:
+        """The files that it is read from."""
+        return [self]
+
+    def read_frame(self, index: int) -> Frame:
+        (frame,) = self.read([index])
+        return frame
+
+    def note_missing_line_break(self) -> None:
+        self.notes.append(
+            f"{self.path} lacks a line break after a last number, which is taken to be whole."
+        )
+
+    def read_elements(self) -> Named | None:
+        """The first frame, and each bead's element or atom name, where bonds may be guessed."""
+        return None
+
+    def note_incomplete(self, which: str, detail: str, is_only_frame: bool) -> None:
+        found = f"{self.path}: {which} is incomplete{detail}"
+        if is_only_frame:
+            raise PolyjaxError(f"{found}.", "There is no other. Copy or write the file again.")
+        self.notes.append(f"{found} and is left out.")

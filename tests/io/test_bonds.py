@@ -1,0 +1,97 @@
+"""Which pairs of a topology are bonds, which of its atoms a file holds, and their types."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from polyjax import PolyjaxError, read
+from polyjax.io.hoomd_gsd import append_frame
+from polyjax.io.tpr import _restraints
+from tests.io.files import MISREAD, frame_at, xyz_text
+from tests.systems import dump_text
+
+
+@pytest.mark.parametrize("name", ["plain", "restraints", "elastic"])
+def test_restraints_are_no_bonds(name):
+    mda = pytest.importorskip("MDAnalysis")
+    gro, tpr = MISREAD / "chain.gro", MISREAD / f"chain_{name}.tpr"
+    for trajectory in (read(gro, tpr), read(mda.Universe(tpr, gro, to_guess=()))):
+        assert len(trajectory[0].bonds) == 29 and trajectory[0].chains.lengths.tolist() == [30]
+
+
+def test_a_chain_of_virtual_sites_is_refused():
+    pytest.importorskip("MDAnalysis")
+    with pytest.raises(PolyjaxError, match=r"(?s)virtual sites.*data\.topology"):
+        read(MISREAD / "chain.gro", MISREAD / "chain_vsites.tpr")
+
+
+def test_springs_count_where_nothing_else_joins_a_chain():
+    none, along = np.empty((0, 2), int), np.arange(29)[:, None] + [0, 1]
+    assert len(_restraints("", 30, none, along)) == 0
+    assert len(_restraints("", 30, along[::2], along[1::2])) == 0
+    assert _restraints("", 30, np.delete(along, 14, 0), along[[14]]).tolist() == [[14, 15]]
+    with pytest.raises(PolyjaxError, match="network of restraints"):
+        _restraints("", 30, none, np.vstack([along, along[:-1] + np.array([0, 1])]))
+
+
+def test_bonds_and_constraints_make_one_chain_but_fixed_angles_do_not(tmp_path):
+    hoomd = pytest.importorskip("gsd.hoomd")
+    path = MISREAD / "bonds_and_constraints.gsd"
+    assert read(path)[0].chains.lengths.tolist() == [20] * 8
+    with hoomd.open(path) as old, hoomd.open(tmp_path / "a.gsd", "w") as new:
+        snapshot = old[0]
+        pairs = snapshot.constraints
+        pairs.N, pairs.group, pairs.value = 10, [*pairs.group, [0, 2], [1, 0]], np.ones(10)
+        new.append(snapshot)
+    assert len(read(tmp_path / "a.gsd")[0].bonds) == 8 * 19
+
+
+def test_a_polymer_saved_without_the_solvent_before_it():
+    pytest.importorskip("MDAnalysis")
+    (frame,) = read(MISREAD / "solvent_first_polymer_only.dcd", MISREAD / "solvent_first.data")
+    (truth,) = read(MISREAD / "solvent_first_truth.dump")
+    assert frame.ids.tolist() == list(range(6, 46)) and frame.chains.lengths.tolist() == [10] * 4
+    np.testing.assert_array_equal(frame.types, truth.types)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "saved_rows", "first_id"),
+    [("SAA", slice(10, 30), 11), ("AAS", slice(20), 1), ("ASB", slice(10), None)],
+)
+def test_a_subset_is_found_by_its_bonds_or_refused(tmp_path, saved, kinds, saved_rows, first_id):
+    system, types = frame_at(0), np.repeat([*kinds], 10)
+    bonds = system.chains.bonds[types[system.chains.bonds[:, 0]] != "S"]
+    append_frame(tmp_path / "system", replace(system, types=types, bonds=bonds))
+    text = xyz_text(system.positions[saved_rows], 'Lattice="12 0 0 0 12 0 0 0 12"')
+    trajectory = read(saved(text), tmp_path / "system")
+    if first_id is None:
+        with pytest.raises(PolyjaxError, match="do not show which of the topology's 30"):
+            list(trajectory)
+    else:
+        assert trajectory[0].ids.tolist() == list(range(first_id, first_id + 20))
+
+
+@pytest.mark.parametrize("name", ["labelmap_numeric.data", "labelmap_typelabel.dump"])
+def test_types_have_their_labels(name):
+    (truth,) = read(MISREAD / "labelmap_labels.data")
+    np.testing.assert_array_equal(read(MISREAD / name)[0].monomers, truth.monomers)
+
+
+def test_numbered_types_get_the_topologys_labels_and_still_select(saved):
+    topology = MISREAD / "labelmap_numeric.data"
+    (truth,) = read(topology)
+    numbers = np.where(truth.types == "B", "1", "2")
+    rows = (
+        f"{n} {t} {label} 0 0 {n}\n"
+        for n, t, label in zip(truth.ids, numbers, truth.types, strict=True)
+    )
+    both = (
+        dump_text(truth).split("ITEM: ATOMS")[0]
+        + "ITEM: ATOMS id type typelabel x y z\n"
+        + "".join(rows)
+    )
+    for paths in ([saved(both)], [saved(both.replace("typelabel", "other")), topology]):
+        np.testing.assert_array_equal(read(*paths)[0].types, truth.types)
+        for choice in (1, "B"):
+            assert read(*paths, types=choice)[0].ids.tolist() == truth.ids[numbers == "1"].tolist()
