@@ -61,6 +61,10 @@ def guess_bonds(source: Source, periodic: Sides | None) -> Frame | None:
     if all(box.periodic) and len(frame) > _DENSEST * box.volume:
         return None
     bonds, lengths, reaches = _close_pairs(source.path, scale * frame.positions, box, elements)
+    is_long = np.isin(elements[bonds], _SECOND_ROW).all(axis=1) & (lengths > _LONGEST_IN_SECOND_ROW)
+    if is_long.any() and not has_hydrogen:  # without full valences, overlaps would pass for bonds
+        return None
+    bonds, lengths, reaches = bonds[~is_long], lengths[~is_long], reaches[~is_long]
     if flaw := _flaw(elements, bonds, lengths, reaches):
         if has_hydrogen and 2 * len(bonds) > len(frame):
             source.notes.append(f"{source.path} has no bonds, and distances give none: {flaw}.")
@@ -143,8 +147,7 @@ def _flaw(
         if (found := counts[elements == element].max(initial=0)) > most:
             return f"an atom of {element.title()} would have {found} bonds"
     is_heavy = (elements[bonds] != "H").all(axis=1)
-    is_long = np.isin(elements[bonds], _SECOND_ROW).all(axis=1) & (lengths > _LONGEST_IN_SECOND_ROW)
-    if (odd := is_long | (is_heavy & (lengths < _SHORTEST * reaches))).any():
+    if (odd := is_heavy & (lengths < _SHORTEST * reaches)).any():
         return f"two heavy atoms are {lengths[odd][0]:.2f} Å apart"
     graph = bond_graph(bonds[is_heavy, 0], bonds[is_heavy, 1], len(elements))
     if (graph @ graph).multiply(graph).nnz > _MOST_IN_TRIANGLES * graph.nnz:

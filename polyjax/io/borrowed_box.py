@@ -1,5 +1,7 @@
 """A file without a box gets the topology's, if its beads show that the box has not changed."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
@@ -15,7 +17,10 @@ _ASK_FOR_BOX = (
 )
 
 _MOST_COMPARED, _FEWEST_CONTACTS = 20_000, 100  # beads; pairs
-_CLOSEST_SHARE, _MOST_EXCESS = 0.01, 4
+_CLOSEST_SHARE, _MOST_EXCESS, _LEAST_SHARE_KEPT = 0.01, 4, 0.6
+_SMALL_MOVE = 0.05  # of the box
+
+_Distances = Float[np.ndarray, "_"]
 
 
 def borrows_box(frame: Frame, topology: Frame) -> bool:
@@ -27,9 +32,12 @@ def check_box_fits(frame: Frame, topology: Frame) -> None:
     if frame.bonds is not None and len(frame.bonds):
         bonds = rows_of(frame.ids, topology.ids)[frame.bonds]
         _check_bonds_close(frame, np.linalg.norm(topology.bond_vectors(bonds), axis=1))
-    if _images_overlap(frame):
+    within, across = _contacts(frame)
+    if len(within) >= _FEWEST_CONTACTS and (
+        _images_overlap(within, across) or _images_part(frame, topology, len(across) / len(within))
+    ):
         raise PolyjaxError(
-            f"Step {frame.step} has no box, and its chains overlap in that of the topology: the "
+            f"Step {frame.step} has no box, and its chains do not pack into the topology's: the "
             "box has changed, as it does at constant pressure.",
             _ASK_FOR_BOX,
         )
@@ -57,10 +65,28 @@ def _check_bonds_close(frame: Frame, expected: Float[np.ndarray, " bonds"]) -> N
         )
 
 
-def _images_overlap(frame: Frame) -> bool:
-    """Beads that were written in one image keep their distance in any box; others only in theirs.
+def _images_overlap(within: _Distances, across: _Distances) -> bool:
+    too_close = (across < 0.99 * np.quantile(within, _CLOSEST_SHARE)).sum()
+    expected = (_CLOSEST_SHARE + 1 / len(within)) * len(across)
+    return bool(too_close > _MOST_EXCESS * expected + 5)
 
-    This tests unwrapped frames, in which no bond crosses a face.
+
+def _images_part(frame: Frame, topology: Frame, share_across: float) -> bool:
+    """A solid that has shrunk overlaps nowhere, but has lost its contacts across the faces."""
+    shifts = frame.positions - topology.positions[rows_of(frame.ids, topology.ids)]
+    moves = frame.box.minimum_image(shifts)
+    if np.median(np.linalg.norm(frame.box.fractional(moves), axis=1)) > _SMALL_MOVE:
+        return False
+    within, across = _contacts(replace(frame, positions=frame.positions - moves))
+    is_clear = len(across) >= _FEWEST_CONTACTS
+    return is_clear and share_across * len(within) < _LEAST_SHARE_KEPT * len(across)
+
+
+def _contacts(frame: Frame) -> tuple[_Distances, _Distances]:
+    """Distances of close beads that are not bonded: those written in one image, and the others.
+
+    The first are right in any box, and the others only in the true one. That tests an unwrapped
+    frame, in which no bond crosses a face.
     """
     box = frame.box
     fractions = box.fractional(frame.positions - box.origin)
@@ -73,7 +99,7 @@ def _images_overlap(frame: Frame) -> bool:
     shell = np.median(tree.query(positions[::10], k=[min(9, len(part))])[0])
     first, second = tree.query_pairs(shell, output_type="ndarray").T
     if not len(first):
-        return False
+        return np.empty(0), np.empty(0)
     if part.bonds is not None:
         graph = bond_graph(part.bonds[:, 0], part.bonds[:, 1], len(part))
         graph = graph + sparse.eye_array(len(part), dtype=bool)
@@ -82,9 +108,4 @@ def _images_overlap(frame: Frame) -> bool:
         is_contact = np.take(part.molecules, first) != np.take(part.molecules, second)  # type: ignore[arg-type]
     distances = np.linalg.norm(positions[first] - positions[second], axis=1)
     crosses = (images[first] != images[second]).any(axis=1)
-    within, across = distances[is_contact & ~crosses], distances[is_contact & crosses]
-    if len(within) < _FEWEST_CONTACTS:
-        return False
-    too_close = (across < 0.99 * np.quantile(within, _CLOSEST_SHARE)).sum()
-    expected = (_CLOSEST_SHARE + 1 / len(within)) * len(across)
-    return bool(too_close > _MOST_EXCESS * expected + 5)
+    return distances[is_contact & ~crosses], distances[is_contact & crosses]

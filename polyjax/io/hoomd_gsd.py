@@ -56,7 +56,9 @@ class GsdFile(Source):
         except RuntimeError as error:
             raise PolyjaxError(
                 f"{self.path} cannot be read as a HOOMD GSD file: {error}",
-                "Unpack it if it is compressed, or else copy or write it again.",
+                "A newer gsd wrote it: pip install --upgrade gsd"
+                if "schema version" in str(error)
+                else "Unpack it if it is compressed, or else copy or write it again.",
             ) from None
 
 

@@ -69,13 +69,15 @@ def _is_shrink_wrapped(frame: Frame, axis: int, along: Float[np.ndarray, " beads
     below, above, (least, most) = along.min(), 1 - along.max(), _SHRINK_WRAP_MARGINS
     is_thin = least < below < min(most, 0.01 * _spacing(frame, axis))
     # Positions that were rounded to a few decimals can give equal margins by chance.
-    return bool(is_thin and abs(above / below - 1) < 1e-6 and not _is_rounded(frame.positions))
+    return bool(
+        is_thin and abs(above / below - 1) < 1e-6 and not _is_rounded(frame.positions[:, axis])
+    )
 
 
-def _is_rounded(positions: Float[np.ndarray, "beads 3"]) -> bool:
+def _is_rounded(values: Float[np.ndarray, " beads"]) -> bool:
     return any(
-        np.array_equal(positions, rounded)
-        for rounded in (positions.round(6), positions.astype(np.float32))
+        np.abs(values - rounded).max() < 1e-11
+        for rounded in (values.round(6), values.astype(np.float32))
     )
 
 

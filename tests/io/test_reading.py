@@ -134,6 +134,8 @@ EXTRAS = [f"_{form}.lammpstrj" for form in ("sorted", "element", "timeunits", "r
 )
 def test_dialects_equal_the_state_of_lammps(shared, box, form):
     folder = shared / "generated" / "dialects"
+    if form == ".gsd" and int(pytest.importorskip("gsd.version").version.split(".")[0]) < 5:
+        pytest.skip("the file was written by gsd 5")
     truth = np.load(folder / f"truth_{box}.npz")
     frames = list(read(folder / f"{box}{form}", folder / f"{box}.data"))
     assert len(frames) == (1 if form.endswith(".data") else 3)

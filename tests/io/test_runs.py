@@ -89,7 +89,7 @@ def test_replicas_may_each_have_several_files(tmp_path):
 
 
 def test_an_unrelated_run_is_no_restart(tmp_path):
-    paths = [write_dump(tmp_path / "a", [0, 10, 20]), write_dump(tmp_path / "b", [10, 20], seed=1)]
+    paths = [write_dump(tmp_path / "a", [0, 10, 20]), write_dump(tmp_path / "b", [10, 20], seed=2)]
     assert read(paths).runs.tolist() == [0, 0, 0, 1, 1]
 
 

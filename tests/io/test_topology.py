@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, read
+from polyjax import Frame, PolyjaxError, read
 from polyjax.io.hoomd_gsd import append_frame
 
 
@@ -52,3 +52,13 @@ def test_a_file_that_says_it_is_open_stays_so(saved, topology):
 def test_unwrapped_chains_show_that_the_box_has_changed(saved, topology, factor):
     with pytest.raises(PolyjaxError, match="constant pressure"):
         list(read(saved(plain_xyz(factor * shaken(read(topology)[0]))), topology))
+
+
+def test_a_solid_that_has_shrunk_shows_it_too(saved, tmp_path):
+    cells = np.indices((8, 8, 8)).reshape(3, -1).T + 0.5
+    solid = Frame.from_arrays(cells, [8, 8, 8])
+    append_frame(tmp_path / "solid", replace(solid, bonds=np.arange(512).reshape(-1, 2)))
+    warm = np.random.default_rng(0).normal(cells - 4, 0.02)
+    assert len(read(saved(plain_xyz(warm)), tmp_path / "solid")[0]) == 512
+    with pytest.raises(PolyjaxError, match="constant pressure"):
+        list(read(saved(plain_xyz(0.93 * warm)), tmp_path / "solid"))
