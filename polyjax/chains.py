@@ -13,7 +13,7 @@ from polyjax.errors import PolyjaxError
 Bonds = Int[np.ndarray, "bonds 2"]
 
 ASK_FOR_TOPOLOGY = (
-    "Give a LAMMPS data, GSD, TPR or PSF file that has the bonds: data.topology=FILE "
+    "Give a LAMMPS data, GSD, TPR, TOP or PSF file that has the bonds: data.topology=FILE "
     "(in Python, topology= or bonds=)."
 )
 

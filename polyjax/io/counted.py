@@ -80,10 +80,7 @@ class CountedFile(Source):
     def may_be_cut(self, last_rows: list[str]) -> bool: ...
 
     def _count(self, row: bytes, offset: int) -> int:
-        if b"\r" in row.strip():
-            raise PolyjaxError(
-                f"{self.path} ends its lines with CR alone.", "Save it with LF or CRLF line ends."
-            )
+        text.check_line_ends(self.path, row)
         words = text.words(text.decode(row))
         if len(words) != 1 or not words[0].isdecimal() or not words[0].strip("0"):
             raise PolyjaxError(

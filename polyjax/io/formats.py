@@ -15,11 +15,12 @@ from polyjax.io.lammps_dump import DumpFile
 from polyjax.io.mdanalysis import open_psf
 from polyjax.io.pdb import PdbFile
 from polyjax.io.source import Source
+from polyjax.io.top import TopFile
 from polyjax.io.tpr import open_tpr
 from polyjax.io.xyz import XyzFile
 
 _KNOWN_FORMATS = (
-    "polyjax reads LAMMPS text dumps and data files, GSD and XYZ; and with MDAnalysis GRO, TPR, "
+    "polyjax reads LAMMPS text dumps and data files, GSD, XYZ and TOP; and with MDAnalysis GRO, TPR, "
     "XTC, TRR, DCD, PDB and PSF. Text may be gzipped, or named .bz2, .xz or .zst."
 )
 
@@ -63,13 +64,17 @@ def _recognise(path: Path, most_bytes: float) -> Source:
         return DumpFile(path, most_bytes)
     if has(r"\Apsf\b") and has("!ntitle|!natom"):
         return open_psf(path)
+    if has(r"^[ \t]*\[\s*(defaults|atomtypes|moleculetype|system)\s*\]"):
+        return TopFile(path)
     if has(r"\A.*\n[ \t]*\d+[ \t]*\n+[ \d]{4}\d.{15} *-?\d+\.\d+ *-?\d+\.\d"):
+        text.check_line_ends(path, start)
         return GroFile(path, most_bytes)
     if ATOM_COUNT.search(opening) and (has(r"\b(xlo|avec)\b") or not has(r"\A\s*\d+[ \t]*$")):
         return DataFile(path)
     if has(r"\A(?:[ \t]*(?:#.*)?\n)*+[ \t]*\d+[ \t]*(#.*)?\n"):
         return XyzFile(path, most_bytes)
     if has(r"^(atom  |hetatm).{24}[ \d-]{4}\.\d{3}"):
+        text.check_line_ends(path, start)
         return PdbFile(path)
     raise PolyjaxError(
         f"{path} is in no known format; it starts with {start[:40]!r}.", _KNOWN_FORMATS

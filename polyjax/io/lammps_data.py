@@ -65,9 +65,9 @@ class DataFile(Source):
         super().__init__(path)
         with text.open_binary(path) as file:
             opening = text.decode(file.read(2**16))
-        if style := re.match(r".*units = (\w+)", opening, re.IGNORECASE):
+        if style := re.match(r".*units\s+=\s+(\w+)", opening, re.IGNORECASE):
             self.unit = text.lammps_unit(style[1])
-        step = re.match(r".*timestep = (\d+)", opening, re.IGNORECASE)
+        step = re.match(r".*timestep\s+=\s+(\d+)", opening, re.IGNORECASE)
         self.steps, self.has_steps = [int(step[1]) if step else 0], step is not None
         with text.located(path):
             check_bead_count(max(map(int, ATOM_COUNT.findall(opening)), default=0))

@@ -107,6 +107,14 @@ def parse_at(path: Path, offset: int, parse: Callable[[int], Frame]) -> Frame:
             return parse(line)
 
 
+def check_line_ends(path: Path, content: bytes) -> None:
+    """For formats that are scanned a line at a time."""
+    if b"\r" in content.strip() and b"\n" not in content.strip():
+        raise PolyjaxError(
+            f"{path} ends its lines with CR alone.", "Save it with LF or CRLF line ends."
+        )
+
+
 def line_at(path: Path, offset: int) -> int:
     with open_binary(path) as file:
         sizes = (min(MAX_LINE, offset - start) for start in range(0, offset, MAX_LINE))

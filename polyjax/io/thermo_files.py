@@ -64,7 +64,13 @@ def _split_table(path: Path, lines: list[str]) -> tuple[list[str], _Rows]:
         rows = _spaced_rows(path, lines, number + 1, len(header))
     if "," not in heading:  # so a spreadsheet may have used it as the decimal mark
         rows = [(line, [cell.replace(",", ".") for cell in row]) for line, row in rows]
-    return header, [(line, row) for line, row in rows if row != header]
+    rows = [(line, row) for line, row in rows if row != header]  # files that were joined
+    if rows and not any(re.search(r"\d", cell) for cell in rows[0][1]):  # a row of units
+        header = [
+            f"{name} [{unit.strip('[]()')}]"
+            for name, unit in zip(header, rows.pop(0)[1], strict=True)
+        ]
+    return header, rows
 
 
 def _find_header(path: Path, lines: list[str]) -> int:
@@ -150,7 +156,10 @@ def _steps_and_temperatures(
         [[number_in(path, line, row[at]) for at in (step, column)] for line, row in rows]
     )
     rises = np.sign(np.diff(values, axis=0))
-    if re.fullmatch(_TEMPERATURES[-1], header[column]) and (rises[:, 0] == rises[:, 1]).all():
+    if (
+        re.fullmatch(_TEMPERATURES[-1], _UNIT.sub("", header[column]))
+        and (rises[:, 0] == rises[:, 1]).all()
+    ):
         raise PolyjaxError(
             f"{path} has no temperature: its column `{header[column]}` rises like a time.",
             "If it is the temperature, name it `T`.",
@@ -194,7 +203,7 @@ def _read_log(path: Path, lines: list[str]) -> Float[np.ndarray, "rows 2"]:
 
 
 def _read_xvg(path: Path, lines: list[str]) -> Record:
-    settings = "".join(line for line in lines if line.lstrip().startswith("@"))
+    settings = "\n".join(line for line in lines if line.lstrip().startswith("@"))
     labels = dict(re.findall(r'([xy])axis\s+label\s+"(.*)"', settings))
     names = re.findall(r'(?:s\d+\s+legend|legend\s+string\s+\d+)\s+"(.*)"', settings)
     quantity = "T" if labels.get("y") == "(K)" else labels.get("y", "")

@@ -5,14 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
-from scipy.sparse.csgraph import connected_components
 
-from polyjax.chains import bond_graph
-from polyjax.errors import PolyjaxError
 from polyjax.io.mdanalysis import ANGSTROMS_PER_NANOMETRE, UniverseSource, library
-
-_Pairs = Int[np.ndarray, "_ 2"]
+from polyjax.io.restraints import Pairs, find_restraints, is_among
 
 # GROMACS's chemical bonds are those that exclude non-bonded forces. Then come its other springs.
 _CHEMICAL = (
@@ -26,12 +21,6 @@ _CHEMICAL = (
     "CONSTR",
 )
 _SPRINGS = ("HARMONIC", "RESTRAINTPOT", "TABBONDSNC", "CONSTRNC")
-_LARGEST_MONOMER = 12  # atoms
-
-_ASK_FOR_PLAIN_BONDS = (
-    "Give as data.topology a file whose bonds alone join each chain, such as a TPR or PSF file "
-    "made with plain bonds along the backbone."
-)
 
 
 def open_tpr(path: Path) -> UniverseSource:
@@ -44,18 +33,17 @@ def open_tpr(path: Path) -> UniverseSource:
     return source
 
 
-def without_restraints(bonds: _Pairs, path: Path) -> _Pairs:
+def without_restraints(bonds: Pairs, path: Path) -> Pairs:
     """Of MDAnalysis's bonds in a TPR file, as pairs of the file's atoms counted from 0."""
     restraints, start = [np.empty((0, 2), int)], 0
     with library(path, "MDAnalysis.topology.tpr.utils") as tpr:
         for name, size, count, lists in _molecule_blocks(tpr, path):
             chemical, springs = _pairs(lists, _CHEMICAL), _pairs(lists, _SPRINGS)
             sites = _pairs(lists, tuple(kind for kind in lists if kind.startswith("VSITE")))
-            _check_virtual_sites(f"{path}: {name}", size, np.vstack([chemical, springs]), sites)
-            own = _restraints(f"{path}: {name}", size, chemical, springs)
+            own = find_restraints(f"{path}: {name}", size, chemical, springs, sites)
             restraints.append((own + start + size * np.arange(count)[:, None, None]).reshape(-1, 2))
             start += size * count
-    return bonds[~_is_among(bonds, np.vstack(restraints))]
+    return bonds[~is_among(bonds, np.vstack(restraints))]
 
 
 def _molecule_blocks(tpr: Any, path: Path) -> Iterator[tuple[str, int, int, dict[str, np.ndarray]]]:
@@ -89,46 +77,7 @@ def _molecule_blocks(tpr: Any, path: Path) -> Iterator[tuple[str, int, int, dict
         yield name, size, block.molb_nmol, lists
 
 
-def _pairs(lists: dict[str, np.ndarray], kinds: tuple[str, ...]) -> _Pairs:
+def _pairs(lists: dict[str, np.ndarray], kinds: tuple[str, ...]) -> Pairs:
     return np.vstack(
         [np.empty((0, 2), int), *(lists[kind][:, :2] for kind in kinds if kind in lists)]
     )
-
-
-def _pieces(bonds: _Pairs, size: int) -> np.ndarray:
-    return connected_components(bond_graph(bonds[:, 0], bonds[:, 1], size))[1]
-
-
-def _is_among(pairs: _Pairs, others: _Pairs) -> np.ndarray:
-    keys = [np.sort(each).astype(np.int64) @ [2**31, 1] for each in (pairs, others)]
-    return np.isin(keys[0], keys[1])
-
-
-def _check_virtual_sites(place: str, size: int, bonds: _Pairs, sites: _Pairs) -> None:
-    """`sites` pairs each virtual site with an atom that it is built from."""
-    piece = _pieces(bonds, size)
-    if (np.isin(sites[:, 0], bonds) & (piece[sites[:, 0]] != piece[sites[:, 1]])).any():
-        raise PolyjaxError(
-            f"{place} is held together by virtual sites, so its bonds do not trace its chain.",
-            _ASK_FOR_PLAIN_BONDS,
-        )
-
-
-def _restraints(place: str, size: int, chemical: _Pairs, springs: _Pairs) -> _Pairs:
-    """The springs that are no bonds. Some models have nothing else to join their monomers."""
-    springs = np.unique(np.sort(springs[~_is_among(springs, chemical)]), axis=0)
-    piece = _pieces(chemical, size)
-    sizes, ends = np.bincount(piece), piece[springs]
-    links = (ends[:, 0] != ends[:, 1]) & (sizes[ends].min(axis=1) <= _LARGEST_MONOMER)
-    if sizes.max() > max(_LARGEST_MONOMER, size / 2):
-        return springs
-    molecule = _pieces(ends[links], len(sizes))
-    pieces = np.bincount(molecule)
-    if (np.bincount(molecule[ends[links, 0]], minlength=len(pieces)) > pieces).any():  # over a ring
-        if size <= _LARGEST_MONOMER:  # a rigid solvent
-            return springs[:0]
-        raise PolyjaxError(
-            f"{place} is held together by a network of restraints, which do not trace its chain.",
-            _ASK_FOR_PLAIN_BONDS,
-        )
-    return springs[~links]

@@ -87,6 +87,12 @@ def test_atoms_get_their_bonds_across_the_box(saved, write):
     assert "72 bonds were found from the elements" in trajectory.notes[0]
 
 
+@pytest.mark.parametrize("write", [pdb_text, gro_text])
+def test_carriage_returns_alone_are_named(saved, write):
+    with pytest.raises(PolyjaxError, match="CR alone"):
+        read(saved(write(*polyethylene()[:2]).replace("\n", "\r")))
+
+
 def test_a_topology_without_bonds_is_guessed_too(saved):
     names, positions, bonds = polyethylene()
     bare = dump_text(names, positions).replace("element", "other")

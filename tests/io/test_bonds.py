@@ -7,7 +7,7 @@ import pytest
 
 from polyjax import PolyjaxError, read
 from polyjax.io.hoomd_gsd import append_frame
-from polyjax.io.tpr import _restraints
+from polyjax.io.restraints import _restraints
 from tests.io.files import MISREAD, frame_at, xyz_text
 from tests.systems import dump_text
 
@@ -33,6 +33,40 @@ def test_springs_count_where_nothing_else_joins_a_chain():
     assert _restraints("", 30, np.delete(along, 14, 0), along[[14]]).tolist() == [[14, 15]]
     with pytest.raises(PolyjaxError, match="network of restraints"):
         _restraints("", 30, none, np.vstack([along, along[:-1] + np.array([0, 1])]))
+
+
+POLYMER = """[ moleculetype ]
+POL 1 ; a comment
+[ atoms ]
+1 P 1 POL A 1
+2 P 1 POL B 2
+3 P 1 POL A 3
+4 P 1 POL B 4
+[ bonds ]
+1 2 1 0.47 1250
+3 4
+1 3 6 0.9 500
+#ifdef FLEXIBLE
+1 4 1
+#else
+[constraints]
+2 3 1 0.47
+#endif
+"""
+
+
+def test_a_top_file_gives_bonds_without_its_force_field(tmp_path, saved):
+    (tmp_path / "pol.itp").write_text(POLYMER)
+    top = '#include "martini.itp"\n#include "pol.itp"\n[ system ]\nmelt\n[ molecules ]\nPOL 2\n'
+    (tmp_path / "a.top").write_text(top)
+    positions = frame_at(0).positions
+    (frame,) = read(saved(xyz_text(positions[:8])), tmp_path / "a.top")
+    assert frame.bonds.tolist() == [[row, row + 1] for row in (0, 1, 2, 4, 5, 6)]
+    assert frame.molecules.tolist() == [1] * 4 + [2] * 4
+    assert len(read(saved(xyz_text(positions[:4])), tmp_path / "pol.itp")[0].bonds) == 3
+    (tmp_path / "a.top").write_text(top + "W 5\n")
+    with pytest.raises(PolyjaxError, match="molecule W is defined in no file"):
+        read(saved(xyz_text(positions)), tmp_path / "a.top")
 
 
 def test_bonds_and_constraints_make_one_chain_but_fixed_angles_do_not(tmp_path):

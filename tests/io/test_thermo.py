@@ -51,6 +51,7 @@ def at(tmp_path, saved):
         "\ufeff# run 3\r\nTemp, Step ,x\r\n\r\n0.8,10,a\r\n0.9,0,b\r\n",
         "Cooling run\n\nstep,T\n0,0.9\n10,0.8\n",
         "step,t,T\n0,0,0.9\n10,1,0.8",
+        "step,T\n-,K\n0,0.9\n10,0.8\n",
         "step,t\n0,0.9\n10,0.8\n",
         "STEP,T,TEMPERATURE (K)\n0,0,0.9\n10,1,0.8",
         "step,T,T_set\n0.000,1,0.9\n10.000,1,0.8\n",
