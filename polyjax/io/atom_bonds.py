@@ -28,6 +28,7 @@ _ANGSTROMS = {None: 1.0, "Å": 1.0, "nm": 10.0, "bohr": 0.529177}
 
 _SHORTEST, _LONGEST = 0.3, 0.6  # of the sum of two van der Waals radii; 0.6 is VMD's rule
 _LONGEST_IN_SECOND_ROW = 1.85  # Å
+_ATOM_WIDTH = 3.0  # Å, by which atoms reach beyond an open side
 _DENSEST = 0.3  # atoms per Å³; diamond has 0.18
 _MOST_STRAYS = 0.002  # of the carbon and hydrogen atoms
 _MOST_IN_TRIANGLES = 0.3  # of the bonds between heavy atoms: epoxides have fewer
@@ -58,7 +59,7 @@ def guess_bonds(source: Source, periodic: Sides | None) -> Frame | None:
         frame = with_sides(frame, periodic)
     scale = _ANGSTROMS[source.unit]
     box = replace(frame.box, matrix=scale * frame.box.matrix)
-    if all(box.periodic) and len(frame) > _DENSEST * box.volume:
+    if len(frame) > _DENSEST * (box.heights + _ATOM_WIDTH * ~np.array(box.periodic)).prod():
         return None
     bonds, lengths, reaches = _close_pairs(source.path, scale * frame.positions, box, elements)
     is_long = np.isin(elements[bonds], _SECOND_ROW).all(axis=1) & (lengths > _LONGEST_IN_SECOND_ROW)

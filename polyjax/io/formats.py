@@ -20,8 +20,8 @@ from polyjax.io.tpr import open_tpr
 from polyjax.io.xyz import XyzFile
 
 _KNOWN_FORMATS = (
-    "polyjax reads LAMMPS text dumps and data files, GSD, XYZ and TOP; and with MDAnalysis GRO, TPR, "
-    "XTC, TRR, DCD, PDB and PSF. Text may be gzipped, or named .bz2, .xz or .zst."
+    "polyjax reads LAMMPS text dumps and data files, GSD, XYZ and TOP; and with MDAnalysis GRO, "
+    "TPR, XTC, TRR, DCD, PDB and PSF. Text may be gzipped, or compressed as .bz2, .xz or .zst."
 )
 
 

@@ -93,8 +93,7 @@ def join_sources(
         if not first.ALWAYS_HAS_BOX:
             _note_borrowed_box(first, system)
     if system is None or system.bonds is None:
-        with suppress(PolyjaxError):  # a damaged frame is named when it is used
-            guessed = guess_bonds(first, sides)
+        guessed = _guess(first, sides)
     trajectory = Trajectory(
         entries,
         Completion(system, guessed, sides, {entry.run: entry for entry in entries}, notes),
@@ -103,6 +102,12 @@ def join_sources(
     for note in trajectory.notes:
         _log.warning(note)
     return trajectory
+
+
+def _guess(source: Source, sides: Sides | None) -> Frame | None:
+    with suppress(PolyjaxError):  # a damaged frame is named when it is used
+        return guess_bonds(source, sides)
+    return None
 
 
 def _note_borrowed_box(source: Source, topology: Frame) -> None:
@@ -116,7 +121,7 @@ def _note_borrowed_box(source: Source, topology: Frame) -> None:
 
 def _read_topology(path: PathLike, sides: Sides | None) -> tuple[Frame, list[str]]:
     source = open_source(_expand(path)[0], most_bytes=0)
-    frame = guess_bonds(source, sides) or source.read_frame(0)
+    frame = _guess(source, sides) or source.read_frame(0)
     if frame.bonds is None and frame.molecules is None:
         raise PolyjaxError(f"The topology {path} has no bonds.", ASK_FOR_TOPOLOGY)
     return frame, source.notes

@@ -62,8 +62,8 @@ def _rows(path: Path, defined: set[str], depth: int) -> Iterator[str]:
         elif command == "define" and all(conditions):
             defined.add(rest.split()[0])
         elif command == "include" and all(conditions) and depth < _DEEPEST_INCLUDE:
-            folders = [path.parent, *filter(None, os.environ.get("GMXLIB", "").split(os.pathsep))]
-            files = (Path(folder, rest.strip('"<>')) for folder in folders)
+            folders = [str(path.parent), *os.environ.get("GMXLIB", "").split(os.pathsep)]
+            files = (Path(folder, rest.strip('"<>')) for folder in folders if folder)
             if included := next(filter(Path.is_file, files), None):
                 yield from _rows(included, defined, depth + 1)
 
@@ -110,7 +110,7 @@ def _system(lines: Iterable[str]) -> Frame:
 
 
 def _bonds(name: str, sections: _Sections) -> Pairs:
-    chemical, springs, sites = [], [], []
+    chemical, springs, sites = (list[list[str]]() for _ in range(3))
     for section, functions in _SPRINGS.items():
         for row in sections[section]:
             (springs if row[2:3] and row[2] in functions else chemical).append(row[:2])
