@@ -1,31 +1,45 @@
-"""The backbone of molecules with hydrogens, side groups and small rings, from their bonds."""
+"""The backbone of molecules with hydrogens, side groups, branches and rings, from their bonds.
+
+No step looks at the beads' numbers: where two ways are equally good, neither is preferred.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csgraph
 
 from polyjax.chains import Bonds, bond_graph
+from polyjax.rings import RingGraph, ring_graph
 
 _HYDROGEN_BOND_SHARE = 0.8  # of the longer bonds between heavier atoms; C-H has 0.71 of C-C
-_SMALL_RING_RADIUS = 4
 # The deepest side group. A deeper branch holds a conformation window, and is a strand of its own.
 _DEEPEST_IN_BEADS, _DEEPEST_IN_ATOMS = 4, 10
 _BACKBONE_OVER_SIDE = 3  # a star's arms are no side groups, however short
+_LONGEST_BRANCH = 1000  # deeper ones count as equally deep
 
 _FewerBonds = Int[np.ndarray, "_ 2"]
 _PerBead = Int[np.ndarray, " beads"]
 
 
-def backbone_bonds(bonds: Bonds, lengths: Float[np.ndarray, " bonds"], n_beads: int) -> _FewerBonds:
-    """The bonds that are left without hydrogens and side groups, each small ring crossed once."""
+class Backbone(NamedTuple):
+    """A *site* is one step of a backbone: a bead, or the atoms across a ring, at their centre."""
+
+    bonds: _FewerBonds
+    """Between sites, each named by the row of one of its beads."""
+    site_of: _PerBead
+    """That row, for every bead."""
+
+
+def find_backbone(bonds: Bonds, lengths: Float[np.ndarray, " bonds"], n_beads: int) -> Backbone:
+    """Leave out hydrogens and side groups, cross rings by their centres, and detach branches."""
     bonds, first = np.unique(np.sort(bonds, axis=1) @ [n_beads, 1], return_index=True)
     bonds, lengths = np.column_stack(np.divmod(bonds, n_beads)), lengths[first]
     to_hydrogen = _bonds_to_hydrogen(bonds, lengths, n_beads)
     is_all_atom = (_degrees(bonds, n_beads)[bonds[to_hydrogen]] > 2).any()
     deepest = _DEEPEST_IN_ATOMS if is_all_atom or _is_comb(bonds, n_beads) else _DEEPEST_IN_BEADS
-    return _without_side_groups(
-        _with_small_rings_opened(bonds[~to_hydrogen], n_beads), n_beads, deepest
-    )
+    graph = ring_graph(bonds[~to_hydrogen], n_beads)
+    return _as_sites(graph, *_branches(graph, deepest))
 
 
 def _degrees(bonds: Bonds, n_beads: int) -> _PerBead:
@@ -60,38 +74,6 @@ def _is_comb(bonds: Bonds, n_beads: int) -> bool:
     return bool(branches.any() and (within_two[branches] > 0).mean() > 0.5)
 
 
-def _with_small_rings_opened(bonds: Bonds, n_beads: int) -> _FewerBonds:
-    """A breadth-first tree keeps the shortest way through each ring. Large rings stay closed."""
-    molecule = _molecules(bonds, n_beads)
-    # The tree must grow from the backbone, which the way back from the farthest bead soon reaches.
-    order, parent = _search(bonds, np.unique(molecule, return_index=True)[1], n_beads)
-    roots = order[::-1][np.unique(molecule[order[::-1]], return_index=True)[1]]
-    for _ in range(_DEEPEST_IN_ATOMS + 1):
-        roots = parent[roots]
-    _, parent = _search(bonds, roots, n_beads)
-
-    is_branched = np.bincount(molecule, _degrees(bonds, n_beads) > 2) > 0
-    closing = (parent[bonds] != bonds[:, ::-1]).all(axis=1) & is_branched[molecule[bonds[:, 0]]]
-    ancestors = [bonds[closing]]
-    for _ in range(_SMALL_RING_RADIUS):
-        ancestors.append(parent[ancestors[-1]])
-    one_side, other_side = np.transpose(ancestors)
-    closing[closing] = (one_side[:, :, None] == other_side[:, None]).any(axis=(1, 2))
-    return bonds[~closing]
-
-
-def _search(
-    bonds: Bonds, roots: Int[np.ndarray, " molecules"], n_beads: int
-) -> tuple[_PerBead, _PerBead]:
-    """The beads by their distance from their molecule's root, and each one's parent."""
-    graph = bond_graph(
-        np.append(bonds[:, 0], roots), np.append(bonds[:, 1], [n_beads] * len(roots)), n_beads + 1
-    )
-    order, parent = csgraph.breadth_first_order(graph, n_beads)
-    parent[roots] = roots
-    return order[1:], parent[:-1]
-
-
 def _peel(bonds: Bonds, n_beads: int, rounds: int) -> tuple[_PerBead, _PerBead]:
     """Strip dead ends, round after round: each bead's round, and what it hung from, or -1."""
     degree, partner_sum = _degrees(bonds, n_beads), np.zeros(n_beads, int)
@@ -99,6 +81,8 @@ def _peel(bonds: Bonds, n_beads: int, rounds: int) -> tuple[_PerBead, _PerBead]:
     depth, parent = np.full(n_beads, rounds + 1), np.full(n_beads, -1)
     ends = np.flatnonzero(degree <= 1)
     for number in range(1, rounds + 1):
+        if len(ends) == 0:
+            break
         depth[ends] = number
         ends = ends[degree[ends] == 1]
         holders = parent[ends] = partner_sum[ends]
@@ -109,38 +93,54 @@ def _peel(bonds: Bonds, n_beads: int, rounds: int) -> tuple[_PerBead, _PerBead]:
     return depth, parent
 
 
-def _without_side_groups(bonds: Bonds, n_beads: int, deepest: int) -> _FewerBonds:
-    rounds = _BACKBONE_OVER_SIDE * deepest
-    depth, parent = _peel(bonds, n_beads, rounds)
-    molecule = _molecules(bonds, n_beads)
-    count = molecule.max() + 1
-    radius = np.zeros(count, int)
-    np.maximum.at(radius, molecule, depth)
-
-    # A bead carries the backbone on in its two deepest directions; the others are side groups.
+def _branches(
+    graph: RingGraph, deepest: int
+) -> tuple[Bool[np.ndarray, " edges"], Bool[np.ndarray, " nodes"]]:
+    """The edges by which branches hang from a backbone, and the nodes of the short branches."""
+    bonds, n_beads = graph.edges, graph.n_nodes
+    depth, parent = _peel(bonds, n_beads, _LONGEST_BRANCH)
+    degree, molecule = _degrees(bonds, n_beads), _molecules(bonds, n_beads)
     hanging = np.flatnonzero((parent >= 0) & (depth < depth[parent]))
-    hanging = hanging[np.lexsort([-depth[hanging], parent[hanging]])]
-    holders = parent[hanging]
-    deeper_ways = (_degrees(bonds, n_beads) - np.bincount(holders, minlength=n_beads))[holders]
-    rank = deeper_ways + np.arange(len(holders)) - np.searchsorted(holders, holders)
-    is_short = depth[hanging] <= np.minimum(
-        deepest, radius[molecule[hanging]] // _BACKBONE_OVER_SIDE
-    )
-    aside = np.zeros(n_beads, bool)
-    aside[hanging[(rank >= 2) & is_short]] = True
+    holders, depths = parent[hanging], depth[hanging]
 
-    # Nor does the backbone run out along the side group of its last monomer.
-    side_depth, carries = np.zeros(count, int), np.zeros(n_beads, bool)
-    np.maximum.at(side_depth, molecule[aside], depth[aside])
-    carries[parent[aside]] = True
-    is_plain = ~carries
-    for level in range(1, deepest):
-        is_plain[holders[(depth[hanging] == level) & ~is_plain[hanging]]] = False
-    is_tail = (
-        carries[holders] & is_plain[hanging] & (depth[hanging] <= side_depth[molecule[hanging]])
-    )
-    aside[hanging[is_tail & (depth[hanging] > 1)]] = True
+    # A bead carries the backbone on in its two deepest directions, unless a third is as deep.
+    keys = holders * (_LONGEST_BRANCH + 1) + depths
+    ordered = np.sort(keys)
+    shallower = np.searchsorted(ordered, keys) - np.searchsorted(ordered, keys - depths)
+    is_branch = degree[holders] - shallower > 2
 
+    # Nor does it run out along the side group of its last monomer, which looks like the others.
+    kinds = molecule[hanging].astype(np.int64) * (_LONGEST_BRANCH + 1) + depths
+    seen, counts = np.unique(kinds[is_branch], return_counts=True)
+    has_a_side = (degree[holders] > 2) | (holders >= len(graph.node_of))  # a ring always has
+    is_branch |= has_a_side & np.isin(kinds, seen[counts > 2])
+
+    radius = np.zeros(molecule.max() + 1, int)
+    np.maximum.at(radius, molecule, depth)
+    is_short = depths <= np.minimum(deepest, radius[molecule[hanging]] // _BACKBONE_OVER_SIDE)
+    aside, cut_from = np.zeros(n_beads, bool), np.full(n_beads, -1)
+    aside[hanging[is_branch & is_short]] = True
     for _ in range(deepest):
         aside[hanging] |= aside[holders]
-    return bonds[~aside[bonds].any(axis=1)]
+    cut_from[hanging[is_branch]] = holders[is_branch]
+    return (cut_from[bonds] == bonds[:, ::-1]).any(axis=1), aside
+
+
+def _as_sites(
+    graph: RingGraph, is_cut: Bool[np.ndarray, " edges"], aside: Bool[np.ndarray, " nodes"]
+) -> Backbone:
+    edges, n_beads = graph.edges, len(graph.node_of)
+    # An atom of a backbone's ring stays in it, though it carries a side group.
+    carriers = edges[(edges[:, 1] >= n_beads) & aside[edges[:, 0]] & ~aside[edges[:, 1]]]
+    merged = np.arange(graph.n_nodes)
+    merged[carriers[:, 0]] = carriers[:, 1]
+    node_of = merged[graph.node_of]
+    row_of = np.full(graph.n_nodes, -1)
+    row_of[node_of] = np.arange(n_beads)
+    edges = edges[~is_cut & ~aside[edges].any(axis=1)]
+
+    # A ring with no atom of its own, as between two rungs of a ladder, is stepped over.
+    is_hollow = row_of[edges[:, 1]] < 0
+    spokes = edges[is_hollow & (_degrees(edges, graph.n_nodes)[edges[:, 1]] == 2)]
+    across = spokes[np.argsort(spokes[:, 1]), 0].reshape(-1, 2)
+    return Backbone(row_of[np.vstack([edges[~is_hollow], across])], row_of[node_of])

@@ -1,9 +1,9 @@
 """Which beads follow which: unbranched strands, from bonds or from molecule numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -32,6 +32,9 @@ class Chains:
     lengths: Int[np.ndarray, " strands"]
     closed: Bool[np.ndarray, " strands"]
     """True for rings, and for chains bonded to their own image across the box."""
+    companions: Int[np.ndarray, "most beads"] | None = None
+    """Where backbones have rings, each entry of `rows` stands for a *site* of several atoms. These
+    are its other rows, filled up with its own."""
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -78,6 +81,44 @@ class Chains:
         lengths = np.flatnonzero(before & ~after) - np.flatnonzero(after & ~before) + 1
         return cls(np.flatnonzero(before | after), lengths, np.zeros(len(lengths), bool))
 
+    def with_sites(self, site_of: Int[np.ndarray, " rows"]) -> "Chains":
+        """`site_of` gives, for every row of the frame, the row that stands for its site."""
+        slot_of = np.full(len(site_of), -1)
+        slot_of[self.rows] = np.arange(len(self.rows))
+        others = np.flatnonzero((slot_of[site_of] >= 0) & (slot_of < 0))
+        if len(others) == 0:
+            return self
+        others = others[np.argsort(slot_of[site_of[others]])]
+        slots = slot_of[site_of[others]]
+        number = np.arange(len(slots)) - np.searchsorted(slots, slots)
+        companions = np.tile(self.rows, (number.max() + 1, 1))
+        companions[number, slots] = others
+        return replace(self, companions=companions)
+
+    @property
+    def site_sizes(self) -> Int[np.ndarray, " beads"]:
+        """How many rows of the frame each entry of `rows` stands for."""
+        if self.companions is None:
+            return np.ones(len(self.rows), int)
+        return 1 + (self.companions != self.rows).sum(axis=0)
+
+    @property
+    def bead_counts(self) -> Int[np.ndarray, " strands"]:
+        """The rows of the frame in each strand: its length, or more if it has rings."""
+        if self.companions is None:
+            return self.lengths
+        return np.add.reduceat(self.site_sizes, self.starts)
+
+    def by_row(
+        self, values: Shaped[np.ndarray, " beads"], n_rows: int, missing: float
+    ) -> Shaped[np.ndarray, " rows"]:
+        """From a value for each entry of `rows` to one for each row of the frame."""
+        result = np.full(n_rows, missing, values.dtype)
+        result[self.rows] = values
+        if self.companions is not None:
+            result[self.companions] = values
+        return result
+
     @property
     def bonds(self) -> Bonds:
         """The bonds along the strands, as pairs of rows."""
@@ -105,9 +146,9 @@ class Chains:
         return walk + (along - walk)[self.starts][self.strand_of]
 
     def select(self, keep: Bool[np.ndarray, " strands"]) -> "Chains":
-        return Chains(
-            self.rows[np.repeat(keep, self.lengths)], self.lengths[keep], self.closed[keep]
-        )
+        slots = np.repeat(keep, self.lengths)
+        companions = None if self.companions is None else self.companions[:, slots]
+        return Chains(self.rows[slots], self.lengths[keep], self.closed[keep], companions)
 
 
 def bond_graph(

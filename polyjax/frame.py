@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from polyjax.backbone import backbone_bonds
+from polyjax.backbone import find_backbone
 from polyjax.box import FLATNESS, Box
 from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
 from polyjax.errors import PolyjaxError
@@ -112,7 +112,8 @@ class Frame:
             bonds = self.bonds
             if np.bincount(bonds.ravel(), minlength=1).max() > 2:
                 lengths = np.linalg.norm(self.bond_vectors(bonds), axis=1)
-                bonds = backbone_bonds(bonds, lengths, len(self))
+                bonds, site_of = find_backbone(bonds, lengths, len(self))
+                return Chains.from_bonds(bonds, len(self)).with_sites(site_of)
             return Chains.from_bonds(bonds, len(self))
         if self.molecules is None:
             raise PolyjaxError(
@@ -122,6 +123,17 @@ class Frame:
             )
         bonds = bonds_from_molecules(self.molecules, self.ids, self.positions, self.box)
         return Chains.from_bonds(bonds, len(self))
+
+    def centred_on(self, chains: Chains) -> "Frame":
+        """With each row of these chains at the centre of its site, which matters only in rings."""
+        if chains.companions is None:
+            return self
+        positions = self.positions.copy()
+        offsets = sum(
+            self.bond_vectors(np.column_stack([chains.rows, each])) for each in chains.companions
+        )
+        positions[chains.rows] += offsets / chains.site_sizes[:, None]
+        return replace(self, positions=positions)
 
     def bond_vectors(self, bonds: Bonds) -> Float[np.ndarray, "bonds 3"]:
         """From the first bead of each pair to the nearest image of the second."""

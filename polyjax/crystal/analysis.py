@@ -67,14 +67,15 @@ class Analyst:
         series, model = self.series, self.model
         strands, weights, link_distance = self._constants.get()
         measurement = series.probe.start(frame, strands, self.compactness_radius)
-        labels = model.assign(measurement, weights)
+        labels, lattice = model.assign(measurement, strands, weights)
         at_end = jnp.stack(labels.schemes) if at_end is None else at_end
-        counts = tally(measurement, strands, labels, at_end)
+        counts = tally(measurement, strands, labels, lattice, at_end, model.needs_lattice)
         links = link_beads(
-            measurement.positions,
+            measurement.sites,
             measurement.cell,
             strands,
             labels.ae,
+            measurement.aligned,
             link_distance,
             self.rule.chord,
         )
@@ -83,14 +84,13 @@ class Analyst:
             (measurement.broken_slot, labels, seen.orientation, seen.stem_length, counts, links)
         )
         series.probe.check_bonds(frame, series.chains.rows, int(broken_slot))
-        model.check_phases(frame, counts.core_counts, series.n_analysed)
+        model.check_frame(frame, measurement, lattice, series.n_analysed)
         domains = Domains.from_links(roots, directions, series.chains, len(frame), self.rule)
         order = self._local_order(frame, directions) if self.with_local_order else None
         return Analysis(frame, labels, orientation, stem_length, counts, domains, order)
 
     def _local_order(self, frame: Frame, directions: Float[np.ndarray, "3 slots"]) -> LocalOrder:
-        rows = self.series.chains.rows
-        backbone = Frame.from_arrays(frame.positions[rows], frame.box)
-        columns = np.full((len(LocalOrder._fields), len(frame)), -1, np.float32)
-        columns[:, rows] = local_order(backbone, self.rule.link_distance, directions.T)
-        return LocalOrder(*columns)
+        chains = self.series.chains
+        backbone = Frame.from_arrays(frame.centred_on(chains).positions[chains.rows], frame.box)
+        columns = local_order(backbone, self.rule.link_distance, directions.T)
+        return LocalOrder(*(chains.by_row(np.asarray(each), len(frame), -1) for each in columns))

@@ -58,28 +58,29 @@ class Domains(NamedTuple):
         rule: DomainRule,
     ) -> "Domains":
         """From the result of `link_beads` on the strands of these chains."""
-        sizes = np.bincount(roots + 1)
+        sizes = np.bincount(roots + 1, chains.site_sizes).astype(int)
         sizes[0] = 0
         largest = np.flatnonzero(sizes >= rule.smallest)
         largest = largest[np.argsort(-sizes[largest], kind="stable")]
         numbers = np.zeros(len(sizes), int)
         numbers[largest] = np.arange(1, len(largest) + 1)
         headings, sizes = numbers[roots + 1], sizes[largest]
-        of_bead, segment_of_bead = np.zeros((2, n_beads), np.int32)
-        of_bead[chains.rows] = headings
+        of_bead = chains.by_row(headings.astype(np.int32), n_beads, 0)
 
         inside = np.flatnonzero(headings)
         domain, units = headings[inside] - 1, directions[:, inside]
         moments = np.zeros((len(sizes), 3, 3))
         for row, column in zip(*np.tril_indices(3), strict=True):
-            moments[:, row, column] = np.bincount(domain, units[row] * units[column]) / sizes
+            moments[:, row, column] = np.bincount(domain, units[row] * units[column]) / np.bincount(
+                domain
+            )
         values, vectors = np.linalg.eigh(moments)
         directors = vectors[:, :, -1]
         directors *= np.sign(np.take_along_axis(directors, np.abs(directors).argmax(1)[:, None], 1))
 
         headings[inside] *= np.where((directors.T[:, domain] * units).sum(axis=0) < 0, -1, 1)
         segments = find_segments(chains, headings, rule.shortest_stem)
-        segment_of_bead[chains.rows] = segments.kinds
+        segment_of_bead = chains.by_row(segments.kinds.astype(np.int32), n_beads, 0)
         return cls(of_bead, sizes, directors, 1.5 * values[:, -1] - 0.5, segments, segment_of_bead)
 
     def table(self) -> dict[str, np.ndarray]:
@@ -120,10 +121,13 @@ def find_domains(
     rule = DomainRule(link_distance, chord or find_repeats([frame])[0].chord, smallest)
     chains = frame.chains.select(frame.chains.lengths > rule.chord)
     flags = np.broadcast_to(labels, len(frame)).astype(np.int8)
+    (positions, cell), strands = to_device(frame, link_distance), Strands.from_chains(chains)
     links = link_beads(
-        *to_device(frame, link_distance),
-        Strands.from_chains(chains),
+        strands.sites(positions, cell),
+        cell,
+        strands,
         flags,
+        np.ones(len(chains.rows), bool),
         link_distance,
         rule.chord,
     )

@@ -7,6 +7,9 @@ import numpy as np
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.labels import SCHEMES
 
+_NOTABLY_ORIENTED = 0.1  # of the beads; a melt or a crystal's fringe has a few percent
+_NOTABLY_MARKED = 0.01
+
 
 def findings(kinetics: Kinetics) -> dict[str, Any]:
     def by_scheme(values: np.ndarray) -> dict[str, Any]:
@@ -19,10 +22,11 @@ def findings(kinetics: Kinetics) -> dict[str, Any]:
         return {"frame": frame, "step": int(kinetics.steps[frame]), "T": temperature}
 
     return {
-        "answer": _answer(kinetics),
+        "answer": _answer(kinetics) + _on_orientation(kinetics),
         "crystal_found": kinetics.phases.crystal,
         "melt_found": kinetics.phases.melt,
         "final_fraction": by_scheme(kinetics.fraction[-1]),
+        "final_oriented": float(kinetics.oriented[-1]),
         "final_spread": float(kinetics.spread[-1]),
         "final_compactness": by_scheme(np.asarray(kinetics.tallies.compactness)[-1]),
         "final_shared_beads": by_scheme(
@@ -33,6 +37,34 @@ def findings(kinetics: Kinetics) -> dict[str, Any]:
         "frames": len(kinetics.steps),
         "analysed_beads": kinetics.n_beads,
     }
+
+
+def notes_on_schemes(kinetics: Kinetics) -> list[str]:
+    """Name the schemes whose crystal is mostly on no lattice, in the frame where that is most."""
+    wrong, marked = np.asarray(kinetics.tallies.without_lattice), kinetics.tallies.counts
+    shares = np.where(2 * wrong > marked, wrong / kinetics.n_beads, 0).max(axis=0)
+    found = [
+        f"{scheme} ({share:.0%})"
+        for scheme, share in zip(SCHEMES, shares, strict=True)
+        if share > _NOTABLY_MARKED
+    ]
+    if not found:
+        return []
+    return [
+        "Some schemes mark beads that lie on no lattice, up to these shares of all beads: "
+        f"{', '.join(found)}. They follow the paper, which takes aligned chains for crystal."
+    ]
+
+
+def _on_orientation(kinetics: Kinetics) -> str:
+    frame = int(kinetics.oriented.argmax())
+    if kinetics.oriented[frame] < _NOTABLY_ORIENTED:
+        return ""
+    when = f" at step {kinetics.steps[frame]:,}" if len(kinetics.steps) > 1 else ""
+    share = f"{kinetics.oriented[frame]:.0%} of the beads{when}"
+    if kinetics.phases.crystal:
+        return f" {share} are oriented: aligned, but on no lattice."
+    return f" The system is oriented: {share} are aligned, but lie on no lattice."
 
 
 def _answer(kinetics: Kinetics) -> str:

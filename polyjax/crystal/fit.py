@@ -107,6 +107,7 @@ def fit_series(
         autoencoder,
         weights,
         only_phase=None if all(found.phases) else "crystal" if found.phases.crystal else "melt",
+        needs_lattice=method.lattice,
         losses={"autoencoder": autoencoder_loss, "classifier": classifier_loss},
         training={
             "method": asdict(method),

@@ -33,6 +33,11 @@ class Kinetics:
         return self.tallies.counts / self.n_beads
 
     @property
+    def oriented(self) -> Float[np.ndarray, " frames"]:
+        """The share of beads that are aligned, but on no lattice."""
+        return np.asarray(self.tallies.oriented) / self.n_beads
+
+    @property
     def spread(self) -> Float[np.ndarray, " frames"]:
         """The standard deviation of the `ae` fraction between members of the ensemble."""
         return np.std(self.tallies.member_fractions, axis=1)
@@ -96,11 +101,15 @@ class Kinetics:
             **dict(zip(("fs", "fs_error"), self.survival, strict=True)),
             "compactness": self.tallies.compactness,
         }
-        return columns | {
-            f"{scheme}_{name}": np.asarray(values)[:, column]
-            for name, values in measures.items()
-            for column, scheme in enumerate(SCHEMES)
-        }
+        return (
+            columns
+            | {
+                f"{scheme}_{name}": np.asarray(values)[:, column]
+                for name, values in measures.items()
+                for column, scheme in enumerate(SCHEMES)
+            }
+            | {"oriented": self.oriented}
+        )
 
     @property
     def _consecutive_counts(self) -> tuple[_ByScheme, _ByScheme]:

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int8, PyTree
 
-from polyjax.crystal.order import legendre
-from polyjax.crystal.probe import Measurement
+from polyjax.crystal.lattice import LatticeTest
+from polyjax.crystal.measurement import Measurement
+from polyjax.crystal.order import ALIGNED, legendre
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
@@ -20,6 +21,8 @@ from polyjax.xla import after_storing, map_rows, sum_together, wide_jit
 SCHEMES = ("ae", "sf", "sl", "ao")
 
 CLASSIFIER = Classifier(width=16, depth=2)
+
+_MARGIN_WIDTH = 0.015  # of the lattice's amplitude, over which a bead's probability turns
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ class Labels(NamedTuple):
     latent: Float[Array | np.ndarray, "beads 2"]
     """Of the ensemble's first member."""
     z_conf: Float[Array | np.ndarray, " beads"]
+    lattice: Float[Array | np.ndarray, " beads"]
+    """The amplitude of the Bragg peaks around a bead: about 0.25 in a fluid, and 1 at most."""
+    oriented: Int8[Array | np.ndarray, " beads"]
+    """1 for a bead that is aligned with its surroundings, but on no lattice."""
     member_fractions: Float[Array | np.ndarray, " members"]
     """The crystalline fraction by each member alone."""
 
@@ -88,13 +95,15 @@ class _Verdict(NamedTuple):
     z_conf: Float[Array, " beads"]
 
 
-@wide_jit("autoencoder", "thresholds", "only_phase")
+@wide_jit("autoencoder", "thresholds", "only_phase", "needs_lattice")
 def assign_labels(
     measurement: Measurement,
+    lattice: LatticeTest,
     weights: Weights,
     autoencoder: Autoencoder,
     thresholds: Thresholds,
     only_phase: str | None,
+    needs_lattice: bool,
 ) -> Labels:
     """Label a frame. For a model that saw `only_phase`, the learned schemes have one answer."""
     description = measurement.description
@@ -119,14 +128,26 @@ def assign_labels(
 
     verdict = map_rows(judge, description.fingerprint, by_device(cpu=1024, accelerator=2**18))
     probability = jnp.where(measurement.packed, verdict.probability, 0)
+    votes = verdict.votes.T & measurement.packed
+    if needs_lattice:
+        at_most, at_least = (
+            jax.nn.sigmoid(each / _MARGIN_WIDTH)
+            for each in (lattice.margin_if_aligned, lattice.margin)
+        )
+        probability = jnp.clip(probability, at_least, at_most)
+        votes = votes & (at_most > 0.5) | (at_least > 0.5)
+    is_aligned = measurement.packed & (measurement.order > ALIGNED)
+    oriented = is_aligned & (lattice.margin_if_aligned <= 0)
     crystalline = (
         probability > 0.5,
         verdict.classified & measurement.packed,
         description.stem_length >= thresholds.sl,
         description.orientation > thresholds.ao,
     )
-    ae, sf, sl, ao = (jnp.where(analysed, flags, -1).astype(jnp.int8) for flags in crystalline)
-    (by_member,) = sum_together([(verdict.votes.T & measurement.packed).astype(jnp.int32)])
+    ae, sf, sl, ao, oriented = (
+        jnp.where(analysed, flags, -1).astype(jnp.int8) for flags in (*crystalline, oriented)
+    )
+    (by_member,) = sum_together([votes.astype(jnp.int32)])
     return Labels(
         ae,
         sf,
@@ -135,5 +156,7 @@ def assign_labels(
         probability=jnp.where(analysed, probability, math.nan),
         latent=verdict.latent,
         z_conf=verdict.z_conf,
+        lattice=lattice.amplitude,
+        oriented=oriented,
         member_fractions=by_member / analysed.sum(),
     )

@@ -19,27 +19,31 @@ _PerSlot = Int[Array, " slots"]
 
 @wide_jit("chord")
 def link_beads(
-    positions: Float[Array, "beads 3"],
+    sites: Float[Array, "3 slots"],
     cell: Cell,
     strands: Strands,
     labels: Int[Array | np.ndarray, " beads"],
+    aligned: Bool[Array | np.ndarray, " slots"],
     link_distance: Float[Array, ""] | float,
     chord: int,
 ) -> tuple[_PerSlot, Float[Array, "3 slots"]]:
     """For each slot, the lowest slot of its domain, or -1 if its label is not 1; and its direction.
 
+    Beads that are not `aligned` are crystalline by their lattice alone, and link in any direction.
     No pair list is stored. In each search, a bead notes the lowest and the highest domain that it
     touches, and those are merged. Two or three searches leave none that touch.
     """
-    positions, crystalline = positions[strands.rows], labels[strands.rows] == 1
-    directions = directions_along(positions, cell, strands, chord)
-    present = jnp.where(crystalline[:, None], positions, jnp.nan)
+    crystalline = labels[strands.rows] == 1
+    directions = directions_along(sites, cell, strands, chord)
+    present = jnp.where(crystalline, sites, jnp.nan).T
 
     def touched(roots: _PerSlot) -> Int[Array, "2 slots"]:
         def visit(found: Array, tiles: Tiles) -> Array:
             (own_root, *own), (root, *other) = tiles.own.attributes, tiles.other.attributes
             cosine = own[0] * other[0] + own[1] * other[1] + own[2] * other[2]
-            linked = (tiles.distance_squared < link_distance**2) & (cosine**2 > LIKE_DIRECTION)
+            linked = (tiles.distance_squared < link_distance**2) & (
+                cosine**2 + own[3] * other[3] > LIKE_DIRECTION
+            )
             offered = jnp.where(linked, root, own_root)
             lowest = lax.reduce(
                 [offered, -offered],
@@ -50,7 +54,7 @@ def link_beads(
             return found.at[tiles.rows].min(jnp.stack(lowest, axis=-1), mode="drop")
 
         itself = jnp.stack([roots, -roots], axis=1)
-        attributes = roots, *directions
+        attributes = roots, *directions, 1 - aligned.astype(directions.dtype)
         return jnp.abs(fold_neighbors(visit, itself, present, cell, link_distance, attributes).T)
 
     def search_and_merge(state: tuple[_PerSlot, Array]) -> tuple[_PerSlot, Array]:

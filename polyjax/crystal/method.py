@@ -30,6 +30,8 @@ class Method:
     """Autoencoders in the ensemble."""
     components: int
     """Gaussians in each member's mixture."""
+    lattice: bool = True
+    """Whether `ae` crystal needs positional order."""
 
     def __post_init__(self) -> None:
         check_choice("method.sampling", self.sampling, SAMPLINGS)
@@ -78,4 +80,5 @@ PAPER = Method(
     schedule=Schedule(epochs=600, batch_size=20, learning_rate=1e-4, final_rate_share=1.0, l2=1e-6),
     members=1,
     components=2,
+    lattice=False,
 )

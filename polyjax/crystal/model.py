@@ -4,19 +4,25 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float
 
 from polyjax import store
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
+from polyjax.crystal.lattice import LatticeTest, check_box, find_lattice
+from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import Phases
-from polyjax.crystal.probe import Measurement, Probe
+from polyjax.crystal.probe import Probe
 from polyjax.crystal.series import Ends, Series
-from polyjax.descriptors import Descriptor
+from polyjax.descriptors import Descriptor, Strands
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
+
+PHASE_NAMES = {"melt": "melt", "crystal": "crystal or aligned chains"}
+"""The fingerprint alone cannot tell a crystal from a nematic."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +36,9 @@ class CrystalModel:
     autoencoder: Autoencoder
     weights: Weights
     only_phase: str | None
-    """`melt` or `crystal` if the training frames held nothing else."""
+    """`melt` if the training frames held no aligned chains, and `crystal` if nothing else."""
+    needs_lattice: bool
+    """Whether `ae` crystal needs positional order, as it does except by the paper's recipe."""
     losses: dict[str, Float[np.ndarray, "members epochs 2"]]
     """Training and validation loss of the `autoencoder` and of the `classifier`."""
     training: dict[str, Any]
@@ -40,27 +48,36 @@ class CrystalModel:
         """Label every bead of a frame by all four schemes."""
         series = self.series(Ends.of([frame]))
         measurement = self.probe.measure(frame, series.strands)
-        self.check_phases(frame, np.asarray(measurement.core_counts), series.n_analysed)
-        return self.assign(measurement, self.weights)
+        labels, lattice = self.assign(measurement, series.strands, self.weights)
+        self.check_frame(frame, measurement, lattice, series.n_analysed)
+        return labels
 
     def series(self, ends: Ends) -> Series:
         """Prepare frames for labelling, if they are of the polymer that the model knows."""
         self.probe.check_same_polymer([ends.first, ends.last])
         return Series.prepare(ends, self.probe)
 
-    def assign(self, measurement: Measurement, weights: Weights) -> Labels:
+    def assign(
+        self, measurement: Measurement, strands: Strands, weights: Weights
+    ) -> tuple[Labels, LatticeTest]:
         """With this model's weights, wherever they have been put."""
-        return assign_labels(
-            measurement, weights, self.autoencoder, self.thresholds, self.only_phase
-        )
+        lattice = find_lattice(measurement, strands, self.probe.descriptor.chord)
+        fixed = self.autoencoder, self.thresholds, self.only_phase, self.needs_lattice
+        return assign_labels(measurement, lattice, weights, *fixed), lattice
 
-    def check_phases(
-        self, frame: Frame, core_counts: Int[Array | np.ndarray, "2"], n_beads: int
+    def check_frame(
+        self, frame: Frame, measurement: Measurement, lattice: LatticeTest, n_beads: int
     ) -> None:
+        """Refuse a frame that this model cannot judge."""
+        counts, is_narrow, spacing = jax.device_get(
+            (measurement.core_counts, lattice.is_box_too_narrow, lattice.spacing)
+        )
+        check_box(frame, bool(is_narrow), float(spacing))
         other = "melt" if self.only_phase == "crystal" else "crystal"
-        if self.only_phase and getattr(Phases.from_counts(np.asarray(core_counts), n_beads), other):
+        if self.only_phase and getattr(Phases.from_counts(counts, n_beads), other):
             raise PolyjaxError(
-                f"This model has seen only {self.only_phase}, and step {frame.step} holds {other}.",
+                f"This model has seen only {PHASE_NAMES[self.only_phase]}, and step {frame.step} "
+                f"holds {PHASE_NAMES[other]}.",
                 "Leave out model= to train on these frames.",
             )
 
@@ -78,6 +95,7 @@ class CrystalModel:
                 "hidden_bias": network.hidden_bias,
             },
             "only_phase": self.only_phase,
+            "needs_lattice": self.needs_lattice,
             "training": self.training,
         }
         arrays = self.weights._asdict() | {
@@ -98,6 +116,7 @@ class CrystalModel:
             Autoencoder(descriptor.size, **definition["autoencoder"]),
             Weights(**arrays),
             definition["only_phase"],
+            definition.get("needs_lattice", definition["training"]["method"]["name"] != "paper"),
             losses,
             definition["training"],
         )

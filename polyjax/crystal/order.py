@@ -4,7 +4,7 @@ A mixture splits anything in two. These few physical landmarks, the same for eve
 whether there is anything to split and which part is the crystal.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +16,8 @@ CRYSTAL_CORE = 0.55
 """Above the order that a melt reaches, even a freshly stretched one."""
 MELT_CORE = 0.3
 """Below the order inside any crystal."""
+ALIGNED = 0.35
+"""Above it, a bead counts as aligned with its surroundings."""
 LOWEST_BOUNDARY = 0.45
 """Keeps oriented melt out of the crystal while the best nuclei are still poor."""
 
@@ -35,9 +37,10 @@ class Phases(NamedTuple):
         return cls(*(bool(count >= quorum(n_beads)) for count in core_counts))
 
 
-def quorum(n_beads: int) -> float:
-    """The fewest beads that are more than a fluctuation."""
-    return max(min(20, n_beads / 4), 1e-4 * n_beads)
+def quorum(n_beads: Any) -> Any:
+    """The fewest beads that are more than a fluctuation, on the host or on the device."""
+    xp = jnp if isinstance(n_beads, Array) else np
+    return xp.maximum(xp.minimum(20, n_beads / 4), 1e-4 * n_beads)
 
 
 def legendre(cos_squared: _Values) -> _Values:
@@ -58,7 +61,7 @@ def environment_order(fingerprints: _Values, descriptor: Descriptor) -> _Values:
 
 
 def count_cores(order: Float[Array, " beads"], packed: Bool[Array, " beads"]) -> Int[Array, "2"]:
-    """Beads that are surely crystal, and surely melt. A straight chain by itself is no crystal."""
+    """Beads that are surely aligned, and surely not. A straight chain by itself is not."""
     surely_melt = (order < MELT_CORE) | (~packed & ~jnp.isnan(order))
     return jnp.stack([(packed & (order > CRYSTAL_CORE)).sum(), surely_melt.sum()])
 

@@ -2,46 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Int
 
-from polyjax.cell import Cell, dot, to_fractional
-from polyjax.crystal.order import count_cores, environment_order
-from polyjax.descriptors import Description, Descriptor, Strands, describe
-from polyjax.descriptors.fingerprint import describe_and_count
-from polyjax.descriptors.scale import bond_length, find_repeats, length_scale
-from polyjax.descriptors.strands import bond_vectors
+from polyjax.crystal.lattice import find_lattice
+from polyjax.crystal.measurement import Measurement, measure_frame
+from polyjax.crystal.order import quorum
+from polyjax.descriptors import Descriptor, Strands
+from polyjax.descriptors.chords import chord_of_packed_stems
+from polyjax.descriptors.scale import bond_length, find_repeats, length_scale, typical_strand
 from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.xla import wide_jit
 
-_PACKED_NEIGHBORS = 35  # at the paper's R_max, where a straight chain alone has 14 and a melt 400
 _COMPACTNESS_RADIUS = 3.0
 _BOND_TOLERANCE = 0.1
 _LONGEST_BOND = 4.0  # in typical bonds: beyond what the softest spring reaches
-_LONGEST_BOND_SHARE = 0.49  # of the box: the image is ambiguous
-
-
-class Measurement(NamedTuple):
-    """One frame on the device."""
-
-    positions: Float[Array, "beads 3"]
-    cell: Cell
-    description: Description
-    packed: Bool[Array, " beads"]
-    """Whether a bead has other chains around it."""
-    compactness_radius: Float[Array, ""]
-    close_neighbors: Int[Array, " slots"]
-    """Those within that radius."""
-    core_counts: Int[Array, "2"]
-    """Beads that are surely crystal, and surely melt."""
-    broken_slot: Int[Array, ""]
-    """The first slot whose bond is too long to be one, or -1."""
+_CLEAR_LATTICE = 0.6  # long chords smooth any chain, so they must show more than a weak peak
+_CLEARLY_MORE = 1.25  # times the crystal, for another chord to replace the backbone's own
 
 
 @dataclass(frozen=True)
@@ -63,14 +43,46 @@ class Probe:
         cls, frames: Sequence[Frame], chord: int | None = None, **given: float | None
     ) -> "Probe":
         """From a few frames of the same chains: a crystal shows its helix better than a melt."""
-        length, repeat, chains = bond_length(frames[0]), find_repeats(frames)[0], frames[0].chains
-        natural = repeat.chord if chord is None else chord
-        descriptor = Descriptor.scaled(length_scale(length), chord=natural, **given)
-        if given.get("n_max") is None and descriptor.count_analysed(chains) == 0:
-            descriptor = replace(descriptor, n_max=1)
-        if chord is None and repeat.period in (None, 1) and descriptor.count_analysed(chains) == 0:
-            descriptor = replace(descriptor, chord=1)
-        return cls(descriptor, length, repeat.period)
+        if frames[0].is_flat:
+            raise PolyjaxError(
+                "The system is two-dimensional: all its beads lie in one plane.",
+                "The crystal method looks at all sides of a chain, and needs three dimensions.",
+            )
+        length, repeat, beads = (
+            bond_length(frames[0]),
+            find_repeats(frames)[0],
+            typical_strand(frames[0].chains),
+        )
+
+        def with_chord(chord: int, period: int | None) -> "Probe":
+            descriptor = Descriptor.scaled(length_scale(length), chord=chord, **given)
+            if given.get("n_max") is None and descriptor.window > beads:
+                descriptor = replace(descriptor, n_max=1)
+            return cls(descriptor, length, period)
+
+        if chord is not None:
+            return with_chord(chord, repeat.period)
+        longest = max((beads - 1) // (2 * int(given.get("n_max") or 1) + 1), 1)
+        usable = min(repeat.chord, longest)
+        own = with_chord(usable, repeat.period)
+        other = chord_of_packed_stems(frames, length, usable, longest)
+        if other is None:
+            return own
+        # A melt outvotes its nucleus, so the chord that shows more lattice wins.
+        rival = with_chord(other, None)
+        found, found_by_rival = (max(map(each.count_lattice, frames)) for each in (own, rival))
+        needed = _CLEARLY_MORE * found + quorum(len(frames[0].chains.rows))
+        return rival if found_by_rival >= needed else own
+
+    def count_lattice(self, frame: Frame) -> int:
+        """The beads that are crystalline beyond doubt, which takes no model to tell."""
+        strands = self.descriptor.strands(frame.chains)
+        lattice = find_lattice(self.measure(frame, strands), strands, self.descriptor.chord)
+        return int(
+            np.count_nonzero(
+                np.asarray(lattice.is_sure) & (np.asarray(lattice.amplitude) > _CLEAR_LATTICE)
+            )
+        )
 
     def check_same_polymer(self, frames: Sequence[Frame]) -> None:
         length = bond_length(frames[0])
@@ -112,7 +124,7 @@ class Probe:
             frame, max(self.descriptor.R_max, Descriptor.R_max * self.scale, radius)
         )
         longest, reach = jax.device_put((np.float32(self.longest_bond), np.float32(radius)))
-        return _measure(positions, cell, strands, longest, reach, self.descriptor, self.scale)
+        return measure_frame(positions, cell, strands, longest, reach, self.descriptor, self.scale)
 
     def check_bonds(
         self, frame: Frame, rows: Int[Array | np.ndarray, " slots"], broken_slot: int
@@ -125,43 +137,3 @@ class Probe:
                 "Check that the topology belongs to this trajectory, that no bond broke, and "
                 "that a file without a box has whole molecules.",
             )
-
-
-@wide_jit("descriptor", "scale")
-def _measure(
-    positions: Float[Array, "beads 3"],
-    cell: Cell,
-    strands: Strands,
-    longest_bond: Float[Array, ""],
-    compactness_radius: Float[Array, ""],
-    descriptor: Descriptor,
-    scale: float,
-) -> Measurement:
-    default = Descriptor.scaled(scale)
-
-    def are_packed(seen: Description, by: Descriptor) -> Bool[Array, " beads"]:
-        size = by.R_max / default.R_max
-        return seen.neighbors >= _PACKED_NEIGHBORS * np.minimum(size, size**3)
-
-    description, close = describe_and_count(
-        positions, cell, strands, descriptor, compactness_radius
-    )
-    # Phases are told in a full environment: in a small one, a melt can look ordered by chance.
-    witness, seen = descriptor, description
-    if descriptor.R_max < 0.9 * default.R_max:
-        witness = replace(descriptor, R_max=default.R_max, dr=default.dr)
-        seen = describe(positions, cell, strands, witness)
-    order = environment_order(seen.fingerprint, witness)
-    core_counts = count_cores(order, are_packed(seen, witness))
-
-    bonds = bond_vectors(positions[strands.rows].T, cell, strands)
-    is_bond = strands.keep_within(strands.place, 0, 1) == strands.place
-    broken = is_bond & (
-        (dot(bonds, bonds) > longest_bond**2)
-        | (jnp.abs(to_fractional(bonds, cell)).max(axis=0) > _LONGEST_BOND_SHARE)
-    )
-    broken_slot = jnp.where(broken.any(), broken.argmax(), -1)
-    packed = are_packed(description, descriptor)
-    return Measurement(
-        positions, cell, description, packed, compactness_radius, close, core_counts, broken_slot
-    )

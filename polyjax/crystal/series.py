@@ -8,12 +8,13 @@ from typing import TypeVar
 import numpy as np
 
 from polyjax.chains import Chains
-from polyjax.crystal.probe import Measurement, Probe
+from polyjax.crystal.measurement import Measurement
+from polyjax.crystal.probe import Probe
 from polyjax.descriptors import Descriptor, Strands
 from polyjax.descriptors.scale import may_be_solvent
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.io.trajectory import Frames, pick
+from polyjax.io.trajectory import Frames, Trajectory, pick
 from polyjax.parallel import Resident, on_devices
 
 MIN_BEADS = 20
@@ -36,6 +37,8 @@ class Ends:
     def of(cls, frames: Frames) -> "Ends":
         if len(frames) == 0:
             raise PolyjaxError("There are no frames.", "Give at least one.")
+        if isinstance(frames, Trajectory):
+            frames.check_one_run()
         first, *others = pick(frames, sorted({0, len(frames) - 1}))
         for other in others:
             _check_same_chains(other, first)
@@ -59,7 +62,7 @@ class Series(Ends):
         if n_analysed < MIN_BEADS:
             raise PolyjaxError(
                 f"Only {n_analysed} beads lie in strands of {descriptor.window} or more.",
-                f"Crystallinity needs at least {MIN_BEADS}.",
+                f"The box holds too little to judge: crystallinity needs at least {MIN_BEADS}.",
             )
         return cls(ends.frames, ends.first, ends.last, probe, chains, n_analysed)
 
@@ -114,9 +117,7 @@ class Series(Ends):
         if frame.molecules is not None:
             return frame
         chains = self.first.chains
-        molecules = np.zeros(len(frame), int)
-        molecules[chains.rows] = chains.strand_of + 1
-        return replace(frame, molecules=molecules)
+        return replace(frame, molecules=chains.by_row(chains.strand_of + 1, len(frame), 0))
 
 
 def _check_same_chains(frame: Frame, first: Frame) -> None:

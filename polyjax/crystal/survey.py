@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
 from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order
-from polyjax.crystal.probe import Measurement
 from polyjax.crystal.series import Series
 from polyjax.frame import Frame
 from polyjax.progress import Checkpoints

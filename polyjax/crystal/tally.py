@@ -7,7 +7,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from polyjax.crystal.labels import Labels
-from polyjax.crystal.probe import Measurement
+from polyjax.crystal.lattice import LatticeTest
+from polyjax.crystal.measurement import Measurement
+from polyjax.crystal.order import MELT_CORE
 from polyjax.descriptors import Strands
 from polyjax.neighbors import neighbor_sums
 from polyjax.xla import sum_together, wide_jit
@@ -27,39 +29,49 @@ class Tally(NamedTuple):
     compactness_histogram: Int[Array | np.ndarray, "*frames 4 bins"]
     member_fractions: Float[Array | np.ndarray, "*frames members"]
     core_counts: Int[Array | np.ndarray, "*frames 2"]
+    """Beads that are surely crystal, and surely not."""
+    oriented: Int[Array | np.ndarray, "*frames"]
+    without_lattice: Int[Array | np.ndarray, "*frames 4"]
+    """Beads that a scheme calls crystalline, though they lie on no lattice."""
 
     @property
     def counts(self) -> Int[np.ndarray, "*frames 4"]:
         return np.diagonal(self.shared, axis1=-2, axis2=-1)
 
 
-@wide_jit()
+@wide_jit("needs_lattice")
 def tally(
     measurement: Measurement,
     strands: Strands,
     labels: Labels,
+    lattice: LatticeTest,
     last: Int[Array, "4 beads"],
+    needs_lattice: bool,
 ) -> Tally:
     """`last` holds the schemes' labels of the last frame."""
-    crystalline = jnp.stack(labels.schemes)[:, strands.rows] == 1
-    at_end = last[:, strands.rows] == 1
+    crystalline, at_end = jnp.stack(labels.schemes) == 1, last == 1
+    along_strands = crystalline[:, strands.rows]
     # The neighbours are counted already, so this search can leave out all the melt.
-    present = crystalline.any(axis=0)[:, None]
     sums, _ = neighbor_sums(
         lambda _, other: other,
-        jnp.where(present, measurement.positions[strands.rows], jnp.nan),
+        jnp.where(along_strands.any(axis=0), measurement.sites, jnp.nan).T,
         measurement.cell,
         measurement.compactness_radius[None],
-        list(crystalline.astype(jnp.float32)),
+        list(along_strands.astype(jnp.float32)),
         check_range=False,
     )
     # In integers, so that a share on the edge of a bin falls the same way on every device.
-    alike, neighbors = sums[:, 0].T.astype(jnp.int32), jnp.maximum(measurement.close_neighbors, 1)
+    slots = strands.slot_of_rows(len(labels.ae))
+    alike = sums[slots, 0].T.astype(jnp.int32)
+    neighbors = jnp.maximum(measurement.close_neighbors[slots], 1)
     bins = jnp.minimum(alike * COMPACTNESS_BINS // neighbors, COMPACTNESS_BINS - 1)
     counted = jnp.where(crystalline, bins, -1)
     histogram = sum_together(
         [(counted == each).astype(jnp.int32) for each in range(COMPACTNESS_BINS)]
     )
+    has_none = lattice.margin_if_aligned <= 0
+    is_melt = (labels.ae == 0) & (has_none | (measurement.order < MELT_CORE))
+    by_lattice = jnp.stack([(lattice.is_sure & crystalline[0]).sum(), is_melt.sum()])
     return Tally(
         shared=jnp.stack(
             sum_together([(crystalline & row).astype(jnp.int32) for row in crystalline])
@@ -68,5 +80,7 @@ def tally(
         compactness=(alike / neighbors).mean(axis=1, where=crystalline),
         compactness_histogram=jnp.stack(histogram, axis=1),
         member_fractions=labels.member_fractions,
-        core_counts=measurement.core_counts,
+        core_counts=by_lattice if needs_lattice else measurement.core_counts,
+        oriented=(labels.oriented == 1).sum(),
+        without_lattice=(crystalline & has_none).sum(axis=1),
     )

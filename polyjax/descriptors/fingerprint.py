@@ -94,7 +94,7 @@ class Descriptor:
 
     def count_analysed(self, chains: Chains) -> int:
         """The beads in strands that hold a window."""
-        return int(chains.lengths[self.holds_window(chains.lengths, chains.closed)].sum())
+        return int(chains.bead_counts[self.holds_window(chains.lengths, chains.closed)].sum())
 
     def directed(self, chains: Chains) -> Chains:
         """The strands that have a direction, of which at least one must hold a window."""
@@ -182,21 +182,20 @@ def _describe(
     more_radii: list[float | Array],
 ) -> tuple[Description, Int[Array, " slots"]]:
     chord = descriptor.chord
-    along_strands = positions[strands.rows]
-    chords = chord_directions(bond_vectors(along_strands.T, cell, strands), strands, chord)
+    sites = strands.sites(positions, cell)
+    chords = chord_directions(bond_vectors(sites, cell, strands), strands, chord)
     directions = bead_directions(chords, strands, chord)
 
     radii = jnp.array([*descriptor.edges.tolist(), *more_radii], jnp.float32)
-    sums, counts = alignment_sums(along_strands, cell, directions, radii)
+    sums, counts = alignment_sums(sites.T, cell, directions, radii)
     shells = mean_alignment(jnp.diff(sums), jnp.diff(counts))[:, : descriptor.n_shells]
     whole = descriptor.n_shells + bool(more_radii)
     window = window_alignment(chords, strands, chord, descriptor.n_max)
     stems = stem_lengths(chords, strands, chord, descriptor.trans_angle)
 
-    rows = jnp.where(
-        descriptor.holds_window(strands.length, strands.closed), strands.rows, len(positions)
-    )
-    slots = jnp.full(len(positions), len(rows)).at[rows].set(jnp.arange(len(rows)), mode="drop")
+    slots = strands.slot_of_rows(len(positions))
+    is_analysed = descriptor.holds_window(strands.length, strands.closed)
+    slots = jnp.where(is_analysed[slots], slots, len(is_analysed))
 
     def in_row_order(values: Array, missing: float) -> Array:
         return values.at[slots].get(mode="fill", fill_value=missing)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 from scipy.ndimage import gaussian_filter1d
 
 from polyjax.chains import Chains
@@ -37,25 +37,40 @@ class Packing(NamedTuple):
         return float(f"{self.radii[troughs[0]]:.3g}")
 
 
-def packing(frame: Frame, bond_length: float, chains: Chains | None = None) -> Packing:
-    """A large frame is thinned at random, which leaves g(r) as it is."""
-    chains, reach = chains or frame.chains, _REACH * bond_length
-    n_beads = len(chains.rows)
+class NearbyStems(NamedTuple):
+    """The close pairs among a sample of the backbone's sites."""
+
+    slots: Int[np.ndarray, " sample"]
+    """A large frame is thinned at random, which leaves all means over pairs as they are."""
+    i: Int[np.ndarray, " pairs"]
+    j: Int[np.ndarray, " pairs"]
+    distances: Float[np.ndarray, " pairs"]
+    is_other_stem: Bool[np.ndarray, " pairs"]
+
+
+def nearby_stems(frame: Frame, bond_length: float, chains: Chains) -> NearbyStems:
+    reach, n_beads = _REACH * bond_length, len(chains.rows)
     all_pairs = n_beads * mean_neighbors(n_beads, frame.box.matrix, reach)
     size = int(n_beads * min(np.sqrt(_ENOUGH_PAIRS / all_pairs), 1))
     slots = np.sort(np.random.default_rng(0).choice(n_beads, max(size, 2), replace=False))
-    sample = Frame.from_arrays(frame.positions[chains.rows[slots]], frame.box)
+    sample = Frame.from_arrays(frame.centred_on(chains).positions[chains.rows[slots]], frame.box)
     i, j, displacement = map(np.asarray, neighbor_list(sample, reach))
 
     strand, apart = chains.strand_of[slots], np.abs(slots[i] - slots[j])
     around = np.where(chains.closed, chains.lengths, 2 * n_beads)[strand[i]] - apart
     is_other = (strand[i] != strand[j]) | (np.minimum(apart, around) > _OWN_STEM)
-    bins = (np.sqrt(np.einsum("ij,ij->i", displacement, displacement)) * (_BINS / reach)).astype(
-        int
-    )
-    edges = np.linspace(0, reach, _BINS + 1)
-    ideal = len(slots) ** 2 / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
+    distances = np.sqrt(np.einsum("ij,ij->i", displacement, displacement))
+    return NearbyStems(slots, i, j, distances, is_other)
+
+
+def packing(frame: Frame, bond_length: float, chains: Chains | None = None) -> Packing:
+    pairs, reach = nearby_stems(frame, bond_length, chains or frame.chains), _REACH * bond_length
+    bins, edges = (pairs.distances * (_BINS / reach)).astype(int), np.linspace(0, reach, _BINS + 1)
+    ideal = len(pairs.slots) ** 2 / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
     return Packing(
         (edges[1:] + edges[:-1]) / 2,
-        *(np.bincount(each, minlength=_BINS)[:_BINS] / ideal for each in (bins, bins[is_other])),
+        *(
+            np.bincount(each, minlength=_BINS)[:_BINS] / ideal
+            for each in (bins, bins[pairs.is_other_stem])
+        ),
     )

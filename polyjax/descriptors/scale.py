@@ -34,7 +34,8 @@ class Repeat(NamedTuple):
 
 def bond_length(frame: Frame) -> float:
     """The median length of the bonds along the strands."""
-    length = float(np.median(np.linalg.norm(frame.bond_vectors(_some_bonds(frame)), axis=1)))
+    vectors = frame.centred_on(frame.chains).bond_vectors(_some_bonds(frame))
+    length = float(np.median(np.linalg.norm(vectors, axis=1)))
     if length == 0:
         raise PolyjaxError("Most bonded beads lie on top of each other.", "Check the coordinates.")
     return length
@@ -53,7 +54,10 @@ def find_repeats(frames: Sequence[Frame]) -> list[Repeat]:
     """
     bonds = _some_bonds(frames[0])
     strand = np.append(True, bonds[1:, 0] != bonds[:-1, 1]).cumsum()
-    repeats = [_repeat(frame.bond_vectors(bonds), strand) for frame in dict.fromkeys(frames)]
+    repeats = [
+        _repeat(frame.centred_on(frames[0].chains).bond_vectors(bonds), strand)
+        for frame in dict.fromkeys(frames)
+    ]
     return sorted(repeats, key=lambda each: (each.chord, each.period or 0), reverse=True)
 
 
@@ -91,6 +95,13 @@ def _stems(
 def may_be_solvent(chains: Chains) -> Bool[np.ndarray, " strands"]:
     """Or the short chains of a blend: only the user knows."""
     return chains.lengths < min(_LARGEST_SOLVENT, chains.lengths.max() / 2)
+
+
+def typical_strand(chains: Chains) -> int:
+    """The beads that a conformation window may span, for half of the polymer to hold one."""
+    wanted = ~may_be_solvent(chains)
+    spans = np.sort((chains.lengths + chains.closed)[wanted])
+    return int(spans[np.searchsorted(spans.cumsum(), spans.sum() / 2, side="right")])
 
 
 def _some_bonds(frame: Frame) -> Bonds:

@@ -61,16 +61,29 @@ class Candidates(NamedTuple):
 
 
 def count_jobs(columns: Columns) -> Int[Array, ""]:
-    return columns.n_blocks * _patches(columns).prod()
+    return columns.n_blocks * count_patches(columns)
+
+
+def count_patches(columns: Columns) -> Int[Array, ""]:
+    return _patches(columns).prod()
 
 
 def find_candidates(columns: Columns, jobs: Int[Array, " jobs"]) -> Candidates:
     """Plan the given jobs. Those past the last have no candidates."""
+    block, patch = jnp.divmod(jobs, count_patches(columns))
+    block_start, block_stop = jnp.searchsorted(columns.block_of, jnp.stack([block, block + 1]))
+    return candidates_of(columns, block_start, block_stop, patch)
+
+
+def candidates_of(
+    columns: Columns,
+    block_start: Int[Array, " jobs"],
+    block_stop: Int[Array, " jobs"],
+    patch: Int[Array, " jobs"],
+) -> Candidates:
+    """For any blocks of sorted beads, each within one column."""
     n_a, n_b, layers = columns.bins
     patches = _patches(columns)
-    block, patch = jnp.divmod(jobs, patches.prod())
-    block_start, block_stop = jnp.searchsorted(columns.block_of, jnp.stack([block, block + 1]))
-
     own_column, lowest = jnp.divmod(columns.keys[block_start], layers)
     highest = columns.keys[block_stop - 1] % layers
     patch_offset = 3 * (jnp.stack(jnp.divmod(patch, patches[1])) - patches[:, None] // 2)

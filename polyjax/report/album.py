@@ -13,8 +13,8 @@ class Album:
     """A short run's snapshots are taken as its frames pass, so that none is analysed again."""
 
     def __init__(self, analyst: Analyst) -> None:
-        self.analyst, self.bonds = analyst, analyst.series.first.chains.bonds
-        self._taken = {len(analyst.series) - 1: Snapshot.take(analyst.last, self.bonds, None)}
+        self.analyst, self.chains = analyst, analyst.series.first.chains
+        self._taken = {len(analyst.series) - 1: Snapshot.take(analyst.last, self.chains, None)}
 
     def watch(self, analyse: Analyse, indices: Sequence[int]) -> Iterator[Analysis]:
         for index, analysis in zip(indices, analyse(indices), strict=True):
@@ -32,10 +32,10 @@ class Album:
         """A frame cut through its own crystal, where the others follow the last frame's."""
         (analysis,) = self.analyst.analyse([index])
         if analysis is not self.analyst.last:
-            self._taken[index] = Snapshot.take(analysis, self.bonds, None)
+            self._taken[index] = Snapshot.take(analysis, self.chains, None)
         return self._taken[index], analysis.domains
 
     def _take(self, index: int, analysis: Analysis) -> None:
         self._taken[index] = Snapshot.take(
-            analysis, self.bonds, self._taken[len(self.analyst.series) - 1].cut
+            analysis, self.chains, self._taken[len(self.analyst.series) - 1].cut
         )

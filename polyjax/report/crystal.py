@@ -27,13 +27,13 @@ def write_crystal_report(
     album: Album,
 ) -> None:
     analyst, fraction = album.analyst, kinetics.fraction[:, 0]
-    model, bonds = analyst.model, album.bonds
+    model, bonds = analyst.model, album.chains.bonds
     featured = len(fraction) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
     main, domains = album.feature(featured)
     snapshots = album.snapshots(sorted(_moments(kinetics) | {featured}))
     with house_style():
         sections = [
-            *_overview(summary, kinetics, snapshots, main, len(bonds)),
+            *_overview(summary, kinetics, snapshots, main, len(bonds), model.needs_lattice),
             *nuclei_sections(nuclei, domains, main, featured, analyst.rule),
             *_analyses(summary, kinetics, model, main, featured),
             packing_section(packed, model.probe.descriptor, analyst.rule, summary["length_unit"]),
@@ -57,6 +57,7 @@ def _overview(
     snapshots: list[Snapshot],
     main: Snapshot,
     n_bonds: int,
+    needs_lattice: bool,
 ) -> Iterator[Section]:
     settings = summary["settings"]
     members = settings["method"]["members"]
@@ -66,14 +67,14 @@ def _overview(
         if members > 1
         else "One autoencoder was trained, so there is no spread to show."
     )
-    if not kinetics.phases.crystal and kinetics.fraction[:, 2:].max() > 0.01:
-        spread += " What sl or ao marks here is straight chain that is not packed into a crystal."
     yield Section(
         "Crystallinity",
         "The share of crystalline beads by four schemes. ae, the main result: an autoencoder and "
-        "a Gaussian mixture, trained without labels. sf: Ward clusters of the fingerprints. sl: "
+        f"a Gaussian mixture, trained without labels{', with a lattice test' * needs_lattice}. "
+        "sf: Ward clusters of the fingerprints. sl: "
         f"beads in straight stems of {settings['sl_threshold']} or more. ao: beads whose mean "
-        f"cos² to the directions around them exceeds {settings['ao_threshold']:g}. {spread}",
+        f"cos² to the directions around them exceeds {settings['ao_threshold']:g}. "
+        f"Oriented beads are aligned with those around them, but lie on no lattice. {spread}",
         curves.crystallinity(kinetics),
     )
     part = (
@@ -83,7 +84,8 @@ def _overview(
     )
     yield Section(
         "The labelled box",
-        "Amorphous bonds are grey. Crystalline ones (ae) are drawn in front and take the colour "
+        "Amorphous bonds are grey, and oriented ones brown. Crystalline ones (ae) are drawn in "
+        "front and take the colour "
         "of the axis that they lie along; paler ones are farther away. Lengths are in the file's "
         f"units.{part}",
         pictures.boxes(snapshots),
@@ -151,9 +153,10 @@ def _analyses(
         ),
     )
     yield Section(
-        "Stem length and orientation",
-        f"What sl and ao measure, at step {main.step:,}, with their thresholds. Beads in no stem "
-        "are left out.",
+        "Stem length, orientation and lattice",
+        f"What sl and ao measure, at step {main.step:,}, with their thresholds; beads in no stem "
+        "are left out. On the right is the amplitude of the Bragg peaks around each bead, which "
+        "is about 0.25 in a fluid and over 0.5 in a crystal.",
         pictures.order_distributions(main, model.thresholds),
     )
 
@@ -161,7 +164,8 @@ def _analyses(
 def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Section]:
     settings, training = summary["settings"], model.training
     one_phase = (
-        f" It has seen only {model.only_phase}, and refuses frames with the other phase."
+        f" It has seen {'no' if model.only_phase == 'melt' else 'only'} aligned chains, and "
+        "refuses frames that differ in that."
         if model.only_phase
         else ""
     )

@@ -10,27 +10,32 @@ from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.tally import COMPACTNESS_BINS
 from polyjax.report.page import INK, panels
 
-COLORS = {"ae": "#0b5fa5", "sf": "#e69f00", "sl": "#009e73", "ao": "#cc79a7"}
+COLORS = {"ae": "#0b5fa5", "sf": "#e69f00", "sl": "#009e73", "ao": "#cc79a7", "oriented": "#6b5b4b"}
 FRACTION = "crystalline beads (%)"
 
 
 def crystallinity(kinetics: Kinetics) -> Figure:
     percent, spread = 100 * kinetics.fraction, 100 * kinetics.spread
+    oriented = 100 * kinetics.oriented
+    top = max(percent.max(), oriented.max(), 1)
     if len(percent) == 1:
         figure, (axes,) = panels(1, 1, 2.2)
-        bars = axes.barh(SCHEMES, percent[0], xerr=[spread[0], 0, 0, 0], color=COLORS.values())
+        shares = [*percent[0], oriented[0]]
+        bars = axes.barh([*COLORS], shares, xerr=[spread[0], 0, 0, 0, 0], color=COLORS.values())
         axes.bar_label(bars, fmt="%.1f", padding=4)
-        axes.set(xlabel=FRACTION, ylabel="scheme", xlim=(0, max(1.15 * percent.max(), 1)))
+        axes.set(xlabel="beads (%)", xlim=(0, 1.15 * top))
         axes.invert_yaxis()
         return figure
 
     figure, (linear, logarithmic) = panels(1, 2, 3.8, width_ratios=[3, 2], sharex=True)
-    times = _by_scheme(linear, kinetics, percent, FRACTION)
+    times = _by_scheme(linear, kinetics, percent, "beads (%)")
     linear.fill_between(
         times, percent[:, 0] - spread, percent[:, 0] + spread, color=COLORS["ae"], alpha=0.3, lw=0
     )
-    linear.set_ylim(-0.02 * max(percent.max(), 1), 1.08 * max(percent.max(), 1))
-    _by_scheme(logarithmic, kinetics, np.where(percent > 0, percent, np.nan), FRACTION)
+    linear.set_ylim(-0.02 * top, 1.08 * top)
+    _by_scheme(logarithmic, kinetics, np.where(percent > 0, percent, np.nan), "beads (%)")
+    linear.plot(times, oriented, "s--", label="oriented", **_line("oriented"))
+    logarithmic.plot(times, np.where(oriented > 0, oriented, np.nan), "s--", **_line("oriented"))
     _logarithmic(logarithmic, 50 / kinetics.n_beads, 100)
     _mark_events(linear, kinetics, times)
     linear.legend(loc="best")

@@ -13,7 +13,7 @@ from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 
 from polyjax.box import Box
-from polyjax.chains import Bonds
+from polyjax.chains import Bonds, Chains
 from polyjax.crystal import SCHEMES, Labels, Thresholds
 from polyjax.crystal.analysis import Analysis
 from polyjax.frame import Frame
@@ -35,7 +35,8 @@ class Snapshot:
     box: Box
     segments: Float[np.ndarray, "bonds 2 3"]
     """Bonds, from the box's origin, nearest first to the plane of the cut."""
-    segment_labels: Int[np.ndarray, "bonds 4"]
+    segment_labels: Int[np.ndarray, "bonds 5"]
+    """By the four schemes, and as oriented."""
     segment_domains: Int[np.ndarray, " bonds"]
     cut: tuple[int, float]
     """A cell vector, and the fraction of it at which a plane goes through the most crystal."""
@@ -47,8 +48,9 @@ class Snapshot:
     stem_counts: Int[np.ndarray, " lengths"]
 
     @classmethod
-    def take(cls, analysis: Analysis, bonds: Bonds, cut: tuple[int, float] | None) -> "Snapshot":
+    def take(cls, analysis: Analysis, chains: Chains, cut: tuple[int, float] | None) -> "Snapshot":
         frame, labels, orientation, stems = analysis[:4]
+        frame, bonds = frame.centred_on(chains), chains.bonds
         analysed = np.flatnonzero(labels.ae >= 0)
         rows = np.random.default_rng(0).choice(
             analysed, min(len(analysed), _MOST_POINTS), replace=False
@@ -68,7 +70,9 @@ class Snapshot:
             frame.step,
             box,
             np.stack([starts, starts + vectors], axis=1),
-            np.column_stack([scheme[first[shown]] for scheme in labels.schemes]),
+            np.column_stack(
+                [scheme[first[shown]] for scheme in (*labels.schemes, labels.oriented)]
+            ),
             analysis.domains.of_bead[first[shown]],
             (axis, level),
             int((distance[shown] < half_slice).sum()),
@@ -115,7 +119,9 @@ def boxes(snapshots: list[Snapshot], by_domain: Sequence[str] = ()) -> Figure:
         haze = 0.55 * (depth.max() - depth[:, None]) / (np.ptp(depth) or 1)
         colors = (colors + (1 - colors) * haze).clip(0, 1)
         width = min(4, (8000 / len(depth)) ** 0.5)
-        _draw_alike(axes, seen[~crystalline, :, :2], to_rgba(FAINT, 0.55), 0.45 * width)
+        oriented = ~crystalline & (snapshot.segment_labels[:, 4] == 1)
+        _draw_alike(axes, seen[~crystalline & ~oriented, :, :2], to_rgba(FAINT, 0.55), 0.45 * width)
+        _draw_alike(axes, seen[oriented, :, :2], to_rgba(COLORS["oriented"], 0.45), 0.6 * width)
         order = np.flatnonzero(crystalline)[np.argsort(depth[crystalline])]
         axes.add_collection(
             LineCollection(
@@ -164,7 +170,7 @@ def slices(snapshot: Snapshot) -> Figure:
     tallness = np.clip(abs(triangle[1, 1] / triangle[0, 0]), 0.5, 2)
     figure, all_axes = panels(1, 4, 0.9 + 2.3 * tallness, sharex=True, sharey=True)
     for axes, scheme, labels in zip(
-        all_axes, SCHEMES, snapshot.segment_labels[: len(seen)].T, strict=True
+        all_axes, SCHEMES, snapshot.segment_labels[: len(seen), :4].T, strict=True
     ):
         width = min(1.2, 50 / max(len(seen), 1) ** 0.5)
         _draw_alike(axes, seen[labels != 1], FAINT, 0.6 * width)
@@ -208,7 +214,7 @@ def _latent(axes: Axes, points: Labels, title: str, **colors: Any) -> PathCollec
 
 
 def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:
-    figure, (stems, orientation) = panels(1, 2, 3.0)
+    figure, (stems, orientation, lattice) = panels(1, 3, 3.0)
     counts = np.pad(snapshot.stem_counts, (0, 1))[1:]
     stems.stairs(counts, np.arange(len(counts) + 1) + 0.5, fill=True, color=COLORS["sl"])
     stems.axvline(
@@ -221,6 +227,20 @@ def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:
         thresholds.ao, color=INK, ls="--", lw=0.8, label=f"ao: over {thresholds.ao:g}"
     )
     orientation.set(xlabel="mean orientation (cos²)", ylabel="beads")
+    points = snapshot.points
+    kinds = {"ae": points.ae == 1, "oriented": (points.oriented == 1) & (points.ae == 0)}
+    kinds["others"] = ~np.any(list(kinds.values()), axis=0)
+    lattice.hist(
+        [points.lattice[kind] for kind in kinds.values()],
+        edges,
+        weights=[np.full(kind.sum(), 100 / len(kind)) for kind in kinds.values()],
+        stacked=True,
+        histtype="stepfilled",
+        color=[COLORS.get(name, FAINT) for name in kinds],
+        label=list(kinds),
+    )
+    lattice.set(xlabel="lattice (Bragg amplitude)", ylabel="beads (%)")
+    lattice.legend()
     stems.legend()
     orientation.legend()
     return figure

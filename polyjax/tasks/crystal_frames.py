@@ -115,4 +115,7 @@ def _columns(analysis: Analysis, domain_names: np.ndarray) -> dict[str, np.ndarr
     }
     if analysis.local_order is not None:
         columns |= {name: filled(values) for name, values in analysis.local_order._asdict().items()}
-    return columns
+    return columns | {
+        "lattice": filled(labels.lattice.round(3)),
+        "oriented": np.asarray(labels.oriented),
+    }

@@ -23,7 +23,6 @@ def choose_series(
 ) -> Series:
     keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
     given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
-    trajectory.check_one_run()
     ends = Ends.of(trajectory)
     with located(trajectory.sources[0].path):
         _ = ends.first.chains

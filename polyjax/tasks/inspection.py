@@ -129,10 +129,10 @@ def _polymer(frames: list[Frame], n_frames: int, problems: list[str]) -> _Facts:
         sizes = _most_common(chains.lengths.tolist(), "{0:,} of {1:,}")
         text = (
             f"{len(chains):,}, from {source}: {sizes} beads; {chains.closed.sum():,} closed; "
-            f"{len(first) - len(chains.rows):,} beads are in no backbone"
+            f"{len(first) - chains.site_sizes.sum():,} beads are in no backbone"
         )
         yield "Chains", text, {"strands": len(chains)}
-        lengths = np.linalg.norm(first.bond_vectors(chains.bonds), axis=1)
+        lengths = np.linalg.norm(first.centred_on(chains).bond_vectors(chains.bonds), axis=1)
         yield (
             "Bonds",
             "{:.3g} to {:.3g}, median {:.3g}".format(*np.quantile(lengths, [0, 1, 0.5])),

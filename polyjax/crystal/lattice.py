@@ -1,0 +1,92 @@
+"""When Bragg peaks make a lattice. These thresholds are the same for every polymer."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from polyjax.crystal.measurement import Measurement
+from polyjax.crystal.order import CRYSTAL_CORE, quorum
+from polyjax.descriptors import Strands
+from polyjax.descriptors.lattice import NARROWEST_BOX, LatticeOrder, lattice_order
+from polyjax.errors import PolyjaxError
+from polyjax.frame import Frame
+from polyjax.xla import wide_jit
+
+_OWN_PHASE = 0.4  # how much a bead's own place counts, beside the peaks around it
+# Amid aligned chains, bundles that look like a lattice arise by chance; in a melt they do not.
+_IN_MELT, _IN_NEMATIC = 0.33, 0.49
+# A sphere that reaches into a crystal of stems has strong peaks, also at its amorphous side.
+_WITHOUT_STEMS, _BESIDE_STEMS, _MANY_STEMS = 0.5, 0.7, 0.4
+_PERFECT = 0.85
+_SURE = 0.05  # above a threshold
+
+
+class LatticeTest(NamedTuple):
+    """A margin is an amplitude less its threshold, and so is positive where the test is passed."""
+
+    amplitude: Float[Array, " beads"]
+    """The evidence, from 0 to 1; NaN for a bead that is not analysed."""
+    margin_if_aligned: Float[Array, " beads"]
+    """For a bead that the autoencoder takes for crystal."""
+    margin: Float[Array, " beads"]
+    """For any bead."""
+    is_sure: Bool[Array, " beads"]
+    """Whether a bead is crystalline beyond doubt."""
+    spacing: Float[Array, ""]
+    is_box_too_narrow: Bool[Array, ""]
+
+
+def find_lattice(measurement: Measurement, strands: Strands, chord: int) -> LatticeTest:
+    """Test every bead of a measured frame for positional order, without waiting for the device."""
+    order = lattice_order(
+        measurement.sites,
+        measurement.cell,
+        strands,
+        chord,
+        measurement.aligned,
+        measurement.density,
+    )
+    return _judge(order, measurement, strands)
+
+
+def check_box(frame: Frame, is_too_narrow: bool, spacing: float) -> None:
+    if is_too_narrow:
+        sides = " x ".join(f"{side:.3g}" for side in frame.box.heights)
+        raise PolyjaxError(
+            f"At step {frame.step} the box ({sides}) is too small to tell a crystal: across the "
+            f"aligned chains, it is under {NARROWEST_BOX:g} times their spacing of {spacing:.3g}.",
+            "A chain and its own images always form a lattice. Simulate a wider box.",
+        )
+
+
+@wide_jit()
+def _judge(order: LatticeOrder, measurement: Measurement, strands: Strands) -> LatticeTest:
+    stems, every = order.of_stems, order.of_all
+    # Towards a melt, alignment draws a crystal's outline. Towards a nematic, only the phase does.
+    of_stems = stems.amplitude + _OWN_PHASE * stems.filling**2 * (stems.in_phase - stems.amplitude)
+    of_all = every.amplitude + _OWN_PHASE * (every.in_phase - every.amplitude)
+    margin = jnp.maximum(
+        of_all - _between(_WITHOUT_STEMS, _BESIDE_STEMS, every.filling / _MANY_STEMS),
+        jnp.minimum(stems.amplitude, stems.in_phase) - _PERFECT,
+    )
+    if_aligned = jnp.maximum(of_stems - _between(_IN_MELT, _IN_NEMATIC, stems.filling), margin)
+    evidence = jnp.maximum(of_stems * (measurement.aligned | (margin > 0)), of_all).clip(0, 1)
+
+    analysed = measurement.description.analysed
+    slots = strands.slot_of_rows(len(analysed))
+    evidence, if_aligned, margin = (
+        jnp.where(analysed, each[slots], jnp.nan) for each in (evidence, if_aligned, margin)
+    )
+    is_core = measurement.packed & (measurement.order > CRYSTAL_CORE)
+    is_sure = jnp.where(is_core, if_aligned, margin) > _SURE
+    # A weak lattice is believed as the fringe of a crystal, and not in a frame that has none.
+    doubt = _SURE * (is_sure.sum() < quorum(analysed.sum()))
+    is_narrow = order.is_box_too_narrow & (is_core.sum() >= quorum(analysed.sum()))
+    return LatticeTest(
+        evidence, if_aligned - doubt, margin - doubt, is_sure, order.spacing, is_narrow
+    )
+
+
+def _between(low: float, high: float, share: Float[Array, " slots"]) -> Float[Array, " slots"]:
+    return low + (high - low) * jnp.minimum(share, 1)

@@ -1,0 +1,314 @@
+"""Positional order: how well each bead and its surroundings sit on the planes of a lattice.
+
+The chains are thinned to points about one stem spacing apart. A few of those become the centres of
+spheres, each sphere is searched for Bragg peaks, and every point takes the mean over the spheres
+that hold it. docs/crystal-method.md gives the reasons for each constant.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from polyjax.cell import Cell, dot, heights
+from polyjax.descriptors import bragg
+from polyjax.descriptors.strands import Strands, bond_vectors, partial_chords, unit
+from polyjax.device import by_device, rounded_up
+from polyjax.neighbors import neighbor_sums
+from polyjax.neighbors.columns import sort_into_columns
+from polyjax.neighbors.spheres import Spheres, beads_around
+from polyjax.neighbors.tiling import ceil_divide
+from polyjax.xla import take, wide_jit
+
+NARROWEST_BOX = 2.5
+"""In stem spacings, across the chains. In a narrower one, a chain's images are its lattice."""
+
+_CENTRES_APART = 2.6  # stem spacings
+_CAPACITY = 448  # points in a sphere, which holds 200 to 390 at the density of the crystal
+_PARALLEL, _ALIKE = 0.6, 0.8  # cos^2 to a sphere's axis: of its stems, and of those that set it
+_LEAST_FILLING = (0.08, 0.3)  # of a sphere: by stems, and by all points
+_CHANCE_POWER = (6.0, 10.0)  # a peak's over the mean: what chance often reaches, and hardly ever
+_SPHERE_WIDTH = 5.7  # of a square that holds as many stems as a sphere does by its weights
+_NOISE, _SIGNIFICANT = 0.3, 0.46  # amplitudes: in a dense nematic, and beyond any fluid
+_DOUBT = 0.3  # the support at which a point's own phase counts half
+_MOST_ROUNDS, _LEAST_NEARNESS = 3, 0.004
+_FEWEST_ROWS = 2**15
+_STEPS = 2**16  # scattered terms are integers, which add up alike in any order
+
+_PerSlot = Float[Array, " slots"]
+_Sums = Int[Array, "rows 2 5"]
+
+
+class Peaks(NamedTuple):
+    """The two strongest Bragg peaks around each slot."""
+
+    amplitude: _PerSlot
+    """Their mean, from 0 to 1."""
+    in_phase: _PerSlot
+    """1 if the slot's own stretch of chain lies on their planes, and 0 if anywhere. Where the
+    peaks are too weak to have planes, it is the amplitude."""
+    filling: _PerSlot
+    """The share of the surroundings that aligned chains fill."""
+
+
+class LatticeOrder(NamedTuple):
+    of_stems: Peaks
+    """Among aligned, parallel chains alone, so that a small nucleus stands out of its melt."""
+    of_all: Peaks
+    """Among all beads, whichever way their chains point."""
+    spacing: Float[Array, ""]
+    """The distance between stems, if they were packed hexagonally at the frame's density."""
+    is_box_too_narrow: Bool[Array, ""]
+    """Whether most of the aligned chains could not be judged."""
+
+
+class _Points(NamedTuple):
+    """A row per slot and some to spare, with lengths in stem spacings."""
+
+    positions: Float[Array, "3 rows"]
+    """On the axis of the chain; NaN for a slot that is thinned out."""
+    directions: Float[Array, "3 rows"]
+    aligned: Bool[Array, " rows"]
+    ranks: Int[Array, " rows"]
+    cell: Cell
+    full_weight: Float[Array, ""]
+    """Of a sphere that is filled at the frame's density."""
+    is_box_too_narrow: Bool[Array, ""]
+
+
+def lattice_order(
+    positions: Float[Array, "3 slots"],
+    cell: Cell,
+    strands: Strands,
+    chord: int,
+    aligned: Bool[Array, " slots"],
+    density: _PerSlot,
+) -> LatticeOrder:
+    """`density` is the number of slots per volume around each, or NaN where it is not packed."""
+    points, is_point, stride, spacing = _thinned(positions, cell, strands, chord, aligned, density)
+    of_stems, of_all = _order_along_chains(_sums_over_spheres(points), is_point, strands, stride)
+    return LatticeOrder(of_stems, of_all, spacing, points.is_box_too_narrow)
+
+
+@wide_jit("chord")
+def _thinned(
+    positions: Float[Array, "3 slots"],
+    cell: Cell,
+    strands: Strands,
+    chord: int,
+    aligned: Bool[Array, " slots"],
+    density: _PerSlot,
+) -> tuple[_Points, Bool[Array, " slots"], Int[Array, ""], Float[Array, ""]]:
+    """The points, their slots, the bonds from one to the next, and the stem spacing."""
+    on_axis, chords = _chain_axes(positions, cell, strands, chord)
+    rises = jnp.sqrt(dot(chords, chords)) / chord
+    spacing, rise = _stem_spacing(density, rises, aligned)
+    stride = jnp.clip(jnp.ceil(spacing / rise - 0.25), 1, 16).astype(jnp.int32)
+    # Counted from the middle of a strand, so that it does not matter which end comes first.
+    from_middle = jnp.abs(2 * strands.place - (strands.length - 1))
+    is_point = ((from_middle + stride) // 2 % stride == 0) & ~jnp.isnan(density)
+    point_density = 2 / math.sqrt(3) * spacing / (rise * stride)
+    directions, cell = unit(chords), cell / spacing
+    is_narrow = _narrowness(cell, directions).max(axis=0) > _SPHERE_WIDTH / NARROWEST_BOX
+
+    # Systems of like size then share the search, which takes seconds to compile.
+    def padded(values: Array, fill: float = 0) -> Array:
+        missing = rounded_up(max(len(aligned), _FEWEST_ROWS), 4) - len(aligned)
+        return jnp.pad(
+            values.T, [(0, missing)] + [(0, 0)] * (values.ndim - 1), constant_values=fill
+        ).T
+
+    points = _Points(
+        padded(jnp.where(is_point, on_axis / spacing, jnp.nan), math.nan),
+        padded(directions),
+        padded(aligned),
+        padded(_ranks(positions / spacing, cell, strands)),
+        cell,
+        point_density * 8 * math.pi / 15 * bragg.RADIUS**3,
+        2 * (aligned & is_narrow).sum() > aligned.sum(),
+    )
+    return points, is_point, stride, spacing
+
+
+def _chain_axes(
+    positions: Float[Array, "3 slots"], cell: Cell, strands: Strands, chord: int
+) -> tuple[Float[Array, "3 slots"], Float[Array, "3 slots"]]:
+    """Each slot's place on its helix's axis, which is a mean over its chord; and that chord."""
+    start = strands.keep_within(strands.place - chord // 2, 0, chord)
+    slot = strands.slot_at(start)
+    *inner, whole = partial_chords(bond_vectors(positions, cell, strands), strands, chord)
+    if chord <= 2:  # a zig-zag is thin, and beads on a lattice must stay where they are
+        return positions, whole[:, slot]
+    middle, chords = (positions + sum(inner) / chord)[:, slot], whole[:, slot]
+    return middle + chords * (strands.place - start - (chord - 1) / 2) / chord, chords
+
+
+def _stem_spacing(
+    density: _PerSlot, rises: _PerSlot, aligned: Bool[Array, " slots"]
+) -> tuple[Float[Array, ""], Float[Array, ""]]:
+    """And the rise per bond. The denser beads count most, since a surface halves the density."""
+    packed = ~jnp.isnan(density)
+    density = jnp.where(packed, density, 0)
+    weights = density**2 * jnp.where(aligned, 1, 1e-3)  # the aligned beads, if there are any
+    weights /= jnp.maximum(weights.sum(), 1e-30)
+    rise = jnp.where(packed.any(), (weights * rises).sum(), 1)
+    typical = jnp.where(packed.any(), (weights * density).sum(), 1)
+    return jnp.sqrt(2 / math.sqrt(3) / (typical * rise)), rise
+
+
+def _ranks(
+    positions: Float[Array, "3 slots"], cell: Cell, strands: Strands
+) -> Int[Array, " slots"]:
+    """As good as random, but taken from the chain's shape, and so not from the beads' numbers."""
+    bonds = bond_vectors(positions, cell, strands)
+    middle = strands.keep_within(strands.place, 1, 1)
+    across = bonds[:, strands.slot_at(middle - 1)] + bonds[:, strands.slot_at(middle)]
+    by_shape = (jnp.sqrt(dot(across, across)) * 512 % 1 * 2**8).astype(jnp.int32)
+    slot = jnp.arange(len(middle), dtype=jnp.uint32)
+    return by_shape << 22 | (slot * jnp.uint32(2654435761) >> 10).astype(jnp.int32)  # for ties
+
+
+@wide_jit()
+def _sums_over_spheres(points: _Points) -> _Sums:
+    """Round after round, while some points are not well inside a sphere of their own kind."""
+    n_rows = len(points.ranks)
+    columns = sort_into_columns(points.positions, points.cell, bragg.RADIUS)
+    batch = by_device(cpu=64, accelerator=2048)
+
+    def uncovered(sums: _Sums) -> Bool[Array, " rows"]:
+        nearness = jnp.where(points.aligned, sums[:, 0, 0], sums[:, 1, 0])
+        return ~jnp.isnan(points.positions[0]) & (nearness < _LEAST_NEARNESS * _STEPS)
+
+    def add_round(state: tuple[Array, _Sums]) -> tuple[Array, _Sums]:
+        is_centre = _highest_around(points, uncovered(state[1]))[columns.order]
+        (centres,) = jnp.nonzero(is_centre, size=n_rows // 2 + batch)
+        count = jnp.minimum(is_centre.sum(), n_rows // 2)
+
+        def add_batch(number: Int[Array, ""], sums: _Sums) -> _Sums:
+            chosen = lax.dynamic_slice_in_dim(centres, number * batch, batch)
+            spheres = beads_around(columns, chosen, jnp.float32(bragg.RADIUS), _CAPACITY)
+            terms = _judge(spheres, columns.order[chosen], points)
+            is_centre = number * batch + jnp.arange(batch) < count
+            rows = jnp.where(is_centre[:, None], spheres.rows, n_rows)
+            return sums.at[rows].add(jnp.round(terms * _STEPS).astype(jnp.int32), mode="drop")
+
+        return state[0] + 1, lax.fori_loop(0, ceil_divide(count, batch), add_batch, state[1])
+
+    return lax.while_loop(
+        lambda state: (state[0] < _MOST_ROUNDS) & uncovered(state[1]).any(),
+        add_round,
+        (jnp.int32(0), jnp.zeros((n_rows, 2, 5), jnp.int32)),
+    )[1]
+
+
+def _highest_around(points: _Points, eligible: Bool[Array, " rows"]) -> Bool[Array, " rows"]:
+    """Aligned points compete only with each other, so that no nucleus goes without a sphere."""
+    higher, _ = neighbor_sums(
+        lambda own, other: [
+            ((other[0] > own[0]) & (other[1] == kind)).astype(jnp.float32) for kind in (0, 1)
+        ],
+        jnp.where(eligible, points.positions, jnp.nan).T,
+        points.cell,
+        jnp.array([_CENTRES_APART], jnp.float32),
+        (points.ranks, points.aligned.astype(jnp.int32)),
+        check_range=False,
+    )
+    return eligible & (jnp.where(points.aligned, higher[:, 0, 1], higher[:, 0, 0]) == 0)
+
+
+def _judge(
+    spheres: Spheres, centres: Int[Array, " spheres"], points: _Points
+) -> Float[Array, "spheres points 2 5"]:
+    """What each sphere adds to the sums of its points, among stems and among all."""
+    offsets, is_listed = jnp.stack(spheres.offsets), spheres.rows < len(points.aligned)
+    rows = jnp.where(is_listed, spheres.rows, 0)
+    window = is_listed * jnp.maximum(1 - dot(offsets, offsets) / bragg.RADIUS**2, 0)
+    directions = jnp.stack([take(each, rows) for each in points.directions])
+
+    # Along the stems or, where chains wander over a lattice, along one of its rows.
+    axes = points.directions[:, centres]
+    for _ in range(2):
+        cosines = dot(directions, axes[..., None])
+        axes = unit((window * (cosines**2 > _ALIKE) * cosines * directions).sum(axis=2))
+    among_stems = points.aligned[centres, None]
+    reached = jnp.stack(
+        [window * among_stems * (dot(directions, axes[..., None]) ** 2 > _PARALLEL), window]
+    )
+    weights = reached.at[0].multiply(take(points.aligned, rows))
+    searched = jnp.where(among_stems, *weights)
+    waves, n_stems = bragg.strongest_waves(offsets, searched, axes)
+
+    factors = bragg.phase_factors(waves, offsets)[:, :, None]
+    sums = (weights * factors).sum(axis=4, keepdims=True)
+    lengths = jnp.sqrt((sums**2).sum(axis=0))
+    least = points.full_weight * jnp.array(_LEAST_FILLING)[:, None, None]
+    amplitudes = lengths / jnp.maximum(weights.sum(axis=2, keepdims=True), least)
+    # Any thin sheet lies on one plane.
+    amplitudes *= jnp.clip(2 * bragg.count_planes(waves, offsets, searched) - 4, 0, 1)[
+        :, None, :, None
+    ]
+    amplitude = _beyond_chance(amplitudes.mean(axis=0), n_stems, _narrowness(points.cell, axes))
+    in_phase = (amplitudes * (factors * sums).sum(axis=0) / (lengths + 1e-9)).sum(axis=0) / (
+        amplitudes.sum(axis=0) + 1e-9
+    )
+
+    # A sphere that looks along no row of the lattice is blind, and must not outvote the others.
+    nearness = (reached * (amplitude + 0.05)) ** 2
+    support = reached * jnp.clip((amplitude - _SIGNIFICANT) / 0.1, 0, 1)
+    aligned = jnp.stack([weights[0], window * take(points.aligned, rows)]).sum(
+        axis=2, keepdims=True
+    )
+    filling = jnp.minimum(aligned / points.full_weight, 1)
+    terms = nearness, nearness * amplitude, nearness * filling, support, support * in_phase
+    return jnp.moveaxis(jnp.stack(terms, axis=-1), 0, 2)
+
+
+def _narrowness(cell: Cell, axes: Float[Array, "3 n"]) -> Float[Array, "3 n"]:
+    """How many copies of the box a sphere spans across each axis, for each cell vector."""
+    sines = jnp.sqrt(jnp.maximum(1 - dot(unit(cell.T)[..., None], axes[:, None]) ** 2, 0))
+    return jnp.maximum(_SPHERE_WIDTH * sines / heights(cell)[:, None], 1)
+
+
+def _beyond_chance(
+    amplitude: Float[Array, "2 spheres 1"],
+    n_stems: Float[Array, " spheres"],
+    narrowness: Float[Array, "3 spheres"],
+) -> Float[Array, "2 spheres 1"]:
+    """Any few chains lie on some lattice, and so do the periodic images of any chains."""
+    copies = narrowness.prod(axis=0)
+    strongest = amplitude.max(axis=0)[:, 0]
+    trust = jnp.interp(strongest**2 * n_stems / copies, jnp.array(_CHANCE_POWER), jnp.arange(2.0))
+    ceiling = (_NOISE + (1 - _NOISE) * trust**2) * (
+        narrowness.max(axis=0) <= _SPHERE_WIDTH / NARROWEST_BOX
+    )
+    excess = jnp.minimum(_NOISE * (jnp.sqrt(copies) - 1), 0.9)[:, None]
+    return jnp.clip((amplitude - excess) / (1 - excess), 0, ceiling[:, None])
+
+
+@wide_jit()
+def _order_along_chains(
+    sums: _Sums, is_point: Bool[Array, " slots"], strands: Strands, stride: Int[Array, ""]
+) -> tuple[Peaks, Peaks]:
+    """From the points to all slots. One point may be in phase by chance; three in a row are not."""
+    slot = jnp.arange(len(is_point))
+    before = lax.cummax(jnp.where(is_point, slot, -1))
+    after = lax.cummin(jnp.where(is_point, slot, len(slot)), reverse=True)
+
+    def sums_at(near: Int[Array, " slots"]) -> Float[Array, "5 2 slots"]:
+        place = strands.place + near - slot
+        counts = (place >= 0) & (place < strands.length) & (jnp.abs(near - slot) <= stride)
+        return counts * sums[near].T / _STEPS
+
+    nearness, amplitude, filling, *own = sums_at(before) + sums_at(after)
+    reach = jnp.minimum(stride, strands.length)
+    beside = [
+        strands.slot_at(strands.keep_within(strands.place + side, 0, 0)) for side in (-reach, reach)
+    ]
+    support, in_phase = (each + (each[:, beside[0]] + each[:, beside[1]]) / 2 for each in own)
+    nearness += 16 / _STEPS  # at a sphere's very edge, the sums are only rounding
+    amplitude = amplitude / nearness
+    in_phase = (in_phase + _DOUBT * amplitude) / (support + _DOUBT)
+    of_stems, of_all = map(Peaks, amplitude, in_phase, filling / nearness)
+    return of_stems, of_all
