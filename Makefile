@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+LOWEST ?= $(VENV)/lowest
+TESTS ?= -n 2 --dist loadfile -m "not slow"
 
-.PHONY: demo test test-all lint format benchmark wheel-check
+.PHONY: demo test test-all test-lowest lint format benchmark wheel-check
 
 demo: $(VENV)/.test  ## Analyse the sample
 	$(BIN)/python -m polyjax.run experiment=crystal_ae
@@ -12,6 +14,13 @@ test: $(VENV)/.test
 
 test-all: $(VENV)/.test
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-lowest:  ## With the lowest version of each library that pyproject.toml allows
+	test -d $(LOWEST) || $(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python --upgrade \
+		--resolution lowest-direct --requirements pyproject.toml --extra test
+	PYTHONPATH=$(CURDIR) $(LOWEST)/bin/python -m pytest $(TESTS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

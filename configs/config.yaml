@@ -16,5 +16,5 @@ hydra:
   sweep:
     dir: ${given_or_new:${output},${output},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S}}
   callbacks:
-    compare_jobs:
-      _target_: polyjax.run.CompareJobs
+    around_sweep:
+      _target_: polyjax.run.AroundSweep

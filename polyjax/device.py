@@ -3,8 +3,14 @@
 import logging
 import math
 import os
+import platform
+import re
+import warnings
 import zlib
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +25,7 @@ MAX_MEAN_NEIGHBORS = 20_000
 
 _FEWEST_ROWS = 1024
 _AMPLE_MEMORY = 28e9  # JAX takes three quarters of a card
+_CACHE_FAILURE = r"Error (reading|writing) persistent compilation cache entry for '(.*?)'"
 
 
 def by_device(*, cpu: int, accelerator: int) -> int:
@@ -49,8 +56,28 @@ def unused_gpu_advice() -> str | None:
     )
 
 
+def check_gpu() -> None:
+    """For a job that was given a GPU: on the CPU it would hold that card for days."""
+    try:
+        found = f"It uses the {jax.default_backend().upper()}."
+        if jax.default_backend() != "cpu":
+            return
+        jax.devices("gpu")  # raises the reason
+    except (RuntimeError, AssertionError) as error:
+        found = str(error)[:300]
+    raise PolyjaxError(
+        f"This job asked for a GPU, and JAX cannot use one on {platform.node()}. {found}",
+        f"Install the CUDA build, pip install 'jax[cuda]=={jax.__version__}', or leave out a "
+        "broken node with hydra.launcher.exclude=. To run on CPUs, give hydra.launcher.gres=null.",
+    )
+
+
 def keep_compiled_code() -> None:
     """In the user's cache folder, unless JAX has been given another or told to keep none."""
+    # XLA's own autotuning files would stop a GPU run wherever they cannot be written.
+    jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
+    warnings.filterwarnings("always", _CACHE_FAILURE)
+    warnings.showwarning = partial(_show_or_mend, warnings.showwarning)
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     # The nodes of a cluster share a home folder, and not always a kind of CPU.
@@ -63,6 +90,19 @@ def keep_compiled_code() -> None:
         # Its native code takes its own tuning flags for a wrong CPU, and says so at every load.
         jax.config.update("jax_logging_level", "CRITICAL")
         logging.getLogger("jax").setLevel(logging.WARNING)
+
+
+def _show_or_mend(show: Any, message: Warning | str, *details: Any, **named: Any) -> None:
+    """JAX warns of a damaged entry at every use, and never replaces it. So it is deleted here."""
+    if not (failure := re.match(_CACHE_FAILURE, str(message))):
+        show(message, *details, **named)
+        return
+    with suppress(OSError):
+        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob("*-cache"):
+            is_unreadable = failure[1] == "reading" and entry.name.startswith(f"{failure[2]}-")
+            # A killed run leaves an entry without its time of use, which fails all later writes.
+            if is_unreadable or entry.name.removesuffix("cache") + "atime" in str(message):
+                entry.unlink()
 
 
 def rounded_up(size: float, steps_per_doubling: int) -> int:

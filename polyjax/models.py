@@ -17,7 +17,7 @@ def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel
     try:
         kinds: dict[str, Any] = {kind.KIND: kind for kind in (CrystalModel, MorphologyModel)}
         return kinds[stored.kind].from_stored(stored)
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise PolyjaxError(
             f"The model in {folder} is damaged: {error!r}", "Restore its model.json."
         ) from None

@@ -46,13 +46,16 @@ def on_devices(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iter
             return work(item)
 
     pending: deque[Future[_Result]] = deque()
-    with ThreadPoolExecutor(len(available)) as pool:
+    pool = ThreadPoolExecutor(len(available))
+    try:
         for item, device in zip(items, cycle(available)):
             pending.append(pool.submit(on, device, item))
             if len(pending) > len(available):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)  # after Ctrl-C or an error, no further item is begun
 
 
 class Resident(Generic[_Item]):

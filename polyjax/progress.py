@@ -2,8 +2,8 @@
 
 import logging
 import sys
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
+
+from polyjax.disk import atomic
 
 _Item = TypeVar("_Item")
 
@@ -23,10 +25,17 @@ def track(
     return _bar(label, layout, iterable=items, total=total, initial=done)
 
 
-def meter(label: str, unit: str, total: int, done: int) -> tqdm:
+def meter(label: str, unit: str, total: int) -> tqdm:
     """A bar with a rate, to be moved with `update`."""
     layout = "{percentage:3.0f}% [{elapsed}, {remaining} left, {rate_noinv_fmt}]"
-    return _bar(label, layout, total=total, initial=done, unit=f" {unit}", unit_scale=True)
+    return _bar(label, layout, total=total, unit=f" {unit}", unit_scale=True)
+
+
+def skip(bar: tqdm, done: int) -> None:
+    """Move a bar past the work of an earlier attempt, which must not count towards its rate."""
+    bar.n += done
+    bar.initial += done
+    bar.last_print_n = bar.n
 
 
 def _bar(label: str, layout: str, **options: Any) -> tqdm:
@@ -39,28 +48,35 @@ def _bar(label: str, layout: str, **options: Any) -> tqdm:
     )
 
 
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A draft to write to, which takes the name `path` only once it is complete."""
-    draft = path.with_name(f"draft-{path.name}")
-    yield draft
-    draft.replace(path)
+def is_whole_archive(path: Path) -> bool:
+    """Whether an `.npz` file is there, and matches the checksums that it carries."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except Exception:  # zipfile raises many kinds, by where the damage lies
+        return False
 
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """Keeps the results of steps in a folder, so that a second attempt can skip them."""
+    """Keeps the results of steps in a folder, so that a second attempt can skip them.
+
+    A step whose file is damaged is computed again.
+    """
 
     folder: Path | None = None
+    on_use: Callable[[str], None] = lambda _: None
+    """Is told the name of each file before it is written or read."""
 
     def has(self, name: str) -> bool:
-        return self.folder is not None and (self.folder / f"{name}.npz").exists()
+        return self.folder is not None and is_whole_archive(self.folder / f"{name}.npz")
 
     def remember(self, name: str, compute: Callable[[], Sequence[ArrayLike]]) -> list[np.ndarray]:
         if self.folder is None:
             return [np.asarray(array) for array in compute()]
         path = self.folder / f"{name}.npz"
-        if not path.exists():
+        self.on_use(path.name)
+        if not self.has(name):
             with atomic(path) as draft:
                 np.savez(draft, *compute())
         with np.load(path) as arrays:

@@ -1,12 +1,14 @@
 """The command line: Hydra composes the settings, and an experiment runs on them."""
 
 import difflib
+import errno
 import logging
 import os
 import re
 import sys
-from contextlib import suppress
+import tempfile
 from dataclasses import asdict
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,38 +16,25 @@ from typing import Any
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException
+from hydra.errors import HydraException, OverrideParseException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from polyjax.arguments import quote_paths
 from polyjax.config import flatten
 from polyjax.crystal import PAPER, ROBUST
-from polyjax.device import keep_compiled_code, unused_gpu_advice
+from polyjax.device import check_gpu, keep_compiled_code, unused_gpu_advice
 from polyjax.errors import PolyjaxError
-from polyjax.tasks import EXPERIMENTS, Experiment
+from polyjax.interrupts import interruptible
+from polyjax.tasks import EXPERIMENTS, Experiment, inspection
 from polyjax.tasks.sweep import compare_jobs
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the configs inside the package; a clone has them beside it.
 _CONFIGS = next(
     path for path in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if path.is_dir()
-)
-_PATH_KEYS = (
-    "data.path",
-    "data.topology",
-    "data.thermo",
-    "model",
-    "output",
-    "align_to",
-    "published",
-    "landmarks",
-    "merge",
-    "start",
-    "topology",
-    "angle_table",
-    "sequences",
 )
 
 _log = logging.getLogger("polyjax")
@@ -65,15 +54,20 @@ def main() -> None:
     sweeping = bool({"-m", "--multirun"} & set(arguments))
     # Hydra's parser takes -m before or after the settings, and not among them.
     arguments = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
-    sys.argv[1:] = [_quote_path(argument, sweeping) for argument in arguments]
+    sys.argv[1:] = [quote_paths(argument, sweeping) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come here, not to Hydra's own traceback
-    _register()
+    _register(needs_folder=chosen[-1] != inspection.NAME)
     try:
-        hydra.main(str(_CONFIGS), "config", version_base="1.3")(_run_job)()
+        with interruptible():
+            hydra.main(str(_CONFIGS), "config", version_base="1.3")(_run_job)()
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {_explain(error, chosen)}")
     except (PolyjaxError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {_with_remedy(error)}")
+    except RuntimeError as error:
+        if not type(error).__module__.startswith("submitit"):
+            raise
+        sys.exit(f"Error: {_explain_job(error)}")
     except KeyboardInterrupt:
         print(
             "\nInterrupted. To resume, repeat the command with this run's folder as output=.",
@@ -82,8 +76,18 @@ def main() -> None:
         sys.exit(130)
 
 
-class CompareJobs(Callback):
-    """Called by Hydra after the last job of a sweep."""
+class AroundSweep(Callback):
+    """Called by Hydra before the first job of a sweep, and after the last."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        _show_progress()
+        if _is_slurm(config.hydra.launcher):
+            _log.info(
+                "The jobs go to Slurm's queue, and this command waits until all have ended.\n"
+                f"`squeue --me` shows which wait and which run. Their logs are in "
+                f"{Path(config.hydra.sweep.dir, '.submitit')}.\n"
+                "Ctrl-C ends only the waiting; `scancel` ends the jobs."
+            )
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         compare_jobs(Path(config.hydra.sweep.dir))
@@ -91,9 +95,6 @@ class CompareJobs(Callback):
 
 def _run_job(config: DictConfig) -> None:
     _show_progress()
-    keep_compiled_code()
-    if advice := unused_gpu_advice():
-        _log.warning(advice)
     job = HydraConfig.get()
     is_sweep = job.mode == RunMode.MULTIRUN
     is_hydras = is_sweep or not config.output
@@ -102,6 +103,10 @@ def _run_job(config: DictConfig) -> None:
         _log.info("\nJob %s: %s", job.job.num, " ".join(job.overrides.task))
     _log.info("Results: %s", folder)
     try:
+        _check_launcher(job.launcher, is_sweep)
+        keep_compiled_code()
+        if advice := unused_gpu_advice():
+            _log.warning(advice)
         experiment = _experiment_of(config)
         experiment.run(_settings(experiment, config), folder)
     except (PolyjaxError, OSError) as error:
@@ -109,7 +114,23 @@ def _run_job(config: DictConfig) -> None:
             folder.rmdir()  # Hydra made it before the input was checked
         if is_sweep:
             raise  # Hydra runs the other jobs first
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {_with_remedy(error)}")
+
+
+def _is_slurm(launcher: Any) -> bool:
+    return launcher["_target_"].endswith("SlurmLauncher")
+
+
+def _check_launcher(launcher: Any, is_sweep: bool) -> None:
+    if not _is_slurm(launcher):
+        return
+    if not is_sweep:
+        raise PolyjaxError(
+            "Without -m, Hydra ignores the launcher, and would run on this machine.",
+            "Put -m first to send the job to Slurm.",
+        )
+    if "gpu" in (launcher.gres or "") or launcher.gpus_per_node or launcher.gpus_per_task:
+        check_gpu()
 
 
 def _settings(experiment: Experiment, config: DictConfig) -> Any:
@@ -129,23 +150,31 @@ def _experiment_of(config: DictConfig) -> Experiment:
     )
 
 
-def _register() -> None:
+def _register(needs_folder: bool) -> None:
     store = ConfigStore.instance()
     for name, experiment in EXPERIMENTS.items():
         store.store(name, _schema(experiment.settings), group="schema")
     for method in (ROBUST, PAPER):
         store.store(method.name, asdict(method), group="method")
-    OmegaConf.register_new_resolver("given_or_new", _given_or_new, replace=True, use_cache=True)
+    resolver = partial(_given_or_new, needs_folder)
+    OmegaConf.register_new_resolver("given_or_new", resolver, replace=True, use_cache=True)
 
 
-def _given_or_new(output: str | None, given: str | None, dated: str) -> str:
+def _given_or_new(needs_folder: bool, output: str | None, given: str | None, dated: str) -> str:
     """Runs that start within one second, as the jobs of an array do, get a folder each."""
     if output and given:
         return str(Path(given).expanduser())
     for number in count(1):
-        with suppress(FileExistsError):
+        try:
             (folder := Path(f"{dated}-{number}" if number > 1 else dated)).mkdir(parents=True)
             break
+        except FileExistsError:
+            if not folder.parent.is_dir():
+                raise
+        except OSError:
+            if needs_folder:
+                raise
+            return tempfile.mkdtemp(prefix="polyjax-")
     return str(folder)
 
 
@@ -168,20 +197,44 @@ def _show_progress() -> None:
     _log.propagate = False
 
 
-def _quote_path(argument: str, sweeping: bool) -> str:
-    """Hydra's grammar refuses accents, brackets and `=` in a bare value; file names have them."""
-    key, _, value = argument.partition("=")
-    is_syntax = (
-        value.startswith(("[", "'", '"')) or value in ("", "null") or (sweeping and "," in value)
+def _with_remedy(error: BaseException) -> str:
+    """The system's complaints name a cause only."""
+    if isinstance(error, PolyjaxError):
+        return str(error)
+    is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if is_full:
+        return (
+            f"The disk is full, or your quota is used up: {error}\n"
+            "Free some space, and repeat the command with this run's folder as output= to resume."
+        )
+    return (
+        f"{error}\nCheck that the input can be read, and give an output= that you may write to, "
+        "on a disk with room."
     )
-    if key not in _PATH_KEYS or is_syntax:
-        return argument
-    return key + "='" + value.replace("'", "\\'") + "'"
+
+
+def _explain_job(error: RuntimeError) -> str:
+    """submitit quotes a job's whole log."""
+    lines = [line for line in str(error).splitlines() if line.strip("- ")]
+    return "\n".join(
+        [
+            *dict.fromkeys(line[:300] for line in lines[:1] + lines[-2:]),
+            "The jobs' logs are in .submitit/ in the output folder. Repeat the command to resume.",
+        ]
+    )
 
 
 def _explain(error: Exception, chosen: list[str]) -> str:
     """Hydra's complaint in a few lines, with the nearest valid key."""
     message = str(error)
+    if isinstance(error, OverrideParseException):
+        return (
+            f"{error.override} cannot be read: {message.splitlines()[0]}\n"
+            "Quote each name that has a comma, a bracket, = or an accent, and the whole setting "
+            "too: \"data.path=['T=0.9.dump','b.dump']\""
+        )
+    if refused := re.search(r"raised while resolving interpolation: (\[Errno .*)", message):
+        return _with_remedy(OSError(f"No result folder can be made here: {refused[1]}"))
     if option := re.search(r"Could not find '(\w+)/(.*)'", message):
         names = EXPERIMENTS if option[1] == "experiment" else (ROBUST.name, PAPER.name)
         return f"There is no {option[1]} {option[2]!r}.\nChoose from: {', '.join(names)}."

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from polyjax.disk import DRAFT, checksum, files_in, remove_empty_folders, sync
 from polyjax.errors import PolyjaxError
 
 FORMAT_VERSION = 1
@@ -24,24 +25,35 @@ class Stored(NamedTuple):
 
 
 def save(folder: str | os.PathLike[str], model: Stored) -> None:
-    """Write a new folder, which appears whole or not at all."""
+    """Write a new folder, which appears whole or not at all, with a checksum of all it holds."""
     folder = Path(folder).expanduser().absolute()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise PolyjaxError(f"{folder} exists already.", "Save the model under a new name.")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix="draft-") as scratch:
+    model = model._replace(arrays=jax.tree.map(np.asarray, model.arrays))
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=DRAFT) as scratch:
         draft = Path(scratch, folder.name)
         draft.mkdir()
-        with ocp.PyTreeCheckpointer() as checkpointer:
-            checkpointer.save(draft / WEIGHTS_FOLDER, jax.tree.map(np.asarray, model.arrays))
+        try:
+            with ocp.PyTreeCheckpointer() as checkpointer:
+                checkpointer.save(draft / WEIGHTS_FOLDER, model.arrays)
+        except ValueError as error:  # how TensorStore reports a write that failed
+            raise OSError(f"{folder} cannot be written: {str(error)[:300]}") from None
         for marker in draft.rglob("commit_success.txt"):
             marker.write_text("")  # Orbax notes the user's path in it, and models get shared
-        header = {"format_version": FORMAT_VERSION, "kind": model.kind}
+        header = {
+            "format_version": FORMAT_VERSION,
+            "checksum": _checksum(model),
+            "kind": model.kind,
+        }
         (draft / DEFINITION_FILE).write_text(json.dumps(header | model.definition, indent=2) + "\n")
+        sync(*draft.rglob("*"), draft)
         draft.replace(folder)
+    sync(folder.parent)
 
 
 def load(folder: str | os.PathLike[str]) -> Stored:
+    """Read a folder that `save` wrote. One from before there were checksums is taken as it is."""
     folder = Path(folder).expanduser().absolute()
     if not (folder / DEFINITION_FILE).is_file():
         raise PolyjaxError(
@@ -57,11 +69,35 @@ def load(folder: str | os.PathLike[str]) -> Stored:
                 f"{FORMAT_VERSION}.",
                 "Upgrade polyjax.",
             )
+        expected = definition.pop("checksum", None)
         with ocp.PyTreeCheckpointer() as checkpointer:
-            return Stored(kind, definition, checkpointer.restore(folder / WEIGHTS_FOLDER))
+            model = Stored(kind, definition, checkpointer.restore(folder / WEIGHTS_FOLDER))
     except PolyjaxError:
         raise
     except Exception as error:  # Orbax raises a bare Exception for a missing chunk
         raise PolyjaxError(
             f"The model in {folder} is damaged: {str(error)[:200]}", "Copy the whole folder again."
         ) from None
+    if expected not in (None, _checksum(model)):
+        raise PolyjaxError(
+            f"The model in {folder} is damaged: it does not match its checksum.",
+            f"Copy the whole folder again. If you edited {DEFINITION_FILE} on purpose, delete its "
+            "line `checksum`.",
+        )
+    return model
+
+
+def remove(folder: Path) -> None:
+    """Delete what `save` wrote in a folder, and the folder if nothing else is in it."""
+    for file in [folder / DEFINITION_FILE, *files_in(folder / WEIGHTS_FOLDER)]:
+        file.unlink(missing_ok=True)
+    remove_empty_folders(folder)
+
+
+def _checksum(model: Stored) -> str:
+    """Of the values and not of the files, so that it does not depend on Orbax's layout."""
+    named = {
+        jax.tree_util.keystr(path, simple=True, separator="/"): checksum(np.asarray(leaf))
+        for path, leaf in jax.tree.leaves_with_path(model.arrays)
+    }
+    return checksum(model.kind, model.definition, named)

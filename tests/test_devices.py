@@ -88,14 +88,38 @@ def test_parts_from_submitit_merge_into_what_one_job_writes(command):
     assert "needs a stored model" in command("experiment=crystal_ae", "parts=2", "part=0")
 
 
-def test_the_a100_preset_asks_slurm_for_a_card(tmp_path):
+# Stands in for Slurm: it runs the script's command at once, as the one job of an array.
+SBATCH = """#!/bin/sh
+cp "$1" submitted.sh
+export SLURM_JOB_ID=7 SUBMITIT_EXECUTOR=slurm
+eval "$(sed -n 's/^srun .* --error [^ ]* //p' "$1")" > job.log 2>&1
+echo Submitted batch job 7
+"""
+
+
+@pytest.mark.slow
+def test_the_a100_preset_requeues_says_that_it_waits_and_needs_its_gpu(tmp_path):
     pytest.importorskip("submitit")
-    shown = "experiment=crystal_md", "hydra/launcher=a100", "--cfg", "hydra", "-p", "hydra.launcher"
-    # In a process of its own: --cfg resets logging, upon which absl closes pytest's capture file.
-    printed = subprocess.check_output(
-        [sys.executable, "-m", "polyjax.run", *shown], cwd=tmp_path, text=True
+    for name, script in {"sbatch": SBATCH, "srun": "", "sacct": "#!/bin/sh"}.items():
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    arguments = "-m", "experiment=sequences", "count=2", "hydra/launcher=a100", "output=out"
+    done = subprocess.run(
+        [sys.executable, "-m", "polyjax.run", *arguments],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "JAX_PLATFORMS": "cpu"},
+        capture_output=True,
+        text=True,
     )
-    assert "SlurmLauncher" in printed and "gpu:a100:1" in printed
+    lines = (tmp_path / "submitted.sh").read_text().splitlines()
+    assert "#SBATCH --requeue" in lines and "#SBATCH --gres=gpu:a100:1" in lines
+    assert "squeue" in done.stdout and "Traceback" not in done.stderr
+    assert done.returncode == 1 and "asked for a GPU, and JAX cannot use one" in done.stderr
+
+
+def test_the_a100_preset_is_refused_where_hydra_would_ignore_it(command):
+    pytest.importorskip("submitit")
+    assert "Put -m first" in command("experiment=sequences", "hydra/launcher=a100")
 
 
 def test_the_frame_loop_compiles_nothing_and_moves_nothing_unasked(sample, compilations):

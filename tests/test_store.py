@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, load_model
+from polyjax import PolyjaxError, load_model, store
 
 DATA = Path(__file__).parent / "data"
 
@@ -46,6 +46,22 @@ def test_a_foreign_definition_is_refused(copy, change, message):
     (copy / "model.json").write_text(json.dumps(definition | change))
     with pytest.raises(PolyjaxError, match=message):
         load_model(copy)
+
+
+def test_a_changed_bit_in_the_weights_or_a_changed_definition_is_refused(copy, tmp_path):
+    model, saved, other = store.load(copy), tmp_path / "saved", tmp_path / "other"
+    store.save(saved, model)
+    definition = json.loads((saved / "model.json").read_text())
+    (saved / "model.json").write_text(json.dumps(definition, sort_keys=True))
+    assert definition["format_version"] == 1 and load_model(saved).only_phase is None
+
+    (saved / "model.json").write_text(json.dumps(definition | {"only_phase": "melt"}))
+    model.arrays["column_scale"].view(np.uint8)[0] ^= 1
+    store.save(other, model)
+    (other / "model.json").write_text(json.dumps(definition))
+    for folder in (saved, other):
+        with pytest.raises(PolyjaxError, match="does not match its checksum"):
+            load_model(folder)
 
 
 def test_missing_parts_are_named(copy):

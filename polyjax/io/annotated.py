@@ -1,20 +1,24 @@
 """Trajectories with results per bead, written a frame at a time and safe to resume."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedWriter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Shaped
 
 from polyjax.box import Box
+from polyjax.disk import checksum, file_checksum
 from polyjax.frame import Frame
 from polyjax.io.digits import format_rows
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
 
 FORMATS = ("lammpstrj", "gsd")
+
+_HEADER_LINES = 9
 
 Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
 
@@ -35,6 +39,56 @@ def open_annotated(path: Path, mark: int = 0) -> Iterator[Writer]:
         with path.open("ab") as file:
             file.truncate(mark)
             yield _DumpWriter(file)
+
+
+def read_columns(path: Path, names: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
+    """Read values per bead back from a file that `open_annotated` wrote, a frame at a time.
+
+    Args:
+        path: A dump or a GSD file, told apart by its suffix.
+        names: The columns, such as `["ae", "domain"]`.
+
+    Yields:
+        For each frame, an array of shape (beads,) by name, in the order of the ids. A dump's
+        values come as float64, and a GSD file's in the type that they were written in.
+    """
+    if path.suffix == ".gsd":
+        import gsd.fl  # the rest of polyjax works without it
+
+        with gsd.fl.open(str(path), "r") as file:
+            for index in range(file.nframes):
+                yield {name: file.read_chunk(index, f"log/particles/{name}") for name in names}
+        return
+    with path.open("rb") as file:
+        while header := list(islice(file, _HEADER_LINES)):
+            present = header[-1].decode().split()[2:]
+            rows, columns = islice(file, int(header[3])), [present.index(name) for name in names]
+            table = np.loadtxt(rows, usecols=columns, ndmin=2, comments=None)
+            yield dict(zip(names, table.T, strict=True))
+
+
+def written_checksum(path: Path, start: int, stop: int) -> str | None:
+    """Of what a file holds between two marks, or None if that cannot be read.
+
+    The marks of a GSD file count frames, and those of any other file count bytes.
+    """
+    try:
+        if path.suffix != ".gsd":
+            return file_checksum(path, start, stop)
+        import gsd.fl
+
+        # Not of the bytes: GSD updates its index in place.
+        with gsd.fl.open(str(path), "r") as file:
+            names = ["particles/position", *sorted(file.find_matching_chunk_names("log/"))]
+            chunks = [
+                file.read_chunk(index, name)
+                for index in range(start, stop)
+                for name in names
+                if file.chunk_exists(index, name)
+            ]
+            return checksum(*chunks) if stop <= file.nframes else None
+    except (OSError, RuntimeError, ValueError, MemoryError):
+        return None
 
 
 class _DumpWriter(Writer):

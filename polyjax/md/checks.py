@@ -1,11 +1,18 @@
-"""Which frames a force field can simulate."""
+"""Which force fields can be simulated, and from which frames."""
 
+import math
+from functools import cache
+
+import jax
 import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
-from polyjax.md.forces import ForceField
+from polyjax.md.forces import ForceField, PairTerm
+
+_TERMS_IN_A_SUM = 2**9  # of 22 bits each, in a signed integer of 32
+_CROWDING = 8  # how much denser than its box an aggregate may get
 
 
 def check_start(frame: Frame, field: ForceField) -> None:
@@ -41,3 +48,30 @@ def check_box(
             f"The box is {heights.min():.3g} wide, too small for the cutoff of {cutoff:g}.",
             f"It must exceed {2 * cutoff:g}: simulate more chains (n_chains), or a lower density.",
         )
+
+
+def check_pair_terms(field: ForceField, density: float) -> None:
+    """Refuse a pair term that would overflow the integers in which its forces are summed."""
+    for term in field.pairs:
+        largest, integral = _pair_sizes(term)
+        needed = max(largest, integral * max(_CROWDING * density, 1) / _TERMS_IN_A_SUM)
+        if not math.isfinite(needed):
+            raise PolyjaxError(
+                f"A pair law is not finite from closest={term.closest:g} to its cutoff.",
+                "Raise PairTerm.closest.",
+            )
+        if needed >= term.strongest or math.frexp(term.strongest)[0] != 0.5:
+            raise PolyjaxError(
+                f"PairTerm.strongest is {term.strongest:g}, and must be a power of two above "
+                f"{needed:.3g} to hold this law's forces and energies.",
+                f"Give strongest={2.0 ** math.frexp(needed)[1]:.17g}, or raise closest.",
+            )
+
+
+@cache
+def _pair_sizes(term: PairTerm) -> tuple[float, float]:
+    """The greatest of the energy, the force and the virial; and its integral over space."""
+    distances = np.linspace(term.closest, term.cutoff, 2**14, endpoint=False, dtype=np.float32)
+    energy, repulsion = map(np.abs, jax.device_get(jax.jit(term.law)(distances**2)))
+    sizes = np.maximum(energy, repulsion * distances * np.maximum(distances, 1))
+    return float(sizes.max()), float(np.trapezoid(4 * np.pi * distances**2 * sizes, distances))

@@ -24,7 +24,7 @@ class PairTerm(NamedTuple):
     closest: float
     """Within this, at an energy above 50, the force rises no further."""
     strongest: float
-    """A power of two above the force and the energy at any distance from `closest` on."""
+    """A power of two above the energy, the force and the virial from `closest` on."""
     plan: ListPlan
     sticky_only: bool = False
 

@@ -1,8 +1,9 @@
 """Running a batch to its end: frames to GSD files, thermodynamics, and checkpoints between."""
 
-import shutil
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from heapq import merge
 from itertools import groupby
@@ -10,16 +11,20 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
+from tqdm import tqdm
 
 from polyjax import store
 from polyjax.device import by_device
-from polyjax.errors import BlowUp
-from polyjax.io.hoomd_gsd import append_frame, keep_frames
-from polyjax.io.text import located
+from polyjax.disk import sync
+from polyjax.errors import BlowUp, PolyjaxError
+from polyjax.io.annotated import written_checksum
+from polyjax.io.hoomd_gsd import GsdFile, keep_frames
+from polyjax.md.continuing import append_state
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
+from polyjax.progress import skip
 
-_LEAST_CHECKPOINTS = 20
+_LEAST_CHECKPOINTS, _KEPT_CHECKPOINTS = 20, 2
 _SECONDS_BETWEEN_CHECKPOINTS = 600
 _WORTH_A_CHECKPOINT = 10**5  # bead-steps that take about as long as writing one
 
@@ -43,14 +48,18 @@ def record(
     plan: Plan,
     paths: Sequence[Path],
     folder: Path,
-    on_progress: Callable[[int], object],
-) -> Float[np.ndarray, "runs rows quantities"]:
-    """Run from the last checkpoint in `folder`, or else `prepare` and run from the start.
+    bar: tqdm,
+) -> tuple[Float[np.ndarray, "runs rows quantities"], int | None]:
+    """Run from the last sound checkpoint in `folder`, or else `prepare` and run from the start.
 
-    Each run's frames go to its path. `on_progress` is told the bead-steps of each chunk.
+    Each run's frames go to its path. The `bar` counts bead-steps.
+
+    Returns:
+        The thermodynamics, and the step that the batch resumed from.
     """
     frame_steps, thermo_steps = set(plan.frame_steps), set(plan.thermo_steps)
     rows: list[np.ndarray] = []
+    checksums: list[list[str | None]] = []  # of each frame of each run
 
     def go_to(step: int) -> None:
         before = simulation.step
@@ -58,19 +67,23 @@ def record(
         if step in thermo_steps:
             rows.append(np.stack(thermo, axis=1))
         if step in frame_steps:
-            for path, frame in zip(paths, simulation.frames(), strict=True):
-                append_frame(path, frame)
-        on_progress((step - before) * simulation.n_beads)
+            _append_frames(simulation, plan, paths)
+            checksums.append(_frame_checksums(paths, len(checksums)))
+        bar.update((step - before) * simulation.n_beads)
 
-    resumed = saved_step(folder)
-    if resumed is not None:
-        with located(f"The checkpoint cannot be read. To start over, delete {folder}"):
-            arrays = store.load(folder / f"step{resumed}").arrays
-        simulation.restore(resumed, arrays)
-        rows += list(arrays.get("thermo", []))
+    def save() -> None:
+        sync(*filter(Path.exists, paths))
+        _save(simulation, rows, checksums, folder)
+
+    resumed = None
+    if (checkpoint := _sound_checkpoint(simulation, plan, paths, folder)) is not None:
+        resumed, checksums = checkpoint.definition["step"], checkpoint.definition["frames"]
+        simulation.restore(resumed, checkpoint.arrays)
+        rows += list(checkpoint.arrays.get("thermo", []))
+        skip(bar, (resumed + plan.equilibration_steps) * simulation.n_beads)
     if resumed != plan.schedule.steps:
         for path in paths:
-            keep_frames(path, 0 if resumed is None else sum(s <= resumed for s in frame_steps))
+            keep_frames(path, len(checksums))
     try:
         if resumed is None:
             simulation.step = -plan.equilibration_steps
@@ -84,15 +97,49 @@ def record(
                 go_to(step)
                 is_due = step - saved_at >= between or step == plan.schedule.steps
                 if is_due or time.monotonic() - saved_time > _SECONDS_BETWEEN_CHECKPOINTS:
-                    _save(simulation, rows, folder)
+                    save()
                     saved_at, saved_time = step, time.monotonic()
     except BlowUp as error:
-        raise BlowUp(str(error), _rescue(simulation, rows, plan, paths, folder)) from None
-    return np.stack(rows, axis=1)
+        if simulation.step <= 0:
+            raise
+        save()
+        raise BlowUp(str(error), _rescue(simulation, plan, paths)) from None
+    return np.stack(rows, axis=1), resumed
 
 
-def saved_step(folder: Path) -> int | None:
-    return max((int(path.name.removeprefix("step")) for path in folder.glob("step*")), default=None)
+def saved_steps(folder: Path) -> list[int]:
+    """Those of the checkpoints in a folder, the latest first."""
+    names = (re.fullmatch(r"step(-?\d+)", path.name) for path in folder.glob("step*"))
+    return sorted((int(name[1]) for name in names if name), reverse=True)
+
+
+def _sound_checkpoint(
+    simulation: Simulation, plan: Plan, paths: Sequence[Path], folder: Path
+) -> store.Stored | None:
+    """The latest that is undamaged, and whose frames the files still hold. Later ones go."""
+    for step in saved_steps(folder):
+        due = [each for each in plan.frame_steps if each <= step]
+        with suppress(PolyjaxError, OSError):
+            checkpoint = store.load(folder / f"step{step}")
+            found = [_frame_checksums(paths, index) for index in range(len(due))]
+            are_there = not due or all(
+                GsdFile(path).steps[: len(due)] == [first + each for each in due]
+                for path, first in zip(paths, simulation.first_steps, strict=True)
+            )
+            if are_there and checkpoint.definition.setdefault("frames", found) == found:
+                return checkpoint
+        store.remove(folder / f"step{step}")
+    return None
+
+
+def _append_frames(simulation: Simulation, plan: Plan, paths: Sequence[Path]) -> None:
+    temperature = plan.schedule.temperature(simulation.step)
+    for path, frame, momenta in zip(paths, simulation.frames(), simulation.momenta(), strict=True):
+        append_state(path, frame, momenta, temperature)
+
+
+def _frame_checksums(paths: Sequence[Path], index: int) -> list[str | None]:
+    return [written_checksum(path, index, index + 1) for path in paths]
 
 
 def _stops(plan: Plan, n_beads: int, between_checkpoints: int) -> Iterator[int]:
@@ -103,26 +150,23 @@ def _stops(plan: Plan, n_beads: int, between_checkpoints: int) -> Iterator[int]:
     return (step for step, _ in groupby(merge(regular, plan.frame_steps, plan.thermo_steps)))
 
 
-def _save(simulation: Simulation, rows: list[np.ndarray], folder: Path) -> None:
+def _save(
+    simulation: Simulation, rows: list[np.ndarray], checksums: list[list[str | None]], folder: Path
+) -> None:
     arrays = simulation.checkpoint() | ({"thermo": np.array(rows)} if rows else {})
-    target = folder / f"step{simulation.step}"
-    if not target.exists():
-        store.save(target, store.Stored("checkpoint", {"step": simulation.step}, arrays))
-    for older in set(folder.iterdir()) - {target}:
-        shutil.rmtree(older)
+    definition = {"step": simulation.step, "frames": checksums}
+    if not (target := folder / f"step{simulation.step}").exists():
+        store.save(target, store.Stored("checkpoint", definition, arrays))
+    for older in saved_steps(folder)[_KEPT_CHECKPOINTS:]:
+        store.remove(folder / f"step{older}")
 
 
-def _rescue(
-    simulation: Simulation, rows: list[np.ndarray], plan: Plan, paths: Sequence[Path], folder: Path
-) -> str:
-    """Keep the last sound state as a checkpoint and as the last frame; say where, if it is news."""
-    if simulation.step <= 0:
-        return ""
-    _save(simulation, rows, folder)
+def _rescue(simulation: Simulation, plan: Plan, paths: Sequence[Path]) -> str:
+    """Keep the last sound state as the last frame, and say where."""
     if simulation.step not in plan.frame_steps:
-        for path, frame in zip(paths, simulation.frames(), strict=True):
-            append_frame(path, frame)
+        _append_frames(simulation, plan, paths)
+    last = simulation.first_steps[0] + simulation.step
     return (
-        f"The frames up to step {simulation.step:,} are sound and kept in {paths[0].parent}. "
+        f"The frames up to step {last:,} are sound and kept in {paths[0].parent}. "
         "To go on from there, give a file as start=, and another output=."
     )

@@ -12,7 +12,7 @@ from polyjax.box import Box
 from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError, check_range
 from polyjax.frame import Frame
-from polyjax.md.checks import check_box, check_start
+from polyjax.md.checks import check_box, check_pair_terms, check_start
 from polyjax.md.engine import Chunk, Outcome, Thermo, advance
 from polyjax.md.forces import ForceField, Topology
 from polyjax.md.integrators import Integrator, State
@@ -34,6 +34,10 @@ class Simulation:
     Args:
         frames: The starts, with their bonds. Beads of type A, or 1, are the sticky ones.
         seeds: One for each start; it draws the momenta and the noise.
+        momenta: For each start, an array (beads, 3) to go on with, or None to draw new ones at
+            `temperature`.
+
+    `step` counts the steps of the schedule. The frames count on from the steps of their starts.
     """
 
     @in_float32
@@ -45,6 +49,7 @@ class Simulation:
         temperature: float,
         seeds: Sequence[int],
         dt: float = DEFAULT_DT,
+        momenta: Sequence[Float[np.ndarray, "beads 3"] | None] = (),
     ) -> None:
         check_range("dt", dt, 1e-6, 1)
         if len({len(frame) for frame in frames}) != 1 or len(seeds) != len(frames):
@@ -54,6 +59,7 @@ class Simulation:
             )
         for frame in frames:
             check_start(frame, field)
+        check_pair_terms(field, max(len(frame) / frame.box.volume for frame in frames))
         self.field, self.integrator, self.dt = field, integrator, dt
         self.step = 0
         self._starts, self._seeds, self._temperature = frames, seeds, temperature
@@ -65,7 +71,7 @@ class Simulation:
         )
         self.states = State(*self._stack([_at_rest(frame) for frame in frames]))
         self.reseed(seeds)
-        self._draw_momenta(0)
+        self._draw_momenta(0, momenta)
         self.rooms = self._planned_rooms(np.min([frame.box.heights for frame in frames], axis=0))
         self._work_since_fitting = 0
 
@@ -110,11 +116,20 @@ class Simulation:
                 start,
                 positions=fraction.T @ cell,
                 box=Box(cell, -cell.sum(axis=0) / 2),
-                step=self.step,
+                step=start.step + self.step,
                 bonds=start.chains.bonds if start.bonds is None else start.bonds,
             )
             for start, fraction, cell in zip(self._starts, fractions, cells, strict=True)
         ]
+
+    def momenta(self) -> Float[np.ndarray, "runs beads 3"]:
+        """Of each run as it is now. They equal the velocities, since all masses are 1."""
+        return np.ascontiguousarray(np.asarray(self._fetch(self.states.momenta)).mT)
+
+    @property
+    def first_steps(self) -> list[int]:
+        """The step of each run's start."""
+        return [start.step for start in self._starts]
 
     def checkpoint(self) -> dict[str, np.ndarray]:
         """With `step`, all that `restore` needs, on any number of devices."""
@@ -157,7 +172,7 @@ class Simulation:
 
     def _blow_up(self, run: int, steps: int, length: float) -> BlowUp:
         step = self.step + steps
-        when = f"at step {step:,}" if step >= 0 else "while equilibrating"
+        when = f"at step {self.first_steps[run] + step:,}" if step >= 0 else "while equilibrating"
         which = f"Run {run + 1} of the batch" if len(self._starts) > 1 else "The simulation"
         found = (
             f"a bond stretched to {length:.3g}" if np.isfinite(length) else "the forces diverged"
@@ -204,11 +219,14 @@ class Simulation:
         )
         self._work_since_fitting = 0
 
-    def _draw_momenta(self, draw: int) -> None:
+    def _draw_momenta(self, draw: int, given: Sequence[np.ndarray | None] = ()) -> None:
         shape = self.states.momenta.shape[1:]
         drawn = np.array([np.random.default_rng([s, draw]).normal(size=shape) for s in self._seeds])
         drawn -= drawn.mean(axis=2, keepdims=True)
         drawn *= np.sqrt(self._temperature / (drawn**2).mean(axis=(1, 2), keepdims=True))
+        for run, own in enumerate(given):
+            if own is not None:
+                drawn[run] = own.T
         self.states = self.states._replace(momenta=scatter(drawn.astype(np.float32), self._mesh))
 
 

@@ -60,18 +60,36 @@ class Lens:
         )
 
     def with_rule(self, beads_per_site: int | None = None, site: str | None = None) -> "Lens":
-        """The site rule describes the input, so it may change while the maps stay."""
+        """The same lens for input that needs another site rule, while the maps stay.
+
+        A lens for bare sites takes any rule, which says how those sites were made. A lens for
+        chains keeps its own, and takes only `beads_per_site=1`, for frames of bare sites.
+        """
         size = self.rule.beads_per_site if beads_per_site is None else beads_per_site
-        return replace(
-            self,
-            rule=SiteRule(size, site or self.rule.site),
-            expects_bare_sites=self.expects_bare_sites and beads_per_site is None,
-        )
+        rule = SiteRule(size, site or self.rule.site)
+        if self.bond_length is None:
+            is_untold = self.expects_bare_sites and beads_per_site is None
+            return replace(self, rule=rule, expects_bare_sites=is_untold)
+        if rule == self.rule or size == self.rule.beads_per_site == 1:
+            return self
+        if size > 1:
+            raise PolyjaxError(
+                f"beads_per_site={size} site={rule.site} is given, but the model was fitted with "
+                f"beads_per_site={self.rule.beads_per_site} site={self.rule.site}.",
+                _RULE_REMEDY,
+            )
+        return replace(self, rule=rule, expects_bare_sites=True)
 
     def cutoff_for(self, frame: Frame) -> float:
         """Histograms have no unit, so the cutoff follows the bond length into other units."""
         if chains_if_any(frame) is None:
             return self.r_cut
+        if self.expects_bare_sites and self.bond_length is not None:
+            raise PolyjaxError(
+                f"beads_per_site=1 is given for the chains of step {frame.step}, but the model was "
+                "fitted on sites of several beads.",
+                _RULE_REMEDY,
+            )
         if self.expects_bare_sites:
             raise PolyjaxError(
                 f"The model was fitted on bare sites, and step {frame.step} has bonded chains.",
@@ -110,6 +128,7 @@ class Lens:
             )
 
 
+_RULE_REMEDY = "Leave out beads_per_site and site to apply the model, or model= to fit a new one."
 _UNITS_REMEDY = (
     "The file is probably in other units. Fit a map with r_cut= of about six bond lengths in those "
     "units; a stored model needs a file with bonds, or one in its own units."

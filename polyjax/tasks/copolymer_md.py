@@ -22,8 +22,8 @@ from polyjax.io.tables import read_column, write_table
 from polyjax.io.text import located
 from polyjax.md import COPOLYMER, Langevin, Simulation, copolymer_solution, with_sequence
 from polyjax.md.checks import check_start
+from polyjax.md.continuing import Start
 from polyjax.md.fields import COPOLYMER_TEMPERATURE
-from polyjax.md.recording import Plan
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
 from polyjax.md.starts import COPOLYMER_DENSITY
@@ -33,7 +33,16 @@ from polyjax.progress import Checkpoints
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.tasks import morphology
 from polyjax.tasks.parts import share_of
-from polyjax.tasks.simulating import TABLE, Batch, plan_of, read_starts, simulate
+from polyjax.tasks.simulating import (
+    TABLE,
+    Batch,
+    announce_starts,
+    one_or_all,
+    plan_of,
+    read_starts,
+    simulate,
+    used_settings,
+)
 from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
 
 NAME = "copolymer_md"
@@ -50,37 +59,39 @@ class _Run(NamedTuple):
     sequence: str
     replica: int
     n_beads: int
-    start: Frame | None = None
+    start: Start | None = None
     start_file: str = ""
     keeps_types: bool = False
     """Without a new sequence: its chains may be stored in either direction."""
 
 
 def run(settings: CopolymerMdSettings, folder: Path) -> None:
-    plan = plan_of(settings, _HOLD)
     starts = read_starts(settings, ("n_chains", "density"))
     runs = _runs(settings, starts)
     runs = [runs[index] for index in share_of(settings, len(runs))]
     for example in {len(run.sequence): run for run in runs}.values():
-        _begin(settings, plan, [example])  # refuses bad settings before anything is written
+        _begin(settings, [example])  # refuses bad settings before anything is written
     inputs = [*starts, settings.topology, settings.sequences]
     results = *(run.file for run in runs), TABLE, REPORT
-    run_in(folder, NAME, settings, inputs, results, partial(_simulate, settings, plan, runs))
+    run_in(folder, NAME, settings, inputs, results, partial(_simulate, settings, starts, runs))
     suggest(morphology.NAME, {"data.path": Path(glob.escape(str(folder)), "*.gsd")})
 
 
 def _simulate(
-    settings: CopolymerMdSettings, plan: Plan, runs: list[_Run], workspace: Workspace
+    settings: CopolymerMdSettings, starts: dict[Path, Start], runs: list[_Run], workspace: Workspace
 ) -> dict[str, Any]:
+    notes = announce_starts(settings, starts, _HOLD)
     batches = [
         Batch(
             [run.file for run in batch],
             sum(run.n_beads for run in batch),
-            partial(_begin, settings, plan, batch),
+            plan_of(settings, _HOLD, batch[0].start),
+            partial(_begin, settings, batch),
         )
         for batch in _in_batches(runs, workspace.checkpoints)
     ]
-    columns, summary = simulate(batches, plan, settings.dt, workspace)
+    plan = batches[0].plan
+    columns, summary = simulate(batches, settings.dt, workspace)
     del columns["E_angle"], summary["final"]["E_angle"]
     for name in ["sequence", "replica"] + ["start_file"] * (settings.start is not None):
         columns[name] = np.repeat([getattr(run, name) for run in runs], len(plan.thermo_steps))
@@ -90,22 +101,34 @@ def _simulate(
         f"{which} ran for {plan.schedule.steps:,} steps, to a mean E_pair of "
         f"{summary['final']['E_pair']:.3g} per bead."
     )
-    summary = workspace.summarise({"answer": answer} | summary)
+    summary = workspace.summarise(
+        {"answer": answer, "notes": notes} | summary,
+        **used_settings(settings, [batch.plan for batch in batches]),
+        sequence=one_or_all(run.sequence for run in runs) if settings.sequences is None else None,
+        n_chains=one_or_all(run.n_beads // len(run.sequence) for run in runs),
+        chain_length=one_or_all(len(run.sequence) for run in runs),
+        density=one_or_all(_density(settings, run) for run in runs),
+    )
     last = {run.file: read(workspace.results / run.file)[-1] for run in runs[:MOST_SHOWN]}
     write_simulation_report(workspace.results / REPORT, summary, columns, last)
     return summary
 
 
 def _begin(
-    settings: CopolymerMdSettings, plan: Plan, runs: list[_Run]
+    settings: CopolymerMdSettings, runs: list[_Run]
 ) -> tuple[Simulation, Callable[[], None]]:
     """A run's seeds follow from what it is, so that it does not depend on the others."""
     own_seeds = [_seed(settings.seed, run.sequence, run.replica, *_origin(run)) for run in runs]
     start_seeds = [_seed(settings.seed)] * len(runs) if settings.shared_start else own_seeds
-    density = COPOLYMER_DENSITY if settings.density is None else settings.density
-    frames = [_first_frame(run, density, seed) for run, seed in zip(runs, start_seeds, strict=True)]
-    temperature, integrator = plan.schedule.temperature(0), Langevin(settings.friction)
-    simulation = Simulation(frames, COPOLYMER, integrator, temperature, start_seeds, settings.dt)
+    simulation = Simulation(
+        [_first_frame(settings, run, seed) for run, seed in zip(runs, start_seeds, strict=True)],
+        COPOLYMER,
+        Langevin(settings.friction),
+        plan_of(settings, _HOLD, runs[0].start).schedule.temperature(0),
+        start_seeds,
+        settings.dt,
+        [run.start and run.start.momenta for run in runs],
+    )
 
     def prepare() -> None:
         if settings.start is None:
@@ -115,15 +138,22 @@ def _begin(
     return simulation, prepare
 
 
-def _first_frame(run: _Run, density: float, seed: int) -> Frame:
+def _first_frame(settings: CopolymerMdSettings, run: _Run, seed: int) -> Frame:
     if run.start is None:
-        return copolymer_solution(run.sequence, run.n_beads // len(run.sequence), density, seed)
-    return run.start if run.keeps_types else with_sequence(run.start, run.sequence)
+        n_chains = run.n_beads // len(run.sequence)
+        return copolymer_solution(run.sequence, n_chains, _density(settings, run), seed)
+    return run.start.frame if run.keeps_types else with_sequence(run.start.frame, run.sequence)
+
+
+def _density(settings: CopolymerMdSettings, run: _Run) -> float:
+    if run.start is not None:
+        return round(run.n_beads / run.start.frame.box.volume, 6)
+    return COPOLYMER_DENSITY if settings.density is None else settings.density
 
 
 def _origin(run: _Run) -> list[int]:
     """Tells starts apart, so that a continuation does not replay its first leg's noise."""
-    return [] if run.start is None else [zlib.crc32(run.start.positions.tobytes())]
+    return [] if run.start is None else [zlib.crc32(run.start.frame.positions.tobytes())]
 
 
 def _seed(*identity: object) -> int:
@@ -131,15 +161,17 @@ def _seed(*identity: object) -> int:
 
 
 def _in_batches(runs: list[_Run], checkpoints: Checkpoints) -> Iterator[list[_Run]]:
-    """As many runs of one size as fit a CPU's cache, or fill a GPU, for each device."""
+    """For each device, as many like runs as fit a CPU's cache, or fill a GPU."""
     room = checkpoints.fix("beads-per-device", by_device(cpu=2**15, accelerator=2**22))
     n_devices = checkpoints.fix("devices", len(devices()))
-    for n_beads, alike in groupby(runs, key=lambda run: run.n_beads):
+    for (n_beads, _), alike in groupby(
+        runs, key=lambda run: (run.n_beads, run.start and run.start.temperature)
+    ):
         members, size = list(alike), max(room // n_beads, 1) * n_devices
         yield from (members[first : first + size] for first in range(0, len(members), size))
 
 
-def _runs(settings: CopolymerMdSettings, starts: dict[Path, Frame]) -> list[_Run]:
+def _runs(settings: CopolymerMdSettings, starts: dict[Path, Start]) -> list[_Run]:
     """Every start with every sequence, as often as there are replicas."""
     sequences = _sequences(settings)
     check_range(
@@ -148,12 +180,12 @@ def _runs(settings: CopolymerMdSettings, starts: dict[Path, Frame]) -> list[_Run
     systems = []
     for number, (path, start) in enumerate(starts.items(), start=1):
         with located(path):
-            check_start(start, COPOLYMER)
-            for each in sequences or [_own_sequence(start)]:
-                with_sequence(start, each)
+            check_start(frame := start.frame, COPOLYMER)
+            for each in sequences or [_own_sequence(frame)]:
+                with_sequence(frame, each)
                 stem = _stem(each) + f"-start{number}" * (len(starts) > 1)
-                lettered = replace(start, types=start.monomers)
-                systems.append(_Run(stem, each, 1, len(start), lettered, str(path), not sequences))
+                lettered = start._replace(frame=replace(frame, types=frame.monomers))
+                systems.append(_Run(stem, each, 1, len(frame), lettered, str(path), not sequences))
     if not starts:
         n_chains = _N_CHAINS if settings.n_chains is None else settings.n_chains
         systems = [

@@ -23,20 +23,23 @@ from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import write_table
 from polyjax.models import load_model_of
-from polyjax.progress import track
+from polyjax.progress import is_whole_archive, track
 from polyjax.report.album import Album
 from polyjax.report.crystal import write_crystal_report
 from polyjax.tasks.crystal_frames import NUCLEI_TABLES, Thermometer, histories, label_frames
+from polyjax.tasks.crystal_growth import recount_survivors, still_serves
 from polyjax.tasks.crystal_inputs import (
     choose_length,
     choose_series,
     choose_thermometer,
     choose_thresholds,
 )
+from polyjax.tasks.growth import MODEL
+from polyjax.tasks.identity import identify
 from polyjax.tasks.inputs import describe_unit, open_trajectory, select_frames
 from polyjax.tasks.parts import find_parts, share_of
 from polyjax.tasks.streaming import describe_pass, stream
-from polyjax.tasks.workspace import MODEL, REPORT, Workspace, identify, run_in
+from polyjax.tasks.workspace import REPORT, Workspace, run_in
 
 NAME = "crystal_ae"
 TABLE, CORRELATION_TABLE = "crystallinity.csv", "pair_correlation.csv"
@@ -69,7 +72,7 @@ def run(settings: CrystalSettings, folder: Path) -> None:
     labels = f"labels.{settings.labels_format}"
     results = MODEL, TABLE, CORRELATION_TABLE, *NUCLEI_TABLES, REPORT, labels
     work = partial(_analyse, settings, trajectory, thermometer, parts)
-    run_in(folder, NAME, settings, inputs, results, work)
+    run_in(folder, NAME, settings, inputs, results, work, trajectory)
 
 
 def _prepare(
@@ -77,6 +80,8 @@ def _prepare(
 ) -> tuple[Analyst, Packing]:
     with workspace.stage("prepare"):
         stored = None if settings.model is None else load_model_of(CrystalModel, settings.model)
+        serves = partial(still_serves, trajectory) if stored is None else lambda *_: True
+        stored = workspace.earlier_model(CrystalModel, serves) or stored
         series = choose_series(settings, trajectory, stored)
         probe, chord = series.probe, series.probe.descriptor.chord
         thresholds = choose_thresholds(
@@ -109,7 +114,7 @@ def _analyse_part(
 ) -> dict[str, Any]:
     analyst, _ = _prepare(settings, trajectory, workspace)
     (folder := workspace.results / _SAVED).mkdir(exist_ok=True)
-    missing = [index for index in share if not (folder / f"{index}.npz").exists()]
+    missing = [index for index in share if not is_whole_archive(folder / f"{index}.npz")]
     with workspace.stage("label"):
         analyses = track(
             analyst.analyse(missing), "Labelling frames", len(share), len(share) - len(missing)
@@ -118,7 +123,7 @@ def _analyse_part(
             save_analysis(folder / f"{index}.npz", analysis)
     answer = f"Frames {share[0]:,} to {share[-1]:,} are labelled; merge= joins the parts."
     passed = describe_pass(trajectory[share.start : share.stop], len(share) - len(missing), [])
-    return workspace.summarise({"answer": answer, "whole_id": whole_id} | passed)
+    return workspace.summarise({"answer": answer, "whole_id": whole_id} | passed, **_used(analyst))
 
 
 def _analyse(
@@ -129,9 +134,9 @@ def _analyse(
     workspace: Workspace,
 ) -> dict[str, Any]:
     saved = {int(path.stem): path for part in parts for path in part.glob(f"{_SAVED}/[0-9]*.npz")}
-    if parts and len(saved) < len(trajectory):
+    if parts and (whole := sum(map(is_whole_archive, saved.values()))) < len(trajectory):
         raise PolyjaxError(
-            f"The parts hold {len(saved)} of {len(trajectory)} frames.",
+            f"The parts hold {whole} of {len(trajectory)} frames undamaged.",
             "Run them again with overwrite=true.",
         )
     analyst, packed = _prepare(settings, trajectory, workspace)
@@ -147,8 +152,9 @@ def _analyse(
             label_frames, series, partial(album.watch, load if parts else analyst.analyse)
         )
         labels_path = results / f"labels.{settings.labels_format}"
+        recount = partial(recount_survivors, analyst.last.labels)
         records, start = stream(
-            label, len(series), labels_path, workspace.journal, "Labelling frames"
+            label, len(series), labels_path, workspace.journal, "Labelling frames", recount
         )
 
     with workspace.stage("report"):
@@ -168,17 +174,24 @@ def _analyse(
                 "beads": len(series.first),
                 "strands": len(series.first.chains),
             }
-            | describe_pass(trajectory, start, series.notes)
+            | describe_pass(trajectory, start, series.notes),
+            **_used(analyst),
         )
-        summary["settings"] |= asdict(probe.descriptor) | {
-            "sl_threshold": model.thresholds.sl,
-            "ao_threshold": model.thresholds.ao,
-            "compactness_radius": analyst.compactness_radius,
-            "link_distance": analyst.rule.link_distance,
-            "method": model.training["method"],
-        }
+        if thermometer and settings.data.thermo is None and settings.T_start is None:
+            summary["settings"]["data"]["thermo"] = str(samples.PVA_THERMO)
         write_crystal_report(results / REPORT, summary, kinetics, nuclei, packed, album)
     return summary
+
+
+def _used(analyst: Analyst) -> dict[str, Any]:
+    model = analyst.model
+    return asdict(model.probe.descriptor) | {
+        "sl_threshold": model.thresholds.sl,
+        "ao_threshold": model.thresholds.ao,
+        "compactness_radius": analyst.compactness_radius,
+        "link_distance": analyst.rule.link_distance,
+        "method": model.training["method"],
+    }
 
 
 def _announce(trajectory: Trajectory, series: Series, rule: DomainRule) -> None:

@@ -13,12 +13,22 @@ from polyjax.io.text import located
 from polyjax.md import PVA, NoseHoover, Simulation, pva_melt
 from polyjax.md.angles import TabulatedAngle
 from polyjax.md.checks import check_start
+from polyjax.md.continuing import Start
 from polyjax.md.forces import ForceField
 from polyjax.md.recording import Plan
 from polyjax.md.schedule import MAX_STEPS, Stage
 from polyjax.report.simulation import write_simulation_report
 from polyjax.tasks import crystal_ae
-from polyjax.tasks.simulating import TABLE, Batch, plan_of, read_starts, simulate
+from polyjax.tasks.simulating import (
+    TABLE,
+    Batch,
+    announce_starts,
+    one_or_all,
+    plan_of,
+    read_starts,
+    simulate,
+    used_settings,
+)
 from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
 
 NAME = "crystal_md"
@@ -38,28 +48,36 @@ def run(settings: CrystalMdSettings, folder: Path) -> None:
     if equilibration is None:
         equilibration = 0 if starts else _EQUILIBRATION_STEPS
     check_range("equilibration_steps", equilibration, 0, MAX_STEPS)
-    plan = plan_of(settings, _COOLING, equilibration)
+    start = next(iter(starts.values()), None)
+    plan = plan_of(settings, _COOLING, start, equilibration)
     temperature = plan.schedule.temperature(0)
 
-    if starts:
-        ((path, start),) = starts.items()
-        with located(path):
-            check_start(start, field)
-    else:
+    if start is None:
         n_chains = _N_CHAINS if settings.n_chains is None else settings.n_chains
         length = _CHAIN_LENGTH if settings.chain_length is None else settings.chain_length
-        start = pva_melt(n_chains, length, temperature, settings.seed, field)
+        start = Start(pva_melt(n_chains, length, temperature, settings.seed, field))
+    else:
+        with located(*starts):
+            check_start(start.frame, field)
+    frame, barostat = start.frame, NoseHoover(settings.pressure)
     simulation = Simulation(
-        [start], field, NoseHoover(settings.pressure), temperature, [settings.seed], settings.dt
+        [frame], field, barostat, temperature, [settings.seed], settings.dt, [start.momenta]
     )
     prepare = (lambda: None) if starts else simulation.push_off
 
     def work(workspace: Workspace) -> dict[str, Any]:
-        batch = Batch([TRAJECTORY], len(start), lambda: (simulation, prepare))
-        columns, summary = simulate([batch], plan, settings.dt, workspace)
+        notes = announce_starts(settings, starts, _COOLING)
+        batch = Batch([TRAJECTORY], len(frame), plan, lambda: (simulation, prepare))
+        columns, summary = simulate([batch], settings.dt, workspace)
         del columns["file"]
         write_table(workspace.results / TABLE, columns)
-        summary = workspace.summarise({"answer": _answer(summary, plan)} | summary)
+        summary = workspace.summarise(
+            {"answer": _answer(summary, plan), "notes": notes} | summary,
+            **used_settings(settings, [plan]),
+            n_chains=len(frame.chains),
+            chain_length=one_or_all(frame.chains.lengths.tolist()),
+            equilibration_steps=equilibration,
+        )
         last = {TRAJECTORY: read(workspace.results / TRAJECTORY)[-1]}
         write_simulation_report(workspace.results / REPORT, summary, columns, last)
         return summary

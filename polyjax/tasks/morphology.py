@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from polyjax import samples
+from polyjax import samples, store
 from polyjax.config import MorphologySettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
@@ -26,10 +26,17 @@ from polyjax.morphology.measures import RADII, TITLES, classical_measures
 from polyjax.parallel import on_devices
 from polyjax.report.morphology import write_morphology_report
 from polyjax.report.rendering import Palette
+from polyjax.tasks.growth import MODEL
 from polyjax.tasks.inputs import describe_unit, open_trajectory, select_frames
-from polyjax.tasks.morphology_inputs import catalogue, check_sticky_type, choose_lens, match_table
+from polyjax.tasks.morphology_inputs import (
+    catalogue,
+    check_sticky_type,
+    choose_lens,
+    earlier_map,
+    match_table,
+)
 from polyjax.tasks.streaming import Analysed, Record, describe_pass, stream
-from polyjax.tasks.workspace import MODEL, REPORT, Workspace, run_in
+from polyjax.tasks.workspace import REPORT, Workspace, run_in
 
 NAME = "morphology"
 TABLE = "morphology.csv"
@@ -63,7 +70,8 @@ def run(settings: MorphologySettings, folder: Path) -> None:
     )
     inputs = [*(source.path for source in whole.sources), *others]
     results = MODEL, TABLE, CORRELATION_TABLE, REPORT, f"sites.{settings.sites_format}"
-    run_in(folder, NAME, settings, inputs, results, partial(_analyse, settings, trajectory))
+    work = partial(_analyse, settings, trajectory)
+    run_in(folder, NAME, settings, inputs, results, work, trajectory)
 
 
 def _analyse(
@@ -72,6 +80,7 @@ def _analyse(
     results = workspace.results
     with workspace.stage("prepare"):
         stored = None if settings.model is None else load_model_of(MorphologyModel, settings.model)
+        stored = stored or earlier_map(workspace, len(trajectory))
         first = trajectory[0]
         lens = choose_lens(settings, first, stored)
         entries = catalogue(trajectory, lens)
@@ -93,6 +102,8 @@ def _analyse(
         model = stored or fit_morphology(
             trajectory, lens, settings.training_sites, settings.seed, workspace.checkpoints
         )
+        if not (results / MODEL).exists():
+            model.save(results / MODEL)
         placing = replace(model, lens=lens)
 
     with workspace.stage("place"):
@@ -110,8 +121,8 @@ def _analyse(
             atlas = atlas.aligned(places, is_published=settings.published is not None)
         if atlas.has_map and names:
             atlas = atlas.named({index: row["name"] for index, row in names.items()})
-        if not (results / MODEL).exists():
-            replace(atlas.model, lens=model.lens).save(results / MODEL)
+        store.remove(results / MODEL)  # it was saved without its alignment and its landmarks
+        replace(atlas.model, lens=model.lens).save(results / MODEL)
         write_table(results / TABLE, atlas.table())
         correlations = np.array(
             [record["correlation"] for record in records if "correlation" in record]
@@ -125,6 +136,8 @@ def _analyse(
         summary["settings"] |= asdict(lens.rule) | {
             "r_cut": lens.cutoff_for(first),
             "bins": lens.bins,
+            "alpha": summary["periphery_alpha"] if settings.alpha is None else settings.alpha,
+            "trajectories": bool(atlas.trajectories or settings.trajectories),
         }
         write_morphology_report(results / REPORT, summary, atlas, trajectory, correlations)
     return summary
@@ -165,7 +178,7 @@ def _place(
                 )
             ),
         }
-        return Analysed(view.sites, columns, record)
+        return Analysed(view.sites, columns, record, source=frame)
 
     return on_devices(place, trajectory[list(indices)])
 

@@ -1,5 +1,6 @@
 """What `morphology` checks and looks up before its work begins."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,24 @@ from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.text import located
 from polyjax.morphology import Lens, MorphologyModel
+from polyjax.morphology.alignment import Similarity
 from polyjax.morphology.catalogue import Entry, read_frame_table, sequence_of
+from polyjax.morphology.fit import FEWEST_FRAMES
 from polyjax.morphology.sites import chains_if_any
 from polyjax.progress import track
 from polyjax.tasks.inputs import check_as_trained
+from polyjax.tasks.workspace import Workspace
+
+
+def earlier_map(workspace: Workspace, n_frames: int) -> MorphologyModel | None:
+    """The maps as an earlier attempt fitted them, unless new frames may now give a global one."""
+
+    def still_serves(model: MorphologyModel, _done: int) -> bool:
+        could_have_more = n_frames >= FEWEST_FRAMES and n_frames > model.training["frames"]
+        return model.global_map is not None or not could_have_more
+
+    model = workspace.earlier_model(MorphologyModel, still_serves)
+    return model and replace(model, alignment=Similarity.identity(), landmarks=[])
 
 
 def choose_lens(settings: MorphologySettings, first: Frame, stored: MorphologyModel | None) -> Lens:

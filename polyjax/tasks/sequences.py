@@ -43,7 +43,7 @@ def _choose(settings: SequencesSettings, sampling: str, workspace: Workspace) ->
     total = count_sequences(length, n_sticky)
     count = min(_COUNT, total) if settings.count is None else settings.count
     check_range("count", count, 1, total)
-    bursts, resumed_from = None, len(list(workspace.scratch.glob("bursts-[0-9]*.npz")))
+    bursts, resumed_from = None, len(list(workspace.path.glob("bursts-[0-9]*.npz")))
     with workspace.stage("sample"):
         if sampling == "all":
             table = _table(all_sequences(length, n_sticky))
@@ -71,9 +71,12 @@ def _choose(settings: SequencesSettings, sampling: str, workspace: Workspace) ->
             "sequences": len(table["sequence"]),
             "by_longest_B": dict(sorted(Counter(table["longest_B"]).items())),
             "resumed_from": resumed_from,
-        }
+        },
+        sampling=sampling,
+        n_sticky=n_sticky,
+        count=len(table["sequence"]),
+        candidates=bursts and len(bursts["sequence"]),
     )
-    summary["settings"] |= {"sampling": sampling, "n_sticky": n_sticky}
     write_sequences_report(workspace.results / REPORT, summary, table, bursts)
     return summary
 

@@ -1,7 +1,7 @@
 """What the two simulations share: their plan, their starts, and running batches to the results."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +10,16 @@ import numpy as np
 from polyjax.config import SimulationSettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import read
+from polyjax.io.reading import find_files
 from polyjax.md import Schedule, Simulation
+from polyjax.md.continuing import Start, read_start
 from polyjax.md.engine import Thermo
-from polyjax.md.recording import Plan, record, saved_step
+from polyjax.md.recording import Plan, record
 from polyjax.md.schedule import Stage, frame_steps, thermo_steps
 from polyjax.parallel import shares
 from polyjax.progress import meter
+from polyjax.tasks.publishing import read_summary
 from polyjax.tasks.workspace import Workspace
 
 TABLE = "thermo.csv"
@@ -29,11 +31,18 @@ class Batch(NamedTuple):
     files: Sequence[str]
     n_beads: int
     """In all its runs."""
+    plan: Plan
+    """Batches may differ in their temperatures, and in nothing else."""
     begin: Callable[[], tuple[Simulation, Callable[[], None]]]
     """Gives the simulation, and what it needs before its first step."""
 
 
-def plan_of(settings: SimulationSettings, default: Stage, equilibration_steps: int = 0) -> Plan:
+def plan_of(
+    settings: SimulationSettings, default: Stage, start: Start | None, equilibration_steps: int = 0
+) -> Plan:
+    """Where the settings give no temperature, that of the start is held, or else the default."""
+    if start is not None and start.temperature is not None:
+        default = Stage(start.temperature, start.temperature, default.steps)
     first, last, steps = ramp = settings.T_start, settings.T_end, settings.steps
     if settings.schedule is not None and ramp != (None, None, None):
         raise PolyjaxError(
@@ -56,7 +65,7 @@ def plan_of(settings: SimulationSettings, default: Stage, equilibration_steps: i
     )
 
 
-def read_starts(settings: SimulationSettings, built_by: Sequence[str]) -> dict[Path, Frame]:
+def read_starts(settings: SimulationSettings, built_by: Sequence[str]) -> dict[Path, Start]:
     """The last frame of each file of `start`, which replaces the settings that build chains."""
     if settings.start is None:
         if settings.topology is not None:
@@ -68,44 +77,90 @@ def read_starts(settings: SimulationSettings, built_by: Sequence[str]) -> dict[P
             f"Leave it out, or give {unused[0]}=null.",
         )
     paths = settings.start if isinstance(settings.start, list) else [settings.start]
-    trajectory = read([str(path) for path in paths], settings.topology)
-    last = {file: index for index, file in enumerate(trajectory.files)}
-    return dict(zip(last, trajectory[list(last.values())], strict=True))
+    files = find_files([str(path) for path in paths])
+    return {file: _last_of(file, settings.topology) for file in files}
+
+
+def _last_of(file: Path, topology: str | None) -> Start:
+    start, summary = read_start(read(file, topology), -1), read_summary(file.parent)
+    if start.temperature is None and "schedule" in summary and file.name in summary["results"]:
+        # The files of version 0.2 have their temperature in the summary beside them.
+        temperature = Schedule.of(*summary["schedule"]).temperature(start.frame.step)
+        return start._replace(temperature=temperature)
+    return start
+
+
+def announce_starts(
+    settings: SimulationSettings, starts: dict[Path, Start], default: Stage
+) -> list[str]:
+    """Say what the run has to choose for itself, since a start does not record it."""
+    notes, is_given = [], settings.T_start is not None or settings.schedule is not None
+    if at_rest := [path for path, start in starts.items() if start.momenta is None]:
+        notes.append(f"No velocities were read from {_some(at_rest)}, so new ones are drawn.")
+    unknown = [path for path, start in starts.items() if start.temperature is None]
+    if unknown and not is_given:
+        notes.append(
+            f"No temperature was read from {_some(unknown)}, so the default "
+            f"T_start={default.T_start:g} is used."
+        )
+    for note in notes:
+        _log.warning(note)
+    return notes
+
+
+def _some(paths: Sequence[Path]) -> str:
+    return f"{paths[0]}" + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+
+
+def used_settings(settings: SimulationSettings, plans: Sequence[Plan]) -> dict[str, Any]:
+    """The values that the plans have for the settings that were left out."""
+    used: dict[str, Any] = {"thermo_every": settings.thermo_every or plans[0].thermo_steps[1]}
+    if settings.schedule is None:
+        ramps = zip(*(plan.schedule.stages[0] for plan in plans), strict=True)
+        used |= dict(zip(Stage._fields, map(one_or_all, ramps), strict=True))
+    return used
+
+
+def one_or_all(values: Iterable[Any]) -> Any:
+    """The value that all runs share, or else a list of the different ones."""
+    different = list(dict.fromkeys(values))
+    return different[0] if len(different) == 1 else different
 
 
 def simulate(
-    batches: Sequence[Batch], plan: Plan, dt: float, workspace: Workspace
+    batches: Sequence[Batch], dt: float, workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Run the batches in turn. Returns the columns of thermo.csv, and what a summary says."""
-    folders = [workspace.scratch / f"batch-{number}" for number in range(len(batches))]
-    saved = [saved_step(folder) for folder in folders]
-    done = sum(
-        batch.n_beads * (step + plan.equilibration_steps)
-        for batch, step in zip(batches, saved, strict=True)
-        if step is not None
-    )
+    plan = batches[0].plan
     n_beads, files = sum(batch.n_beads for batch in batches), [f for b in batches for f in b.files]
     _log.info(
         f"Runs: {len(files):,}. Beads: {n_beads:,}. Steps: {plan.schedule.steps:,}. "
         f"Device: {device_name()}. The first steps wait for compilation."
     )
-    parts = []
+    parts, first_steps, set_points, resumed_from = [], [], [], 0
     with (
         workspace.stage("simulate"),
-        meter("Simulating", "bead-steps", n_beads * plan.all_steps, done) as bar,
+        meter("Simulating", "bead-steps", n_beads * plan.all_steps) as bar,
     ):
-        for batch, folder in zip(batches, folders, strict=True):
+        for number, batch in enumerate(batches):
+            workspace.note(folder := f"batch-{number}")
             paths = [workspace.results / name for name in batch.files]
-            parts.append(record(*batch.begin(), plan, paths, folder, bar.update))
+            simulation, prepare = batch.begin()
+            rows, resumed = record(
+                simulation, prepare, batch.plan, paths, workspace.path / folder, bar
+            )
+            parts.append(rows)
+            first_steps += simulation.first_steps
+            set_points += [*map(batch.plan.schedule.temperature, plan.thermo_steps)] * len(paths)
+            resumed_from = resumed_from if resumed is None else max(resumed, 0)
 
     thermo = Thermo(*np.concatenate(parts).reshape(-1, len(Thermo._fields)).T)
-    steps = np.tile(plan.thermo_steps, len(files))
-    set_points = [plan.schedule.temperature(step) for step in plan.thermo_steps]
+    steps = np.add.outer(first_steps, plan.thermo_steps).ravel()
     columns = {
         "step": steps,
         **thermo._asdict(),
         "E_total": thermo.E_pair + thermo.E_bond + thermo.E_angle + 1.5 * thermo.T,
-        "T_set": np.tile(set_points, len(files)),
+        "T_set": np.array(set_points),
         "time": steps * dt,
         "file": np.repeat(files, len(plan.thermo_steps)),
     }
@@ -114,14 +169,15 @@ def simulate(
         "beads": n_beads,
         "runs_per_device": np.sum([shares(len(batch.files)) for batch in batches], axis=0).tolist(),
         "frames": len(plan.frame_steps),
+        "first_step": one_or_all(first_steps),
         "schedule": [list(stage) for stage in plan.schedule.stages],
         "final": _final_means(columns, plan),
-        "resumed_from": max([0, *(step for step in saved if step is not None)][-1], 0),
+        "resumed_from": resumed_from,
     }
     return columns, summary
 
 
 def _final_means(columns: dict[str, np.ndarray], plan: Plan) -> dict[str, float]:
     """Over the last twentieth of the steps, and over all runs."""
-    late = columns["step"] >= 0.95 * plan.schedule.steps
+    late = np.resize(np.array(plan.thermo_steps) >= 0.95 * plan.schedule.steps, len(columns["T"]))
     return {name: float(columns[name][late].mean()) for name in Thermo._fields}

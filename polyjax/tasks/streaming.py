@@ -1,16 +1,18 @@
 """The pass of an analysis through all frames: write each one's results, and keep a small record."""
 
-import json
+import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
-from polyjax.io.annotated import Columns, open_annotated
+from polyjax.io.annotated import Columns, open_annotated, written_checksum
 from polyjax.io.tables import Table, append_rows
 from polyjax.parallel import shares
 from polyjax.progress import track
+from polyjax.tasks.identity import frame_checksum
+from polyjax.tasks.journal import borne_out, journal_text, last_mark, read_journal, write_journal
 
 Record = dict[str, Any]
 
@@ -23,6 +25,8 @@ class Analysed(NamedTuple):
     """Small, and fit for JSON."""
     tables: Mapping[str, Table] = {}
     """Rows to append to CSV files, by name."""
+    source: Frame | None = None
+    """The frame that was read, if `frame` is made from it."""
 
 
 def stream(
@@ -31,41 +35,47 @@ def stream(
     path: Path,
     journal_path: Path,
     label: str,
+    revise: Callable[[list[Record], Path], list[Record]] = lambda records, _: records,
 ) -> tuple[list[Record], int]:
-    """Analyse the frames that the journal does not list yet, and append them to `path`.
+    """Analyse the frames that are not written yet, and append them to `path`.
 
-    `analyse` gets their indices, and the record of the frame before them.
+    Args:
+        analyse: Gets their indices, and the record of the frame before them.
+        revise: Gets the records of the first frames and `path`, if they were made before the input
+            had grown to `n_frames`. It corrects whatever in them depends on the later frames.
 
     Returns:
         The records of all frames, and the frame that this call started from.
     """
-    lines = _read_journal(journal_path) if path.exists() else []
-    start = len(lines)
-    last: Record = lines[-1] if lines else {"mark": 0, "record": None}
+    lines = borne_out(read_journal(journal_path), path.parent)
+    start, before = len(lines), lines[-1]["record"] if lines else None
+    outdated = sum(line["of"] != n_frames for line in lines)
+    write_journal(journal_path, lines)
+    for name in set(lines[-1]["written"] if lines else ()) - {path.name}:
+        os.truncate(path.with_name(name), last_mark(lines, name))
     with (
-        open_annotated(path, last["mark"]) as writer,
-        journal_path.open("a" if lines else "w") as journal,
+        open_annotated(path, last_mark(lines, path.name)) as writer,
+        journal_path.open("a") as journal,
     ):
-        for result in track(
-            analyse(range(start, n_frames), last["record"]), label, n_frames, start
-        ):
-            sizes = {
-                name: append_rows(path.with_name(name), rows, last.get("sizes", {}).get(name, 0))
+        for result in track(analyse(range(start, n_frames), before), label, n_frames, start):
+            marks = {
+                name: append_rows(path.with_name(name), rows, last_mark(lines, name))
                 for name, rows in result.tables.items()
+            } | {path.name: writer.append(result.frame, result.columns)}
+            spans = {name: (last_mark(lines, name), mark) for name, mark in marks.items()}
+            line = {
+                "frame": frame_checksum(result.frame if result.source is None else result.source),
+                "of": n_frames,
+                "written": {
+                    name: [*span, written_checksum(path.with_name(name), *span)]
+                    for name, span in spans.items()
+                },
+                "record": result.record,
             }
-            mark = writer.append(result.frame, result.columns)
-            lines.append(last := {"mark": mark, "sizes": sizes, "record": result.record})
-            print(json.dumps(last), file=journal, flush=True)
-    return [line["record"] for line in lines], start
-
-
-def _read_journal(path: Path) -> list[dict[str, Any]]:
-    """The complete lines; one that an interruption cut short is removed."""
-    with path.open("ab+") as file:
-        file.seek(0)
-        lines = file.read().split(b"\n")[:-1]
-        file.truncate(sum(len(line) + 1 for line in lines))
-    return [json.loads(line) for line in lines]
+            lines.append(line)
+            print(journal_text(line), end="", file=journal, flush=True)
+    records = [line["record"] for line in lines]
+    return revise(records[:outdated], path) + records[outdated:] if outdated else records, start
 
 
 def describe_pass(trajectory: Trajectory, start: int, notes: list[str]) -> dict[str, Any]:

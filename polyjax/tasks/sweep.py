@@ -1,19 +1,23 @@
 """One table and one plot over the finished jobs of a sweep."""
 
 import csv
+import json
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from polyjax.config import flatten
+from polyjax.disk import atomic, file_checksum
 from polyjax.io.tables import write_table
-from polyjax.progress import atomic
 from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs, draw_thermo_jobs
 from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, morphology, simulating
-from polyjax.tasks.workspace import read_summary
+from polyjax.tasks.publishing import read_summary, set_aside
+
+_TABLE, _PLOT, _RECORD = "sweep.csv", "sweep.png", ".sweep-checksums.json"
 
 _log = logging.getLogger(__name__)
 
@@ -28,8 +32,8 @@ def compare_jobs(folder: Path) -> None:
     experiment = next(iter(finished.values()))["experiment"]
     if experiment not in _COMPARISONS:
         return
-    if foreign := _foreign_file(folder):
-        _log.warning(f"\n{foreign} is not from a sweep. Move it and repeat, to compare the jobs.")
+    if foreign := _make_way(folder):
+        _log.warning(f"\n{foreign} is yours, or edited. Move it and repeat, to compare the jobs.")
         return
     table, headline, draw = _COMPARISONS[experiment]
     jobs = {
@@ -39,26 +43,40 @@ def compare_jobs(folder: Path) -> None:
     settings = [flatten(summary["settings"]) for summary in summaries]
     varied = _varied_keys(settings)
     headlines = list(map(headline, summaries))
-    columns = {"job": [job.name for job in jobs]}
-    columns |= {key: [each[key] for each in settings] for key in varied}
+    columns: dict[str, list] = {"job": [job.name for job in jobs]}
+    columns |= {key: [each.get(key) for each in settings] for key in varied}
     columns |= {key: [each[key] for each in headlines] for key in headlines[0]}
-    with atomic(folder / "sweep.csv") as draft:
-        write_table(draft, columns)
+    _write(folder, _TABLE, partial(write_table, columns=columns))
 
     names = [
-        " ".join([f"{job.name}:", *(f"{key}={str(each[key])[-30:]}" for key in varied)])
+        " ".join([f"{job.name}:", *(f"{key}={str(each.get(key))[-30:]}" for key in varied)])
         for job, each in zip(jobs, settings, strict=True)
     ]
-    with atomic(folder / "sweep.png") as draft:
-        draw(draft, {name: _rows(job / table) for name, job in zip(names, jobs, strict=True)})
-    _log.info("\nComparison: %s and sweep.png", folder / "sweep.csv")
+    curves = {name: _rows(job / table) for name, job in zip(names, jobs, strict=True)}
+    _write(folder, _PLOT, lambda draft: draw(draft, curves))
+    _log.info("\nComparison: %s and %s", folder / _TABLE, _PLOT)
 
 
-def _foreign_file(folder: Path) -> Path | None:
-    table, plot = folder / "sweep.csv", folder / "sweep.png"
-    if table.exists():
-        return None if table.read_bytes().startswith(b"job,") else table
-    return plot if plot.exists() else None
+def _make_way(folder: Path) -> Path | None:
+    """Returns the user's file that stands where the comparison would go, if there is one."""
+    present, record = [p for p in (folder / _TABLE, folder / _PLOT) if p.exists()], _record(folder)
+    if not record and present and present[0].read_bytes().startswith(b"job,"):
+        set_aside(folder, present)  # from a sweep, but with no record of whether it was edited
+        return None
+    return next((path for path in present if record.get(path.name) != file_checksum(path)), None)
+
+
+def _record(folder: Path) -> dict[str, str]:
+    with suppress(OSError, ValueError):
+        return json.loads((folder / _RECORD).read_bytes())
+    return {}
+
+
+def _write(folder: Path, name: str, write: Callable[[Path], None]) -> None:
+    with atomic(folder / name) as draft:
+        write(draft)
+    with atomic(folder / _RECORD) as draft:
+        draft.write_text(json.dumps(_record(folder) | {name: file_checksum(folder / name)}))
 
 
 def _varied_keys(settings: list[dict[str, Any]]) -> list[str]:

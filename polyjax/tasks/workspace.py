@@ -4,60 +4,53 @@ A run works in `unfinished/`. Its results move up into the folder only when all 
 `summary.json` last: where that file stands, the results are whole.
 """
 
-import hashlib
-import json
 import logging
-import math
 import shlex
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
+from typing import Any, TypeVar
 
 import polyjax
 from polyjax import store
-from polyjax.config import RunSettings, flatten
+from polyjax.config import RunSettings
+from polyjax.crystal import CrystalModel
 from polyjax.device import device_name
+from polyjax.disk import files_in
 from polyjax.errors import BlowUp, PolyjaxError
-from polyjax.progress import Checkpoints, atomic
+from polyjax.io import Trajectory
+from polyjax.models import load_model_of
+from polyjax.morphology import MorphologyModel
+from polyjax.progress import Checkpoints
+from polyjax.tasks.growth import MODEL, finished_lines, take_over_finished, take_over_unfinished
+from polyjax.tasks.identity import Command, Inputs
+from polyjax.tasks.journal import JOURNAL, read_journal
+from polyjax.tasks.publishing import SUMMARY, ResultFolder, read_summary, set_aside
+from polyjax.tasks.unfinished import UNFINISHED, WorkFolder, locked
 
-SUMMARY = "summary.json"
 REPORT = "report.html"
-MODEL = "model"
 
-_MOST_HASHED_BYTES = 2**30
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
+
+_Model = TypeVar("_Model", CrystalModel, MorphologyModel)
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class Workspace:
+@dataclass(frozen=True)
+class Workspace(WorkFolder):
     """Where a run writes while it is under way."""
 
-    scratch: Path
     header: dict[str, Any]
     seconds: dict[str, float] = field(default_factory=dict)
 
     @property
-    def results(self) -> Path:
-        """All that is written here ends up in the result folder."""
-        return self.scratch / "results"
-
-    @property
-    def journal(self) -> Path:
-        return self.scratch / "frames.jsonl"
-
-    @property
     def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.scratch)
+        return Checkpoints(self.path, self.note)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -65,13 +58,37 @@ class Workspace:
         yield
         self.seconds[name] = round(time.perf_counter() - start, 2)
 
-    def summarise(self, findings: dict[str, Any]) -> dict[str, Any]:
-        """The findings, with what every summary says of its run."""
+    def earlier_model(
+        self, kind: type[_Model], still_serves: Callable[[_Model, int], bool]
+    ) -> _Model | None:
+        """The model that an earlier attempt left among the results, if the run can go on with it.
+
+        `still_serves` gets it and the number of frames that are done. Without such a model, what
+        the earlier attempt made of the frames is dropped.
+        """
+        model = None
+        with suppress(PolyjaxError):
+            model = load_model_of(kind, self.results / MODEL)
+        if model is not None and still_serves(model, len(read_journal(self.journal))):
+            return model
+        self.journal.unlink(missing_ok=True)
+        store.remove(self.results / MODEL)
+        return None
+
+    def summarise(self, findings: dict[str, Any], **used: Any) -> dict[str, Any]:
+        """The findings, with what every summary says of its run.
+
+        `used` gives the values of the settings that were left for the run to choose.
+        """
         versions = {"polyjax": polyjax.__version__} | {name: version(name) for name in _LIBRARIES}
+        settings = self.header["settings"] | used
+        if "files" in findings and settings["data"]["path"] is None:
+            settings["data"] = settings["data"] | {"path": findings["files"]}
         return (
             findings
             | self.header
-            | {"device": device_name(), "versions": versions, "seconds": self.seconds}
+            | {"settings": settings, "device": device_name()}
+            | {"versions": versions, "seconds": self.seconds}
         )
 
 
@@ -79,45 +96,30 @@ def run_in(
     folder: Path,
     experiment: str,
     settings: RunSettings,
-    inputs: Sequence[Path | str | None],
+    inputs: Inputs,
     result_names: Sequence[str],
     work: Callable[[Workspace], dict[str, Any]],
+    frames: Trajectory | None = None,
 ) -> None:
-    """Start, resume or skip the `work`, which writes results and returns their summary."""
-    paths = _paths(inputs)
-    run_id = identify(experiment, settings, paths)
-    before = read_summary(folder)
-    earlier = [folder / Path(name).name for name in before.get("results", [])]
-    is_repeat = before.get("run_id") == run_id
+    """Start, resume or skip the `work`, which writes results and returns their summary.
 
-    if is_repeat and all(path.exists() for path in earlier) and not settings.overwrite:
+    Args:
+        inputs: Every file or model folder that the work reads.
+        result_names: Every file or folder that it may write in the workspace's `results`.
+        frames: Those that it passes to `stream`. If they have only grown since an earlier run in
+            this folder, the work finds that run's model and frames in its workspace.
+    """
+    command = Command(experiment, settings, inputs, frames)
+    before = ResultFolder(folder, read_summary(folder))
+    if command.is_same(before.summary) and before.is_complete and not settings.overwrite:
         _log.info("This command has already finished here; overwrite=true runs it again.")
     else:
-        wanted = dict.fromkeys(
-            [folder / SUMMARY, *earlier, *(folder / name for name in result_names)]
-        )
-        in_the_way = [path for path in wanted if path.exists()]
-        header = {"experiment": experiment, "run_id": run_id, "settings": asdict(settings)}
-        workspace = Workspace(folder / "unfinished" / run_id, header)
-        summary_path = workspace.results / SUMMARY
-        # Results that this very run was moving up when it stopped are not in the way.
-        if not summary_path.exists():
-            _check_replaceable(in_the_way, earlier, paths)
-            if not (settings.overwrite or is_repeat):
-                _check_free(in_the_way, workspace)
-        with _claimed(workspace):
-            if not summary_path.exists():
-                summary = work(workspace)
-                summary["results"] = [
-                    name for name in result_names if (workspace.results / name).exists()
-                ]
-                with atomic(summary_path) as draft:
-                    draft.write_text(json.dumps(_without_nan(summary), indent=2) + "\n")
-            _publish(workspace, folder, in_the_way)
+        with locked(folder):
+            _run(command, folder, [*result_names, *[JOURNAL] * (frames is not None)], work)
     summary = read_summary(folder)
     notes = [f"Note: {note}" for note in summary.get("notes", [])]
-    report = [f"Report: {folder / REPORT}"] if REPORT in summary["results"] else []
-    _log.info("\n".join(["", summary["answer"], *notes, *report]))
+    report = [f"Report: {folder / REPORT}"] if REPORT in summary.get("results", []) else []
+    _log.info("\n".join(["", summary.get("answer", ""), *notes, *report]))
 
 
 def suggest(experiment: str, settings: dict[str, object]) -> None:
@@ -126,126 +128,77 @@ def suggest(experiment: str, settings: dict[str, object]) -> None:
     _log.info("Next: polyjax %s", shlex.join(words))
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
-    """The summary of the finished run in a folder, or nothing."""
+def _run(
+    command: Command, folder: Path, names: list[str], work: Callable[[Workspace], dict[str, Any]]
+) -> None:
+    own = WorkFolder(folder / UNFINISHED / command.run_id)
+    is_resumed = _resume(command, folder, own)
+    before = ResultFolder(folder, read_summary(folder))
+    # Only a result that is missing is made again, so the others stay as the user has left them.
+    keeps_edits = command.is_same(before.summary) and not command.settings.overwrite
+    is_done = is_resumed and "written" in read_summary(own.results)
+    lines = None
+    if not is_done:  # or else results that this very run has moved up would be in the way
+        before.check_replaceable(names, command.paths)
+        if not (command.settings.overwrite or keeps_edits):
+            lines = finished_lines(command, before)
+            _check_free(before, names, is_resumed, has_grown=lines is not None)
+    if not is_resumed:
+        if own in WorkFolder.all_in(folder):
+            own.remove(command.paths)
+        set_aside(folder, [path for name in names if (path := own.results / name).exists()])
+
     try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return summary if isinstance(summary, dict) and "run_id" in summary else {}
+        own.open(command.record, [*names, SUMMARY])
+        if lines is not None and not is_resumed:
+            _log.info("The input has grown. Frames that are done already: %s.", f"{len(lines):,}")
+            take_over_finished(before, lines, own)
+        if not is_done:
+            header = {"experiment": command.experiment, "settings": asdict(command.settings)}
+            others = {*files_in(own.results), *command.paths} - {*own.own_files()}
+            summary = work(Workspace(own.path, header | command.record))
+            if own.journal.exists() and JOURNAL in names:
+                shutil.copyfile(own.journal, own.results / JOURNAL)
+            before.summarise(own.results, summary, names, others)
+        before.publish(own.results, keeps_edits)
+    except BaseException as error:
+        is_refused = isinstance(error, PolyjaxError) and not is_resumed
+        if is_refused and not (isinstance(error, BlowUp) and any(own.results.iterdir())):
+            own.remove(command.paths)
+        else:
+            own.stop()
+        raise
+    for each in WorkFolder.all_in(folder):
+        if each == own or command.settings.overwrite:
+            each.remove(command.paths)
 
 
-def identify(experiment: str, settings: RunSettings, inputs: Sequence[Path | str | None]) -> str:
-    """The same for the same command on the same input."""
-    # Defaults are left out, so that a release with a new setting still knows the command.
-    defaults = flatten(
-        asdict(replace(type(settings)(), output=settings.output, overwrite=settings.overwrite))
-    )
-    command = {
-        key: value for key, value in flatten(asdict(settings)).items() if value != defaults[key]
-    }
-    digest = hashlib.sha256(json.dumps([experiment, command], sort_keys=True).encode())
-    is_large = (
-        sum(path.stat().st_size for path in _paths(inputs) if path.is_file()) > _MOST_HASHED_BYTES
-    )
-    for path in _paths(inputs):
-        if is_large and path.is_file():  # reading it all would take as long as some runs
-            digest.update(repr((path.name, path.stat().st_size, path.stat().st_mtime_ns)).encode())
-            continue
-        parts = [path / store.DEFINITION_FILE, *sorted(path.glob(f"{store.WEIGHTS_FOLDER}/**/*"))]
-        for file in filter(Path.is_file, [path, *parts]):
-            with file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
-    return digest.hexdigest()[:16]
+def _resume(command: Command, folder: Path, own: WorkFolder) -> bool:
+    """Whether `own` now holds earlier work of this command."""
+    unfinished = WorkFolder.all_in(folder)
+    if own in unfinished and command.is_same(own.command):
+        return True
+    for earlier in unfinished:
+        if command.has_settings_of(earlier.command) and read_summary(earlier.results):
+            ResultFolder(folder, read_summary(folder)).publish(earlier.results, keeps_edits=False)
+            earlier.remove(command.paths)
+        elif take_over_unfinished(command, earlier, own):
+            return True
+    return False
 
 
-def _paths(inputs: Sequence[Path | str | None]) -> list[Path]:
-    return [Path(path).expanduser() for path in inputs if path is not None]
-
-
-def _check_replaceable(in_the_way: list[Path], earlier: list[Path], inputs: list[Path]) -> None:
-    """What not even overwrite=true may replace."""
-    for path in in_the_way:
-        if path.is_dir() and path not in earlier and not (path / store.DEFINITION_FILE).exists():
-            raise PolyjaxError(
-                f"{path} is a folder that polyjax did not write.", "Choose another output=."
-            )
-        if path.is_file() and any(each.exists() and path.samefile(each) for each in inputs):
-            raise PolyjaxError(
-                f"{path} is an input, and would be replaced.", "Choose another output=."
-            )
-
-
-def _check_free(in_the_way: list[Path], workspace: Workspace) -> None:
-    scratch = workspace.scratch.parent
-    if in_the_way or set(_unfinished_runs(scratch)) - {workspace.scratch}:
-        found = in_the_way[0].name if in_the_way else "unfinished work"
+def _check_free(before: ResultFolder, names: list[str], is_resumed: bool, has_grown: bool) -> None:
+    """Refuse what only overwrite=true may replace."""
+    folder, remedy = before.path, "Choose another output=, or add overwrite=true to replace it."
+    grown = [SUMMARY, *before.summary["results"]] if has_grown else []
+    found = [name for name in (SUMMARY, *names) if name not in grown and (folder / name).exists()]
+    if found or (WorkFolder.all_in(folder) and not is_resumed):
+        what = found[0] if found else "unfinished work"
         raise PolyjaxError(
-            f"{scratch.parent} holds {found} from another command, or from other input.",
-            "Choose another output=, or add overwrite=true to replace it.",
+            f"{folder} holds {what} from another command, or from other input.", remedy
         )
-
-
-def _unfinished_runs(scratch: Path) -> list[Path]:
-    return [marker.parent for marker in scratch.glob("*/polyjax-run")]
-
-
-@contextmanager
-def _claimed(workspace: Workspace) -> Iterator[None]:
-    """Hold the scratch folder. Only success, or the refusal of a first attempt, removes it."""
-    scratch = workspace.scratch.parent
-    made = [scratch] if scratch.parent.exists() else [scratch, scratch.parent]
-    scratch.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(scratch / "polyjax.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
+    if edited := before.edited(grown):
         raise PolyjaxError(
-            f"Another run is writing to {scratch.parent}.",
-            "Wait for it, or choose another output=.",
-        ) from None
-    finished_with, is_resumed = [], workspace.scratch.exists()
-    try:
-        workspace.results.mkdir(parents=True, exist_ok=True)
-        (workspace.scratch / "polyjax-run").touch()
-        for draft in workspace.results.glob("draft-*/"):
-            shutil.rmtree(draft)
-        yield
-        finished_with = _unfinished_runs(scratch)
-    except BlowUp:
-        if not any(workspace.results.iterdir()):
-            finished_with = [workspace.scratch]
-        raise
-    except PolyjaxError:
-        finished_with = [] if is_resumed else [workspace.scratch]
-        raise
-    finally:
-        for run in finished_with:
-            shutil.rmtree(run)
-        lock.release()
-        Path(lock.lock_file).unlink(missing_ok=True)
-        for each in made:
-            if not any(each.iterdir()):
-                each.rmdir()
-
-
-def _publish(workspace: Workspace, folder: Path, in_the_way: list[Path]) -> None:
-    """Safe to repeat: a result that has moved up already is not taken for an old one."""
-    summary = json.loads((workspace.results / SUMMARY).read_bytes())
-    moved = {name for name in summary["results"] if not (workspace.results / name).exists()}
-    bin_folder = Path(tempfile.mkdtemp(dir=workspace.scratch))
-    for path in in_the_way:
-        if path.name not in moved:
-            path.replace(bin_folder / path.name)
-    for name in (*summary["results"], SUMMARY):
-        if name not in moved:
-            (workspace.results / name).replace(folder / name)
-
-
-def _without_nan(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+            f"The input has grown, and {edited[0]} has been edited since polyjax wrote it.",
+            "Rename that file and repeat the command, or choose another output=.",
+        )

@@ -134,6 +134,22 @@ def test_starts_that_are_not_of_the_model_are_refused():
             Simulation([frame], field, Langevin(), 0.5, [0])
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"strongest": 256}, "Give strongest=1024"),
+        ({"strongest": 1500}, "a power of two"),
+        ({"closest": 0.3}, "or raise closest"),
+        ({"closest": 0.0}, "not finite"),
+        ({"law": lambda r2: (r2 * 0 + 1000, r2 * 0), "cutoff": 5.0}, "Give strongest="),
+    ],
+)
+def test_a_pair_term_that_would_overflow_its_sum_is_refused(change, message):
+    field = replace(PVA, pairs=(PVA.pairs[0]._replace(**change),))
+    with pytest.raises(PolyjaxError, match=message):
+        Simulation([pva_melt(30, 100)], field, Langevin(), 0.5, [0])
+
+
 def test_ramps_and_holds_follow_each_other():
     schedule = Schedule.of((0.9, 100), (0.9, 0.7, 200), (0.6, 50))
     assert [schedule.temperature(step) for step in (-5, 0, 100, 200, 300, 301, 350)] == [

@@ -35,3 +35,10 @@ def test_a_sweep_leaves_the_users_own_table_alone(tmp_path):
     table.write_text("job,density\n")
     compare_jobs(tmp_path)
     assert rows(table) == [{"job": "0", "density": "2.2"}]
+    assert (tmp_path / "kept-1" / "sweep.csv").read_text() == "job,density\n"
+
+    compare_jobs(tmp_path)
+    assert not (tmp_path / "kept-2").exists()
+    table.write_text(edited := table.read_text() + "my,note\n")
+    compare_jobs(tmp_path)
+    assert table.read_text() == edited

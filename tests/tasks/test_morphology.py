@@ -96,6 +96,24 @@ def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
     )
     assert Path("a/sites.lammpstrj").read_bytes() == Path("b/0/sites.lammpstrj").read_bytes()
     np.testing.assert_array_equal(places("a"), places("b/0"))
+    used = summary("a")["settings"]
+    assert used["alpha"] == summary("a")["periphery_alpha"] and used["trajectories"] is True
+    assert used["data"]["path"] == summary("a")["files"]
+
+
+@pytest.mark.slow
+def test_a_map_is_kept_for_more_files_once_it_has_enough(command, runs):
+    def grow(count):
+        for number in range(count):
+            Path(f"{number}.dump").write_text(dump_text(runs[5 * number + 1]))
+        arguments = "data.path=*.dump", "training_sites=500", "measures=false", "output=a"
+        assert command("experiment=morphology", *arguments) is None
+        return summary("a")
+
+    assert not grow(2)["global_map"] and grow(9)["resumed_from"] == 0
+    before = places("a")
+    assert grow(11)["resumed_from"] == 9 and len(read("a/sites.lammpstrj")) == 11
+    np.testing.assert_array_equal(places("a")[:9], before)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +122,9 @@ def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
         (["beads_per_site=3"], "does not divide a chain of 20"),
         ([f"model={DATA / 'crystal_model_v1'}"], "holds a crystal model"),
         ([f"model={MODEL}", "r_cut=5"], "trained with 6"),
+        ([f"model={MODEL}", "beads_per_site=5"], "fitted with beads_per_site=10"),
+        ([f"model={MODEL}", "site=last"], "fitted with beads_per_site=10 site=centre"),
+        ([f"model={MODEL}", "beads_per_site=1"], "fitted on sites of several beads"),
         (["sticky_type=1"], "are called A, B"),
         (["site=middle"], "centre or last"),
         (["r_cut=-1"], "positive length"),

@@ -9,7 +9,7 @@ import pytest
 
 import polyjax
 from polyjax.io import hoomd_gsd
-from polyjax.md import recording
+from polyjax.md import continuing, recording
 from tests.results import rows, summary
 
 COOLING = (
@@ -41,8 +41,8 @@ def test_a_killed_run_ends_on_the_same_frames(command, monkeypatch):
     process.kill()
     assert process.wait() == -signal.SIGKILL
 
-    def dies_within_a_frame(path, frame):
-        hoomd_gsd.append_frame(path, frame)
+    def dies_within_a_frame(path, frame, columns):
+        hoomd_gsd.append_frame(path, frame, columns)
         if frame.step == 3600:
             hoomd_gsd.append_frame(path, frame)
             with path.open("ab") as file:
@@ -50,7 +50,7 @@ def test_a_killed_run_ends_on_the_same_frames(command, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(recording, "append_frame", dies_within_a_frame)
+        patch.setattr(continuing, "append_frame", dies_within_a_frame)
         assert command(*COOLING, "output=killed") == 130
     assert not command(*COOLING, "output=killed")
     assert 3600 - 450 <= summary("killed")["resumed_from"] < 3600
@@ -86,13 +86,66 @@ def test_sequences_feed_the_simulation_and_can_be_switched(command):
     assert np.abs(before.box.minimum_image(after.positions - before.positions)).max() < 1e-5
 
 
+def test_a_start_goes_on_with_its_temperature_momenta_and_step(command):
+    assert not command(*PAIR, "T_start=0.9", "T_end=0.7", "output=first")
+    assert not command(*PAIR, "T_start=0.6", "seed=1", "output=other")
+    again = "experiment=copolymer_md", "steps=400", "frames=3"
+    starts = f"start=[first/{DIBLOCK}.gsd,other/{DIBLOCK}.gsd]"
+    assert not command(*again, starts, "output=second")
+    for number, (folder, temperature) in enumerate([("first", "0.7"), ("other", "0.6")], start=1):
+        name = f"{DIBLOCK}-start{number}.gsd"
+        table = [row for row in rows("second/thermo.csv") if row["file"] == name]
+        assert {row["T_set"] for row in table} == {temperature}
+        assert (table[0]["step"], table[-1]["step"]) == ("400", "800")
+        before = continuing.read_start(polyjax.read(f"{folder}/{DIBLOCK}.gsd"), -1)
+        after = continuing.read_start(polyjax.read(f"second/{name}"), 0)
+        assert after.frame.step == 400
+        np.testing.assert_array_equal(after.momenta, before.momenta)
+        np.testing.assert_allclose(after.frame.positions, before.frame.positions, atol=1e-4)
+
+    used = summary("first")["settings"]
+    assert (used["sequence"], used["chain_length"], used["density"]) == (DIBLOCK, 20, 0.125)
+    assert summary("second")["settings"]["T_start"] == [0.7, 0.6] and used["thermo_every"] == 50
+
+    bare = polyjax.read(f"first/{DIBLOCK}.gsd")[-1]
+    hoomd_gsd.append_frame(Path("bare.gsd"), bare)
+    assert not command(*again, "start=bare.gsd", "output=bare")
+    velocities, temperature = summary("bare")["notes"]
+    assert "new ones are drawn" in velocities and "T_start=0.5" in temperature
+
+    Path("bare.gsd").replace(f"first/{DIBLOCK}.gsd")  # as version 0.2 wrote it
+    assert not command(*again, f"start=first/{DIBLOCK}.gsd", "output=old")
+    assert summary("old")["settings"]["T_start"] == 0.7
+
+
+@pytest.mark.parametrize("damaged", ["results/*.gsd", "batch-0/step1*/model.json"])
+def test_a_simulation_resumes_from_what_a_power_cut_left(command, monkeypatch, damaged):
+    def interrupted(path, frame, columns):
+        if frame.step == 2000:
+            raise KeyboardInterrupt
+        hoomd_gsd.append_frame(path, frame, columns)
+
+    arguments = *PAIR[:2], "steps=2000", "frames=4"
+    with monkeypatch.context() as patch:
+        patch.setattr(continuing, "append_frame", interrupted)
+        assert command(*arguments, "output=cut") == 130
+    (folder,) = Path("cut/unfinished").iterdir()
+    (notes := folder / "batch-0" / "steps.txt").write_text("mine")
+    path = max(folder.glob(damaged))
+    path.write_bytes(path.read_bytes()[:-2000].ljust(path.stat().st_size, b"\0"))
+    assert not command(*arguments, "output=cut") and not command(*arguments, "output=calm")
+    assert summary("cut")["resumed_from"] == 1000 and notes.exists()
+    np.testing.assert_array_equal(*(positions(f"{run}/{DIBLOCK}.gsd") for run in ("calm", "cut")))
+    assert rows("cut/thermo.csv") == rows("calm/thermo.csv")
+
+
 def test_a_blow_up_keeps_what_was_sound(command):
     message = command(*PAIR[:2], "replicas=2", "schedule=[[0.5,300],[0.5,100,300]]", "output=hot")
     assert "blew up at step" in message and "dt=0.005" in message
     (folder,) = Path("hot/unfinished").iterdir()
     last = polyjax.read(folder / "results" / f"{DIBLOCK}-1.gsd")[-1]
     assert last.step >= 300 and f"up to step {last.step} are sound" in message
-    assert recording.saved_step(folder / "batch-0") == last.step
+    assert recording.saved_steps(folder / "batch-0")[0] == last.step
 
 
 @pytest.mark.slow
