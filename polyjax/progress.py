@@ -33,9 +33,9 @@ def meter(label: str, unit: str, total: int) -> tqdm:
 
 def skip(bar: tqdm, done: int) -> None:
     """Move a bar past the work of an earlier attempt, which must not count towards its rate."""
-    bar.n += done
-    bar.initial += done
-    bar.last_print_n = bar.n
+    if not bar.disable:
+        bar.n = bar.last_print_n = bar.n + done
+        bar.initial += done
 
 
 def _bar(label: str, layout: str, **options: Any) -> tqdm:

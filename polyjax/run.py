@@ -195,6 +195,8 @@ def _show_progress() -> None:
     _log.setLevel(logging.INFO)
     _log.handlers = [logging.StreamHandler(sys.stdout)]
     _log.propagate = False
+    for name in ("absl", "asyncio"):  # Orbax logs the traceback of each error that it raises too
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 def _with_remedy(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Models on disk: a JSON definition beside Orbax arrays, with no pickle and no device placement."""
 
+import errno
 import json
 import os
 import tempfile
@@ -16,6 +17,8 @@ from polyjax.errors import PolyjaxError
 FORMAT_VERSION = 1
 DEFINITION_FILE = "model.json"
 WEIGHTS_FOLDER = "weights"
+
+_WRITE_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS
 
 
 class Stored(NamedTuple):
@@ -38,7 +41,8 @@ def save(folder: str | os.PathLike[str], model: Stored) -> None:
             with ocp.PyTreeCheckpointer() as checkpointer:
                 checkpointer.save(draft / WEIGHTS_FOLDER, model.arrays)
         except ValueError as error:  # how TensorStore reports a write that failed
-            raise OSError(f"{folder} cannot be written: {str(error)[:300]}") from None
+            codes = (code for code in _WRITE_ERRORS if os.strerror(code) in str(error))
+            raise OSError(code := next(codes, errno.EIO), os.strerror(code), str(folder)) from error
         for marker in draft.rglob("commit_success.txt"):
             marker.write_text("")  # Orbax notes the user's path in it, and models get shared
         header = {

@@ -92,7 +92,7 @@ def test_parts_from_submitit_merge_into_what_one_job_writes(command):
 SBATCH = """#!/bin/sh
 cp "$1" submitted.sh
 export SLURM_JOB_ID=7 SUBMITIT_EXECUTOR=slurm
-eval "$(sed -n 's/^srun .* --error [^ ]* //p' "$1")" > job.log 2>&1
+sh -c "$(sed -n 's/^srun .* --error [^ ]* //p' "$1")" > job.log 2>&1 &
 echo Submitted batch job 7
 """
 
@@ -110,6 +110,7 @@ def test_the_a100_preset_requeues_says_that_it_waits_and_needs_its_gpu(tmp_path)
         env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "JAX_PLATFORMS": "cpu"},
         capture_output=True,
         text=True,
+        timeout=300,
     )
     lines = (tmp_path / "submitted.sh").read_text().splitlines()
     assert "#SBATCH --requeue" in lines and "#SBATCH --gres=gpu:a100:1" in lines
