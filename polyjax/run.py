@@ -195,6 +195,7 @@ def _show_progress() -> None:
     _log.setLevel(logging.INFO)
     _log.handlers = [logging.StreamHandler(sys.stdout)]
     _log.propagate = False
+    logging.raiseExceptions = False  # the output may be a closed pipe, or a file on a full disk
     for name in ("absl", "asyncio"):  # Orbax logs the traceback of each error that it raises too
         logging.getLogger(name).setLevel(logging.CRITICAL)
 

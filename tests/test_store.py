@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -62,6 +64,16 @@ def test_a_changed_bit_in_the_weights_or_a_changed_definition_is_refused(copy, t
     for folder in (saved, other):
         with pytest.raises(PolyjaxError, match="does not match its checksum"):
             load_model(folder)
+
+
+def test_a_full_disk_is_an_error_of_the_system_and_leaves_no_model(tmp_path, monkeypatch):
+    def full(*_):
+        raise ValueError(f"RESOURCE_EXHAUSTED: Failed to write: {os.strerror(errno.ENOSPC)}")
+
+    monkeypatch.setattr("orbax.checkpoint.PyTreeCheckpointer.save", full)
+    with pytest.raises(OSError) as raised:
+        store.save(tmp_path / "model", store.Stored("test", {}, {"weights": np.arange(3)}))
+    assert raised.value.errno == errno.ENOSPC and not any(tmp_path.iterdir())
 
 
 def test_missing_parts_are_named(copy):

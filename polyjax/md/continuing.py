@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.frame import Frame
+from polyjax.io import read
 from polyjax.io.hoomd_gsd import GsdFile, append_frame
-from polyjax.io.trajectory import Trajectory
+
+_T_SET = "particles/T_set"
 
 
 class Start(NamedTuple):
@@ -25,33 +27,48 @@ def append_state(
     path: Path, frame: Frame, momenta: Float[np.ndarray, "beads 3"], temperature: float
 ) -> None:
     """Add a frame to a GSD file, with its velocities and the set temperature under `log/`."""
-    set_point = np.full(len(frame), temperature, np.float32)
-    append_frame(path, frame, {"velocity": momenta, "T_set": set_point})
+    columns = {"velocity": momenta, "T_set": np.full(len(frame), temperature, np.float32)}
+    # gsd cannot read a file whose first frame lacks them, as in a run that version 0.2 began.
+    is_bare = path.exists() and _T_SET not in _snapshot(path, 0).log
+    append_frame(path, frame, {} if is_bare else columns)
 
 
-def read_start(trajectory: Trajectory, index: int) -> Start:
-    """A frame with its images, momenta and temperature, as far as its file records them.
+def read_start(path: Path | str, topology: str | None = None, index: int = -1) -> Start:
+    """A file's frame with its images, momenta and temperature, as far as the file records them.
 
     Those of polyjax's GSD files are read, and the velocities of HOOMD's, whose temperature is
-    then the kinetic one. All beads have mass 1.
+    then the kinetic one.
+
+    Args:
+        path: Any trajectory or structure that `polyjax.read` opens.
+        topology: A file with the bonds, where that one has none.
+        index: The frame; by default the last.
     """
-    frame, (source, place) = trajectory[index], trajectory.entries[index]
+    trajectory = read(path, topology)
+    frame, source = trajectory[index], trajectory.sources[0]
     if not isinstance(source, GsdFile):
         return Start(frame)
-    import gsd.hoomd  # the rest of polyjax works without it
-
-    with gsd.hoomd.open(source.path) as snapshots:
-        particles, log = snapshots[place].particles, snapshots[place].log
-        # What a frame leaves out is filled in from the first, whose velocities are not its own.
-        is_own = snapshots.file.chunk_exists(place, "particles/velocity")
+    snapshot = _snapshot(source.path, index)
+    particles, log = snapshot.particles, snapshot.log
     frame = replace(frame, positions=frame.positions + particles.image @ frame.box.matrix)
-    if "particles/T_set" in log:
-        return Start(frame, log["particles/velocity"], float(str(log["particles/T_set"][0])))
-    if not (is_own and particles.velocity.any()):
+    if _T_SET in log:
+        return Start(frame, log["particles/velocity"], float(str(log[_T_SET][0])))
+    # gsd fills in what a frame leaves out from the first, whose velocities are not this one's.
+    is_inherited = index % len(source) and np.array_equal(
+        particles.velocity, _snapshot(source.path, 0).particles.velocity
+    )
+    if is_inherited or not particles.velocity.any():
         return Start(frame)
-    momenta = particles.velocity * np.sqrt(particles.mass)[:, None]
+    momenta = particles.velocity * np.sqrt(particles.mass)[:, None]  # as for beads of mass 1
     if not np.isfinite(momenta).all():
         raise PolyjaxError(
             f"{source.path} has a velocity that is not a number.", "Give another start."
         )
     return Start(frame, momenta, float(f"{np.mean(momenta**2):.3g}"))
+
+
+def _snapshot(path: Path, index: int) -> Any:
+    import gsd.hoomd  # the rest of polyjax works without it
+
+    with gsd.hoomd.open(path) as snapshots:
+        return snapshots[index]

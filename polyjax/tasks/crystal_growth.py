@@ -7,7 +7,7 @@ import numpy as np
 from polyjax.crystal import SCHEMES, CrystalModel
 from polyjax.crystal.labels import Labels
 from polyjax.crystal.order import Phases
-from polyjax.crystal.series import Ends
+from polyjax.crystal.series import Ends, Series
 from polyjax.crystal.tally import Tally
 from polyjax.io import Trajectory
 from polyjax.io.annotated import read_columns
@@ -19,7 +19,7 @@ def still_serves(trajectory: Trajectory, model: CrystalModel, done: int) -> bool
     """False if the frames after the first `done` hold a phase that the model has not seen."""
     if model.only_phase is None:
         return True
-    series = model.series(Ends.of(trajectory))
+    series = Series.prepare(Ends.of(trajectory), model.probe)
     newest_first = range(len(series) - 1, done - 1, -1)
     counts = series.measure(newest_first, lambda _, __, seen: np.asarray(seen.core_counts))
     unseen = "melt" if model.only_phase == "crystal" else "crystal"

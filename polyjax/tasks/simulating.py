@@ -10,7 +10,6 @@ import numpy as np
 from polyjax.config import SimulationSettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError
-from polyjax.io import read
 from polyjax.io.reading import find_files
 from polyjax.md import Schedule, Simulation
 from polyjax.md.continuing import Start, read_start
@@ -82,7 +81,7 @@ def read_starts(settings: SimulationSettings, built_by: Sequence[str]) -> dict[P
 
 
 def _last_of(file: Path, topology: str | None) -> Start:
-    start, summary = read_start(read(file, topology), -1), read_summary(file.parent)
+    start, summary = read_start(file, topology), read_summary(file.parent)
     if start.temperature is None and "schedule" in summary and file.name in summary["results"]:
         # The files of version 0.2 have their temperature in the summary beside them.
         temperature = Schedule.of(*summary["schedule"]).temperature(start.frame.step)

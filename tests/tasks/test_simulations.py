@@ -97,8 +97,8 @@ def test_a_start_goes_on_with_its_temperature_momenta_and_step(command):
         table = [row for row in rows("second/thermo.csv") if row["file"] == name]
         assert {row["T_set"] for row in table} == {temperature}
         assert (table[0]["step"], table[-1]["step"]) == ("400", "800")
-        before = continuing.read_start(polyjax.read(f"{folder}/{DIBLOCK}.gsd"), -1)
-        after = continuing.read_start(polyjax.read(f"second/{name}"), 0)
+        before = continuing.read_start(f"{folder}/{DIBLOCK}.gsd")
+        after = continuing.read_start(f"second/{name}", index=0)
         assert after.frame.step == 400
         np.testing.assert_array_equal(after.momenta, before.momenta)
         np.testing.assert_allclose(after.frame.positions, before.frame.positions, atol=1e-4)
