@@ -19,7 +19,7 @@ def take_over_unfinished(command: Command, earlier: WorkFolder, own: WorkFolder)
     count = command.extends(earlier.command, [line["frame"] for line in lines])
     if count is None or (own != earlier and own.path.exists()):
         return False
-    write_journal(earlier.journal, lines[:count])
+    write_journal(earlier.journal, _outdated(lines[:count]))
     for file in earlier.own_files():
         if file.suffix == ".npz":  # training that has not ended begins again, on all frames
             file.unlink()
@@ -43,4 +43,9 @@ def take_over_finished(folder: ResultFolder, lines: list[Line], own: WorkFolder)
         for name in lines[-1]["written"] if lines else ():
             if (folder.path / name).is_file():
                 shutil.copyfile(folder.path / name, own.results / name)
-        write_journal(own.journal, lines)
+        write_journal(own.journal, _outdated(lines))
+
+
+def _outdated(lines: list[Line]) -> list[Line]:
+    """Marked for `stream` to revise, since they were made with another last frame."""
+    return [line | {"outdated": True} for line in lines]

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from polyjax import store
-from polyjax.config import RunSettings, flatten
+from polyjax.config import DataSettings, RunSettings, flatten
 from polyjax.disk import checksum, file_checksum
 from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.progress import track
+from polyjax.tasks.inputs import open_trajectory, select_frames
 
 Inputs = Sequence[Path | str | None]
 
@@ -54,6 +55,7 @@ class Command:
                 "command": self._settings_id,
                 "frames": len(self.frames),
                 "ends": [frame_checksum(frame) for frame in ends],
+                "sources": [str(path) for path in self._frame_files],
                 "files": {
                     str(path): [size := path.stat().st_size, file_checksum(path, 0, size)]
                     for path in self._other_files
@@ -84,7 +86,7 @@ class Command:
         if self.frames is None or not self.has_settings_of(earlier):
             return None
         before = earlier["input"]
-        if len(self.frames) < before["frames"] or not all(
+        if not all(
             Path(name).is_file() and file_checksum(Path(name), 0, size) == expected
             for name, (size, expected) in before["files"].items()
         ):
@@ -93,9 +95,22 @@ class Command:
         known = list(done) or before["ends"][:1]
         known += before["ends"][-1:] * (len(known) < before["frames"])
         places = _places(known, track(self.frames, "Comparing frames", len(self.frames)))
-        if len(places) < len(known):
+        if len(places) < len(known) and not self._still_hold(before["sources"], known):
             return None
         return sum(place == index for index, place in enumerate(places[: len(done)]))
+
+    def _still_hold(self, files: list[str], known: Sequence[str]) -> bool:
+        """A new file from a restart takes the place of frames that are unchanged in the old."""
+        if not set(files) < set(map(str, self._frame_files)):
+            return False
+        data: DataSettings = replace(vars(self.settings)["data"], path=files)
+        frames = select_frames(open_trajectory(data, []), data.frames)
+        return len(_places(known, frames)) == len(known)
+
+    @property
+    def _frame_files(self) -> list[Path]:
+        others = self._other_files
+        return [path for path in self.paths if path.is_file() and path not in others]
 
     @cached_property
     def _settings_id(self) -> str:

@@ -42,14 +42,14 @@ def stream(
     Args:
         analyse: Gets their indices, and the record of the frame before them.
         revise: Gets the records of the first frames and `path`, if they were made before the input
-            had grown to `n_frames`. It corrects whatever in them depends on the later frames.
+            had grown. It corrects whatever in them depends on the later frames.
 
     Returns:
         The records of all frames, and the frame that this call started from.
     """
     lines = borne_out(read_journal(journal_path), path.parent)
     start, before = len(lines), lines[-1]["record"] if lines else None
-    outdated = sum(line["of"] != n_frames for line in lines)
+    outdated = sum("outdated" in line for line in lines)
     write_journal(journal_path, lines)
     for name in set(lines[-1]["written"] if lines else ()) - {path.name}:
         os.truncate(path.with_name(name), last_mark(lines, name))
@@ -65,7 +65,6 @@ def stream(
             spans = {name: (last_mark(lines, name), mark) for name, mark in marks.items()}
             line = {
                 "frame": frame_checksum(result.frame if result.source is None else result.source),
-                "of": n_frames,
                 "written": {
                     name: [*span, written_checksum(path.with_name(name), *span)]
                     for name, span in spans.items()

@@ -10,6 +10,7 @@ import pytest
 from polyjax import Frame, PolyjaxError, load_model, read, store
 from polyjax.config import CrystalDataSettings, CrystalSettings
 from polyjax.io.annotated import open_annotated, read_columns
+from polyjax.tasks.identity import Command, frame_checksum
 from polyjax.tasks.streaming import Analysed, stream
 from polyjax.tasks.workspace import run_in
 from tests.results import rows, summary
@@ -103,6 +104,22 @@ def test_a_change_that_is_no_growth_is_refused(suffix, stop_at, change):
         Path("thermo.csv").write_text("step,T\n0,2\n5,2\n")
     with pytest.raises(PolyjaxError, match="from other input"):
         run(suffix, seed=int(change == "setting"))
+
+
+def test_a_new_file_may_take_the_place_of_earlier_frames(suffix):
+    def command(frames):
+        settings = CrystalSettings(data=CrystalDataSettings(path=f"run*.{suffix}"))
+        return Command("test", settings, sorted(Path().glob("run*")), frames)
+
+    write(f"run1.{suffix}", range(3))
+    first = read(f"run1.{suffix}")
+    earlier, done = command(first).record, [frame_checksum(frame) for frame in first]
+    write(f"run2.{suffix}", [2, 3], moved=2)
+    restart = read(f"run2.{suffix}")
+    joined = replace(first, entries=[*first.entries[:2], *restart.entries])
+    assert command(joined).extends(earlier, done) == 2
+    write(f"run1.{suffix}", range(3), moved=2)
+    assert command(joined).extends(earlier, done) is None
 
 
 def test_growth_replaces_no_edited_result(suffix):
