@@ -77,7 +77,8 @@ def keep_compiled_code() -> None:
     # XLA's own autotuning files would stop a GPU run wherever they cannot be written.
     jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     warnings.filterwarnings("always", _CACHE_FAILURE)
-    warnings.showwarning = partial(_show_or_mend, warnings.showwarning)
+    if not isinstance(warnings.showwarning, partial):  # each job of a sweep comes here
+        warnings.showwarning = partial(_show_or_mend, warnings.showwarning)
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     # The nodes of a cluster share a home folder, and not always a kind of CPU.

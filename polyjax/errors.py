@@ -1,5 +1,6 @@
 """What polyjax raises for bad input, and the commonest checks."""
 
+import errno
 from collections.abc import Collection
 
 
@@ -12,6 +13,22 @@ class PolyjaxError(Exception):
 
 class BlowUp(PolyjaxError):
     """A simulation cannot go on. What it did up to here is sound, and is kept."""
+
+
+def with_remedy(error: BaseException) -> str:
+    """An error's message for the user. Those of the system name a cause only."""
+    if isinstance(error, PolyjaxError):
+        return str(error)
+    is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if is_full:
+        return (
+            f"The disk is full, or your quota is used up: {error}\n"
+            "Free some space, and repeat the command with this run's folder as output= to resume."
+        )
+    return (
+        f"{error}\nCheck that the input can be read, and give an output= that you may write to, "
+        "on a disk with room."
+    )
 
 
 def check_range(key: str, value: float, least: float, most: float) -> None:

@@ -1,7 +1,6 @@
 """The command line: Hydra composes the settings, and an experiment runs on them."""
 
 import difflib
-import errno
 import logging
 import os
 import re
@@ -26,7 +25,7 @@ from polyjax.arguments import quote_paths
 from polyjax.config import flatten
 from polyjax.crystal import PAPER, ROBUST
 from polyjax.device import check_gpu, keep_compiled_code, unused_gpu_advice
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, with_remedy
 from polyjax.interrupts import interruptible
 from polyjax.tasks import EXPERIMENTS, Experiment, inspection
 from polyjax.tasks.sweep import compare_jobs
@@ -63,7 +62,7 @@ def main() -> None:
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {_explain(error, chosen)}")
     except (PolyjaxError, OSError) as error:
-        sys.exit(f"Error: {_with_remedy(error)}")
+        sys.exit(f"Error: {with_remedy(error)}")
     except RuntimeError as error:
         if not type(error).__module__.startswith("submitit"):
             raise
@@ -114,7 +113,7 @@ def _run_job(config: DictConfig) -> None:
             folder.rmdir()  # Hydra made it before the input was checked
         if is_sweep:
             raise  # Hydra runs the other jobs first
-        sys.exit(f"Error: {_with_remedy(error)}")
+        sys.exit(f"Error: {with_remedy(error)}")
 
 
 def _is_slurm(launcher: Any) -> bool:
@@ -200,22 +199,6 @@ def _show_progress() -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
-def _with_remedy(error: BaseException) -> str:
-    """The system's complaints name a cause only."""
-    if isinstance(error, PolyjaxError):
-        return str(error)
-    is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    if is_full:
-        return (
-            f"The disk is full, or your quota is used up: {error}\n"
-            "Free some space, and repeat the command with this run's folder as output= to resume."
-        )
-    return (
-        f"{error}\nCheck that the input can be read, and give an output= that you may write to, "
-        "on a disk with room."
-    )
-
-
 def _explain_job(error: RuntimeError) -> str:
     """submitit quotes a job's whole log."""
     lines = [line for line in str(error).splitlines() if line.strip("- ")]
@@ -237,7 +220,7 @@ def _explain(error: Exception, chosen: list[str]) -> str:
             "too: \"data.path=['T=0.9.dump','b.dump']\""
         )
     if refused := re.search(r"raised while resolving interpolation: (\[Errno .*)", message):
-        return _with_remedy(OSError(f"No result folder can be made here: {refused[1]}"))
+        return with_remedy(OSError(f"No result folder can be made here: {refused[1]}"))
     if option := re.search(r"Could not find '(\w+)/(.*)'", message):
         names = EXPERIMENTS if option[1] == "experiment" else (ROBUST.name, PAPER.name)
         return f"There is no {option[1]} {option[2]!r}.\nChoose from: {', '.join(names)}."
