@@ -15,7 +15,7 @@ test: $(VENV)/.test
 test-all: $(VENV)/.test
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 
-test-lowest:  ## With the lowest version of each library that pyproject.toml allows
+test-lowest:  ## The lowest versions that pyproject.toml allows; give it the lowest PYTHON too
 	test -d $(LOWEST) || $(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST)/bin/python --upgrade \
