@@ -1,11 +1,13 @@
+import errno
 import json
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, load_model
+from polyjax import PolyjaxError, load_model, store
 
 DATA = Path(__file__).parent / "data"
 
@@ -46,6 +48,32 @@ def test_a_foreign_definition_is_refused(copy, change, message):
     (copy / "model.json").write_text(json.dumps(definition | change))
     with pytest.raises(PolyjaxError, match=message):
         load_model(copy)
+
+
+def test_a_changed_bit_in_the_weights_or_a_changed_definition_is_refused(copy, tmp_path):
+    model, saved, other = store.load(copy), tmp_path / "saved", tmp_path / "other"
+    store.save(saved, model)
+    definition = json.loads((saved / "model.json").read_text())
+    (saved / "model.json").write_text(json.dumps(definition, sort_keys=True))
+    assert definition["format_version"] == 1 and load_model(saved).only_phase is None
+
+    (saved / "model.json").write_text(json.dumps(definition | {"only_phase": "melt"}))
+    model.arrays["column_scale"].view(np.uint8)[0] ^= 1
+    store.save(other, model)
+    (other / "model.json").write_text(json.dumps(definition))
+    for folder in (saved, other):
+        with pytest.raises(PolyjaxError, match="does not match its checksum"):
+            load_model(folder)
+
+
+def test_a_full_disk_is_an_error_of_the_system_and_leaves_no_model(tmp_path, monkeypatch):
+    def full(*_):
+        raise ValueError(f"RESOURCE_EXHAUSTED: Failed to write: {os.strerror(errno.ENOSPC)}")
+
+    monkeypatch.setattr("orbax.checkpoint.PyTreeCheckpointer.save", full)
+    with pytest.raises(OSError) as raised:
+        store.save(tmp_path / "model", store.Stored("test", {}, {"weights": np.arange(3)}))
+    assert raised.value.errno == errno.ENOSPC and not any(tmp_path.iterdir())
 
 
 def test_missing_parts_are_named(copy):
