@@ -108,6 +108,8 @@ class SimulationSettings(RunSettings):
     """A file whose last frame is the start, in place of random chains."""
     topology: str | None = None
     """The start's bonds, where it has none."""
+    new_momenta: bool = False
+    """Draws the momenta from the seed, though the start has some."""
     T_start: float | None = None
     T_end: float | None = None
     steps: int | None = None

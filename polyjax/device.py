@@ -17,9 +17,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from polyjax.cell import Cell, wrap
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.cell import Cell, wrap
+from polyjax.system.frame import Frame
 
 MAX_MEAN_NEIGHBORS = 20_000
 

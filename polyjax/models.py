@@ -3,10 +3,10 @@
 import os
 from typing import Any, TypeVar
 
-from polyjax import store
 from polyjax.crystal import CrystalModel
 from polyjax.errors import PolyjaxError
 from polyjax.morphology import MorphologyModel
+from polyjax.runtime import store
 
 _Model = TypeVar("_Model", CrystalModel, MorphologyModel)
 

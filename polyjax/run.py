@@ -21,13 +21,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from polyjax.arguments import quote_paths
 from polyjax.config import flatten
 from polyjax.crystal import PAPER, ROBUST
 from polyjax.device import check_gpu, keep_compiled_code, unused_gpu_advice
 from polyjax.errors import PolyjaxError, with_remedy
-from polyjax.interrupts import interruptible
+from polyjax.runtime.interrupts import interruptible
 from polyjax.tasks import EXPERIMENTS, Experiment, inspection
+from polyjax.tasks.arguments import quote_paths
 from polyjax.tasks.sweep import compare_jobs
 
 _PACKAGE = Path(__file__).resolve().parent

@@ -8,15 +8,15 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from polyjax.chains import Chains
 from polyjax.crystal.linking import link_beads
 from polyjax.crystal.segments import Segment, Segments, find_segments
 from polyjax.descriptors import Strands
-from polyjax.descriptors.packing import packing
+from polyjax.descriptors.correlation import pair_correlation
 from polyjax.descriptors.scale import bond_length, find_repeats
 from polyjax.device import to_device
 from polyjax.errors import check_range
-from polyjax.frame import Frame
+from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
 
 SMALLEST_DOMAIN = 20
 
@@ -117,7 +117,7 @@ def find_domains(
     backbone's own.
     """
     if link_distance is None:
-        link_distance = packing(frame, bond_length(frame)).link_distance
+        link_distance = pair_correlation(frame, bond_length(frame)).link_distance
     rule = DomainRule(link_distance, chord or find_repeats([frame])[0].chord, smallest)
     chains = frame.chains.select(frame.chains.lengths > rule.chord)
     flags = np.broadcast_to(labels, len(frame)).astype(np.int8)

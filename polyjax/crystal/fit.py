@@ -9,21 +9,21 @@ import optax
 from jaxtyping import Float
 from scipy.special import expit
 
+from polyjax.crystal.frames import ChainFrames, FirstAndLast
 from polyjax.crystal.labels import CLASSIFIER, Thresholds, Weights
 from polyjax.crystal.method import ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.order import environment_order, legendre, phase_boundary, shell_volumes
 from polyjax.crystal.probe import Probe
-from polyjax.crystal.series import Ends, Series
-from polyjax.crystal.survey import survey
+from polyjax.crystal.sampling import survey
 from polyjax.descriptors import Descriptor
 from polyjax.errors import PolyjaxError
 from polyjax.io.trajectory import Frames
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
 from polyjax.learn.training import Examples, Schedule, train
-from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
-from polyjax.xla import in_float32
+from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
+from polyjax.runtime.xla import in_float32
 
 _CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half
@@ -45,14 +45,14 @@ def fit_crystal(
     Args:
         probe: The descriptor to use; by default `Probe.for_frames` of the first and the last.
     """
-    ends = Ends.of(frames)
-    series = Series.prepare(ends, probe or Probe.for_frames([ends.first, ends.last]))
+    ends = FirstAndLast.of(frames)
+    series = ChainFrames.prepare(ends, probe or Probe.for_frames([ends.first, ends.last]))
     return fit_series(series, method, thresholds, seed, checkpoints)
 
 
 @in_float32
 def fit_series(
-    series: Series,
+    series: ChainFrames,
     method: Method,
     thresholds: Thresholds | None,
     seed: int,

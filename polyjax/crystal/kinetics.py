@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
+from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.labels import SCHEMES
 from polyjax.crystal.order import Phases, quorum
-from polyjax.crystal.tally import Tally
 
 _ByScheme = Float[np.ndarray, "frames 4"]
 
@@ -16,31 +16,31 @@ _ONSET_SHARE = 0.02  # of the rise to the peak
 
 @dataclass(frozen=True, eq=False)
 class Kinetics:
-    """The tallies of all frames, and the paper's measures of them. NaN marks the undefined."""
+    """The frame_counts of all frames, and the paper's measures of them. NaN marks the undefined."""
 
     steps: Int[np.ndarray, " frames"]
     specific_volume: Float[np.ndarray, " frames"]
     temperature: Float[np.ndarray, " frames"] | None
-    tallies: Tally
+    frame_counts: FrameCounts
     n_beads: int
 
     @property
     def phases(self) -> Phases:
-        return Phases.from_counts(np.max(self.tallies.core_counts, axis=0), self.n_beads)
+        return Phases.from_counts(np.max(self.frame_counts.core_counts, axis=0), self.n_beads)
 
     @property
     def fraction(self) -> _ByScheme:
-        return self.tallies.counts / self.n_beads
+        return self.frame_counts.counts / self.n_beads
 
     @property
     def oriented(self) -> Float[np.ndarray, " frames"]:
         """The share of beads that are aligned, but on no lattice."""
-        return np.asarray(self.tallies.oriented) / self.n_beads
+        return np.asarray(self.frame_counts.oriented) / self.n_beads
 
     @property
     def spread(self) -> Float[np.ndarray, " frames"]:
         """The standard deviation of the `ae` fraction between members of the ensemble."""
-        return np.std(self.tallies.member_fractions, axis=1)
+        return np.std(self.frame_counts.member_fractions, axis=1)
 
     @property
     def growth(self) -> _ByScheme:
@@ -58,21 +58,21 @@ class Kinetics:
     @property
     def survival(self) -> tuple[_ByScheme, _ByScheme]:
         """f_s, the odds over chance that a crystalline bead ends crystalline, and its error."""
-        counts = np.where(self.tallies.counts > 0, self.tallies.counts, np.nan)
-        survivors = np.asarray(self.tallies.survivors)
+        counts = np.where(self.frame_counts.counts > 0, self.frame_counts.counts, np.nan)
+        survivors = np.asarray(self.frame_counts.survivors)
         ratio = survivors / counts * self.n_beads / counts[-1]
         return ratio, ratio / np.sqrt(np.where(survivors > 0, survivors, np.nan))
 
     @property
     def peak(self) -> int:
         """The frame with the most `ae` crystal."""
-        return int(self.tallies.counts[:, 0].argmax())
+        return int(self.frame_counts.counts[:, 0].argmax())
 
     @property
     def onset(self) -> int | None:
         """The frame from which `ae` crystal lasts up to its peak, if the run starts without any."""
-        counts = self.tallies.counts[: self.peak + 1, 0]
-        cores = np.asarray(self.tallies.core_counts)[: self.peak + 1, 0]
+        counts = self.frame_counts.counts[: self.peak + 1, 0]
+        cores = np.asarray(self.frame_counts.core_counts)[: self.peak + 1, 0]
         if not self.phases.crystal or cores.min() >= quorum(self.n_beads):
             return None
         rise = counts - counts.min()
@@ -94,12 +94,12 @@ class Kinetics:
         if self.temperature is not None:
             columns["T"] = self.temperature
         measures = {
-            "N": self.tallies.counts,
+            "N": self.frame_counts.counts,
             "dN": self.growth,
             **dict(zip(("df", "df_error"), self.relative_growth, strict=True)),
-            "survivors": self.tallies.survivors,
+            "survivors": self.frame_counts.survivors,
             **dict(zip(("fs", "fs_error"), self.survival, strict=True)),
-            "compactness": self.tallies.compactness,
+            "compactness": self.frame_counts.compactness,
         }
         return (
             columns
@@ -113,5 +113,5 @@ class Kinetics:
 
     @property
     def _consecutive_counts(self) -> tuple[_ByScheme, _ByScheme]:
-        counts = self.tallies.counts.astype(float)
+        counts = self.frame_counts.counts.astype(float)
         return counts, np.vstack([counts[1:], np.full(len(SCHEMES), np.nan)])

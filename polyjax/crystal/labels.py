@@ -16,7 +16,7 @@ from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder, Classifier, encode_by_all
-from polyjax.xla import after_storing, map_rows, sum_together, wide_jit
+from polyjax.runtime.xla import fusion_barrier, map_rows, sum_together, wide_jit
 
 SCHEMES = ("ae", "sf", "sl", "ao")
 
@@ -113,7 +113,7 @@ def assign_labels(
         features = legendre(fingerprints)
         inputs = features * weights.column_scale
         latents = encode_by_all(autoencoder, weights.autoencoders, inputs)
-        votes = after_storing(
+        votes = fusion_barrier(
             latents.mT,  # each coordinate in a row of its own
             lambda stored: jax.vmap(Mixture.expectation)(
                 weights.mixtures, stored.mT, weights.crystallinity

@@ -10,8 +10,8 @@ from polyjax.crystal.order import CRYSTAL_CORE, quorum
 from polyjax.descriptors import Strands
 from polyjax.descriptors.lattice import NARROWEST_BOX, LatticeOrder, lattice_order
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
-from polyjax.xla import wide_jit
+from polyjax.runtime.xla import wide_jit
+from polyjax.system.frame import Frame
 
 _OWN_PHASE = 0.4  # how much a bead's own place counts, beside the peaks around it
 # Amid aligned chains, bundles that look like a lattice arise by chance; in a melt they do not.

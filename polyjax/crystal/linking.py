@@ -5,11 +5,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell, dot
 from polyjax.descriptors import Strands
 from polyjax.descriptors.strands import directions_along
 from polyjax.neighbors import Tiles, fold_neighbors
-from polyjax.xla import wide_jit
+from polyjax.runtime.xla import wide_jit
+from polyjax.system.cell import Cell, dot
 
 LIKE_DIRECTION = 0.85
 """The least cos^2 between linked beads: 23 degrees."""

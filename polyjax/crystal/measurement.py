@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell, dot, to_fractional
 from polyjax.crystal.order import ALIGNED, count_cores, environment_order
 from polyjax.descriptors import Description, Descriptor, Strands, describe
 from polyjax.descriptors.fingerprint import describe_and_count
 from polyjax.descriptors.strands import bond_vectors
-from polyjax.xla import wide_jit
+from polyjax.runtime.xla import wide_jit
+from polyjax.system.cell import Cell, dot, to_fractional
 
 _PACKED_NEIGHBORS = 35  # at the paper's R_max, where a straight chain alone has 14 and a melt 400
 _LONGEST_BOND_SHARE = 0.49  # of the box: the image is ambiguous

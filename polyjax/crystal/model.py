@@ -8,18 +8,18 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from polyjax import store
+from polyjax.crystal.frames import ChainFrames, FirstAndLast
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
 from polyjax.crystal.lattice import LatticeTest, check_box, find_lattice
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import Phases
 from polyjax.crystal.probe import Probe
-from polyjax.crystal.series import Ends, Series
 from polyjax.descriptors import Descriptor, Strands
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
+from polyjax.runtime import store
+from polyjax.system.frame import Frame
 
 PHASE_NAMES = {"melt": "melt", "crystal": "crystal or aligned chains"}
 """The fingerprint alone cannot tell a crystal from a nematic."""
@@ -46,16 +46,16 @@ class CrystalModel:
 
     def label(self, frame: Frame) -> Labels:
         """Label every bead of a frame by all four schemes."""
-        series = self.series(Ends.of([frame]))
+        series = self.series(FirstAndLast.of([frame]))
         measurement = self.probe.measure(frame, series.strands)
         labels, lattice = self.assign(measurement, series.strands, self.weights)
         self.check_frame(frame, measurement, lattice, series.n_analysed)
         return labels
 
-    def series(self, ends: Ends) -> Series:
+    def series(self, ends: FirstAndLast) -> ChainFrames:
         """Prepare frames for labelling, if they are of the polymer that the model knows."""
         self.probe.check_same_polymer([ends.first, ends.last])
-        return Series.prepare(ends, self.probe)
+        return ChainFrames.prepare(ends, self.probe)
 
     def assign(
         self, measurement: Measurement, strands: Strands, weights: Weights

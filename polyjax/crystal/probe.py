@@ -15,7 +15,7 @@ from polyjax.descriptors.chords import chord_of_packed_stems
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale, typical_strand
 from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.frame import Frame
 
 _COMPACTNESS_RADIUS = 3.0
 _BOND_TOLERANCE = 0.1

@@ -6,12 +6,12 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from polyjax.box import Box
-from polyjax.crystal.analysis import Analysis
-from polyjax.progress import atomic
+from polyjax.crystal.labelling import LabelledFrame
+from polyjax.runtime.progress import atomic
+from polyjax.system.box import Box
 
 
-def save_analysis(path: Path, analysis: Analysis) -> None:
+def save_analysis(path: Path, analysis: LabelledFrame) -> None:
     """With the frame, so that the merge need not parse the trajectory again."""
     frame, box = analysis.frame, analysis.frame.box
     own = {"positions": frame.positions, "types": frame.types, "molecules": frame.molecules}
@@ -21,7 +21,7 @@ def save_analysis(path: Path, analysis: Analysis) -> None:
         np.savez(draft, *jax.tree.leaves(tuple(analysis[1:])), allow_pickle=False, **named)
 
 
-def load_analysis(path: Path, like: Analysis) -> Analysis:
+def load_analysis(path: Path, like: LabelledFrame) -> LabelledFrame:
     """`like` is any frame's analysis from the same run."""
     others, layout = jax.tree.flatten(tuple(like[1:]))
     with np.load(path) as saved:
@@ -34,4 +34,4 @@ def load_analysis(path: Path, like: Analysis) -> Analysis:
             molecules=saved.get("molecules"),
         )
         leaves = [saved[f"arr_{number}"] for number in range(len(others))]
-    return Analysis(frame, *jax.tree.unflatten(layout, leaves))
+    return LabelledFrame(frame, *jax.tree.unflatten(layout, leaves))

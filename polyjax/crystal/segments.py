@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from polyjax.chains import Chains
+from polyjax.system.chains import Chains
 
 _PerSlot = Int[np.ndarray, " slots"]
 _PerStem = Int[np.ndarray, " stems"]

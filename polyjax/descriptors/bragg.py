@@ -11,8 +11,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import dot
 from polyjax.descriptors.strands import unit
+from polyjax.system.cell import dot
 
 RADIUS = 4.0
 """Of the sphere. A smaller one finds lattices by chance in a dense nematic or a drawn glass."""

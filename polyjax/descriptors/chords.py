@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from polyjax.chains import Chains
-from polyjax.descriptors.packing import nearby_stems
-from polyjax.frame import Frame
+from polyjax.descriptors.correlation import nearby_stems
+from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
 
 _LONGEST = 12  # bonds; any helix is nearly straight over so many
 _PACKED = 0.7  # the order, on the P2 scale, of a site inside a crystal

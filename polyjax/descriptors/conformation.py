@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import dot
 from polyjax.descriptors.strands import Strands
+from polyjax.system.cell import dot
 
 
 def window_alignment(

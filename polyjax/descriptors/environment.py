@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import Cell
 from polyjax.neighbors import neighbor_sums
+from polyjax.system.cell import Cell
 
 ISOTROPIC = 1 / 3
 """The mean cos^2 between random directions, which an empty shell is given."""

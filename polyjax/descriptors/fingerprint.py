@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell
-from polyjax.chains import ASK_FOR_TOPOLOGY, Chains
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
 from polyjax.descriptors.environment import alignment_sums, mean_alignment
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
 from polyjax.descriptors.strands import Strands, bead_directions, bond_vectors, chord_directions
 from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
-from polyjax.xla import wide_jit
+from polyjax.runtime.xla import wide_jit
+from polyjax.system.cell import Cell
+from polyjax.system.chains import ASK_FOR_TOPOLOGY, Chains
+from polyjax.system.frame import Frame
 
 MAX_SHELLS = 64
 MAX_N_MAX = 10

@@ -15,11 +15,11 @@ from jaxtyping import Array, Float, Int
 
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
 from polyjax.neighbors.columns import bisect, sort_with_rows
 from polyjax.neighbors.tiling import fold_tiles
-from polyjax.xla import after_storing, sum_together, take, wide_jit
+from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
+from polyjax.system.frame import Frame
 
 MAX_NEIGHBORS = 4000
 MAX_BINS = 64
@@ -101,7 +101,7 @@ def three_body_histograms(
         )
         sides = [[take(axis, row) for axis in vectors] for row in rows]
         counted = first + jnp.arange(_TILE) < n_triples[site]
-        features = after_storing(sides, lambda sides: _features(sides[0], sides[1], bins))
+        features = fusion_barrier(sides, lambda sides: _features(sides[0], sides[1], bins))
         features = [jnp.where(counted, each, jnp.inf) for each in features]
         # As integers, tiles add up alike in any order, which a GPU does not fix.
         shares = _slices(features, bins) * (_TILE / jnp.maximum(n_triples[site], 1))
@@ -179,4 +179,4 @@ def _slices(features: list[Float[Array, "tiles triples"]], bins: int) -> Int[Arr
         slices = [slice_of(*pair) for pair in combinations(kernels, 2)]
         return jnp.stack(slices, axis=1).reshape(len(kernels[0]), -1)
 
-    return after_storing(after_storing(features, spread), multiply)
+    return fusion_barrier(fusion_barrier(features, spread), multiply)

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell, dot, heights
 from polyjax.descriptors import bragg
 from polyjax.descriptors.strands import Strands, bond_vectors, partial_chords, unit
 from polyjax.device import by_device, rounded_up
@@ -20,7 +19,8 @@ from polyjax.neighbors import neighbor_sums
 from polyjax.neighbors.columns import sort_into_columns
 from polyjax.neighbors.spheres import Spheres, beads_around
 from polyjax.neighbors.tiling import ceil_divide
-from polyjax.xla import take, wide_jit
+from polyjax.runtime.xla import take, wide_jit
+from polyjax.system.cell import Cell, dot, heights
 
 NARROWEST_BOX = 2.5
 """In stem spacings, across the chains. In a narrower one, a chain's images are its lattice."""

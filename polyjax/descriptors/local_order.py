@@ -10,10 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from polyjax.cell import dot
-from polyjax.frame import Frame
 from polyjax.neighbors import Pairs, find_pairs
-from polyjax.xla import wide_jit
+from polyjax.runtime.xla import wide_jit
+from polyjax.system.cell import dot
+from polyjax.system.frame import Frame
 
 _PerBead = Float[Array | np.ndarray, " beads"]
 

@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.lib.stride_tricks import sliding_window_view
 
-from polyjax.chains import ASK_FOR_TOPOLOGY, Bonds, Chains
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.chains import ASK_FOR_TOPOLOGY, Bonds, Chains
+from polyjax.system.frame import Frame
 
 MAX_CHORD = 24
 

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell, dot, wrap
-from polyjax.chains import Chains
-from polyjax.xla import in_float32
+from polyjax.runtime.xla import in_float32
+from polyjax.system.cell import Cell, dot, wrap
+from polyjax.system.chains import Chains
 
 _PerBead = Int[Array, " beads"]
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Shaped
 
-from polyjax.box import Box
-from polyjax.disk import checksum, file_checksum
-from polyjax.frame import Frame
 from polyjax.io.digits import format_rows
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
+from polyjax.runtime.disk import checksum, file_checksum
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame
 
 FORMATS = ("lammpstrj", "gsd")
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from polyjax.box import Box
-from polyjax.chains import Bonds, bond_graph
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io.mdanalysis import library
 from polyjax.io.sides import Sides, with_sides
 from polyjax.io.source import Source
+from polyjax.system.box import Box
+from polyjax.system.chains import Bonds, bond_graph
+from polyjax.system.frame import Frame
 
 # Other atoms, such as metal ions and virtual sites, get no bonds.
 _MOST_BONDS = {"H": 1, "B": 4, "C": 4, "N": 4, "O": 3, "F": 1, "SI": 6, "P": 6, "S": 6}

@@ -7,9 +7,9 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from polyjax.chains import bond_graph
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, rows_of
+from polyjax.system.chains import bond_graph
+from polyjax.system.frame import Frame, rows_of
 
 _ASK_FOR_BOX = (
     "Save the trajectory with its box, as a LAMMPS `dump custom` or as extended XYZ with Lattice=. "

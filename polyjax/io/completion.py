@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io.borrowed_box import borrows_box, check_box_fits
 from polyjax.io.runs import Entry
 from polyjax.io.sides import Sides, find_open_sides, with_sides
@@ -15,6 +14,7 @@ from polyjax.io.source import Source
 from polyjax.io.subsets import ids_of_subset
 from polyjax.io.text import located
 from polyjax.io.topology import with_guessed_bonds, with_topology
+from polyjax.system.frame import Frame
 
 _log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, check_bead_count
 from polyjax.io import last_line, text
 from polyjax.io.source import Named, Source
+from polyjax.system.frame import Frame, check_bead_count
 
 _ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[^#\s\xef]")
 _STEP = re.compile(r"\b(?:timestep|step)\s*[=:]\s*\"?(\d+)", re.IGNORECASE)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.frame import Frame, check_bead_count
 from polyjax.io.mdanalysis import bare_frame, library
 from polyjax.io.source import Source
+from polyjax.system.frame import Frame, check_bead_count
 
 
 class DcdFile(Source):

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from polyjax.frame import Frame, check_bead_count
 from polyjax.io.counted import CountedFile
 from polyjax.io.mdanalysis import (
     ANGSTROMS_PER_NANOMETRE,
@@ -19,6 +18,7 @@ from polyjax.io.mdanalysis import (
     universe_of,
 )
 from polyjax.io.source import Source
+from polyjax.system.frame import Frame, check_bead_count
 
 _STEP_RANGE = 2**32
 

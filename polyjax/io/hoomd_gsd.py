@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from polyjax.box import Box
-from polyjax.chains import Bonds, bond_graph
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
 from polyjax.io.source import Source
-from polyjax.progress import atomic
+from polyjax.runtime.progress import atomic
+from polyjax.system.box import Box
+from polyjax.system.chains import Bonds, bond_graph
+from polyjax.system.frame import Frame, check_bead_count
 
 _PERIODIC = "polyjax/periodic"  # the schema has no place for open sides
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyjax.box import Box
-from polyjax.chains import Bonds
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, check_bead_count, rows_of
 from polyjax.io import last_line, text
 from polyjax.io.source import Source
 from polyjax.io.topology import with_type_labels
+from polyjax.system.box import Box
+from polyjax.system.chains import Bonds
+from polyjax.system.frame import Frame, check_bead_count, rows_of
 
 ATOM_COUNT = re.compile(r"(?:^|\r)[ \t]*(\d{1,99})[ \t]+atoms\b", re.IGNORECASE | re.MULTILINE)
 

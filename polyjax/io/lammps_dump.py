@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, check_bead_count
 from polyjax.io import last_line, text
 from polyjax.io.source import Named, Source
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame, check_bead_count
 
 _ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S{0,99})", re.IGNORECASE)
 _ROW = re.compile(r"\s*[^#\s]")

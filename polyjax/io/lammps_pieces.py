@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io.lammps_dump import DumpFile
 from polyjax.io.source import Named, Source
+from polyjax.system.frame import Frame
 
 _MOST_OPEN_FILES = 200
 

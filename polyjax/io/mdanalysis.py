@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import text
 from polyjax.io.source import Named, Source
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame
 
 ANGSTROMS_PER_NANOMETRE = 10
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from polyjax.chains import Bonds
-from polyjax.frame import Frame
 from polyjax.io import text
 from polyjax.io.mdanalysis import UniverseSource, universe_of
 from polyjax.io.source import Named, Source
+from polyjax.system.chains import Bonds
+from polyjax.system.frame import Frame
 
 _ATOM_RECORDS = ("ATOM", "HETATM")
 _SERIAL, _ELEMENT = slice(6, 11), slice(76, 78)

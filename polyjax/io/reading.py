@@ -9,9 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from polyjax.chains import ASK_FOR_TOPOLOGY
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io.atom_bonds import guess_bonds
 from polyjax.io.borrowed_box import borrows_box
 from polyjax.io.completion import Completion
@@ -22,6 +20,8 @@ from polyjax.io.sides import Sides, parse_sides
 from polyjax.io.source import Source
 from polyjax.io.trajectory import Trajectory
 from polyjax.io.universe import open_universe
+from polyjax.system.chains import ASK_FOR_TOPOLOGY
+from polyjax.system.frame import Frame
 
 PathLike = str | os.PathLike[str]
 

@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Int
 from scipy.sparse.csgraph import connected_components
 
-from polyjax.chains import bond_graph
 from polyjax.errors import PolyjaxError
+from polyjax.system.chains import bond_graph
 
 Pairs = Int[np.ndarray, "_ 2"]
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polyjax.errors import PolyjaxError, check_choice
-from polyjax.frame import Frame
 from polyjax.io.lammps_pieces import join_pieces
 from polyjax.io.source import Source
+from polyjax.system.frame import Frame
 
 JOINED, SEPARATE = "joined", "separate"
 

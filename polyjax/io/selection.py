@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.frame import Frame
 
 Choices = str | int | Sequence[str | int] | None
 

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.frame import Frame
 
 Sides = tuple[bool, ...]
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.frame import Frame
 
 Named = tuple[Frame, Shaped[np.ndarray, " beads"]]
 

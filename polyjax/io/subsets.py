@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Bool, Int
 from scipy.sparse.csgraph import connected_components
 
-from polyjax.chains import Bonds, bond_graph
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.chains import Bonds, bond_graph
+from polyjax.system.frame import Frame
 
 _MOST_KINDS = 20
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame
 
 MAX_LINE = 2**20
 

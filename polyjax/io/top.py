@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, check_bead_count
 from polyjax.io import text
 from polyjax.io.restraints import Pairs, find_restraints, is_among
 from polyjax.io.source import Source
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame, check_bead_count
 
 _SPRINGS = {"bonds": ("6", "9", "10"), "constraints": ("2",)}  # function types
 _DEEPEST_INCLUDE = 20

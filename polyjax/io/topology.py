@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame, rows_of
 from polyjax.io.borrowed_box import borrows_box
+from polyjax.system.frame import Frame, rows_of
 
 
 def with_topology(frame: Frame, topology: Frame) -> Frame:

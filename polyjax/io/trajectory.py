@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io.completion import Completion
 from polyjax.io.runs import Entry
 from polyjax.io.selection import Selection
 from polyjax.io.source import Source
+from polyjax.system.frame import Frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)

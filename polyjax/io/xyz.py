@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from polyjax.box import Box
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import last_line, text
 from polyjax.io.counted import CountedFile
 from polyjax.io.source import Named
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame
 
 _SETTING = re.compile(r"""\b(\w+)\s*=\s*("[^"]*"|'[^']*'|\{[^}]*\}|\[\[.*?\]\]|\[[^\]]*\]|\S+)""")
 _ROLES = {

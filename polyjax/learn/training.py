@@ -16,8 +16,8 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
-from polyjax.parallel import gather, mesh_for, on_shards, scatter
-from polyjax.progress import NO_CHECKPOINTS, Checkpoints, track
+from polyjax.runtime.parallel import gather, mesh_for, on_shards, scatter
+from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
 
 _MOST_LEGS = 20  # the scan pauses this often to show progress and save a checkpoint
 

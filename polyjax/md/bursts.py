@@ -14,8 +14,8 @@ from polyjax.md.integrators import Langevin
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
 from polyjax.md.starts import copolymer_cluster, with_sequence
-from polyjax.parallel import devices
-from polyjax.progress import NO_CHECKPOINTS, Checkpoints
+from polyjax.runtime.parallel import devices
+from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints
 
 BURST_STEPS = 5000
 

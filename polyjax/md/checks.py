@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.md.forces import ForceField, PairTerm
+from polyjax.system.frame import Frame
 
 _TERMS_IN_A_SUM = 2**9  # of 22 bits each, in a signed integer of 32
 _CROWDING = 8  # how much denser than its box an aggregate may get

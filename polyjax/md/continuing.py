@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import read
 from polyjax.io.hoomd_gsd import GsdFile, append_frame
+from polyjax.system.frame import Frame
 
 _T_SET = "particles/T_set"
 

@@ -10,12 +10,12 @@ from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell, heights
 from polyjax.md.forces import ForceField, Forces, Group, PairTerm, Topology, energies, forces
 from polyjax.md.integrators import Conditions, Integrator, State
-from polyjax.md.pair_list import PairList, Room, build_list, separation
-from polyjax.parallel import on_shards
-from polyjax.xla import wide_jit
+from polyjax.md.pair_list import NeighborCapacity, PairList, build_list, separation
+from polyjax.runtime.parallel import on_shards
+from polyjax.runtime.xla import wide_jit
+from polyjax.system.cell import Cell, heights
 
 _RUNS = "runs"
 
@@ -78,7 +78,7 @@ def advance(
     chunk: Chunk,
     field: ForceField,
     integrator: Integrator,
-    rooms: tuple[Room, ...],
+    rooms: tuple[NeighborCapacity, ...],
     mesh: Mesh,
 ) -> tuple[State, Outcome]:
     """Run a batch, sharded along the first axis. The result counts only if the outcome is sound."""
@@ -93,7 +93,7 @@ def _advance(
     chunk: Chunk,
     field: ForceField,
     integrator: Integrator,
-    rooms: tuple[Room, ...],
+    rooms: tuple[NeighborCapacity, ...],
 ) -> tuple[State, Outcome]:
     terms = list(zip(field.pairs, topology.groups, rooms, strict=True))
 
@@ -144,7 +144,7 @@ def _in_any_run(flag: Bool[Array, ""]) -> Bool[Array, ""]:
     return lax.pmax(flag.astype(int), _RUNS) > 0
 
 
-def _unbuilt(term: PairTerm, group: Group, room: Room) -> _Listing:
+def _unbuilt(term: PairTerm, group: Group, room: NeighborCapacity) -> _Listing:
     """In a cell of infinite size, which the first check finds to have shrunk."""
     size = len(group.members)
     pairs = PairList(
@@ -153,7 +153,9 @@ def _unbuilt(term: PairTerm, group: Group, room: Room) -> _Listing:
     return _Listing(pairs, jnp.zeros((3, size)), 1e9 * jnp.eye(3))
 
 
-def _refresh(term: PairTerm, group: Group, room: Room, old: _Listing, state: State) -> _Listing:
+def _refresh(
+    term: PairTerm, group: Group, room: NeighborCapacity, old: _Listing, state: State
+) -> _Listing:
     """The list, rebuilt if a pair could have come within the cutoff from beyond its reach."""
     positions = group.positions(state.positions)
     x, y, z = separation(list(positions), list(old.positions), old.cell)
@@ -171,7 +173,7 @@ def _refresh(term: PairTerm, group: Group, room: Room, old: _Listing, state: Sta
     return lax.while_loop(lambda carried: carried[0], rebuild, (is_stale, old))[1]
 
 
-def _fits(term: PairTerm, room: Room, listing: _Listing) -> Bool[Array, ""]:
+def _fits(term: PairTerm, room: NeighborCapacity, listing: _Listing) -> Bool[Array, ""]:
     sides, grid = heights(listing.cell), np.array(room.grid)
     wide_bins = (sides >= grid * term.reach) | (grid <= 3)  # with three, all are searched
     holds = listing.pairs.needed <= jnp.array([room.per_bin, room.rows])

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell, dot
-from polyjax.chains import Chains
 from polyjax.md.pair_list import ListPlan, PairList, separation
-from polyjax.xla import after_storing, sum_together, take
+from polyjax.runtime.xla import fusion_barrier, sum_together, take
+from polyjax.system.cell import Cell, dot
+from polyjax.system.chains import Chains
 
 Law = Callable[[Array], tuple[Array, Array]]
 """From r^2 to the energy and the repulsion over r; or from a cosine to energy and slope."""
@@ -186,7 +186,7 @@ def _sum_pairs(
 
     members = list(group.positions(positions) if term.sticky_only else positions)
     own = [take(axis, pairs.owners) for axis in members]
-    rows = after_storing((own, members, cell, jnp.maximum(closest, term.closest) ** 2), add_rows)
+    rows = fusion_barrier((own, members, cell, jnp.maximum(closest, term.closest) ** 2), add_rows)
     sums = jax.ops.segment_sum(jnp.stack(rows, axis=1), pairs.owners, len(members[0]))
     return list(jnp.where(jnp.isnan(members[0]), 0, sums.T) * np.spacing(aligner))
 
@@ -244,9 +244,9 @@ def _bonded_forces(
             - given
         )
 
-    bonds = after_storing((positions, cell), lambda stored: _bonds(topology, *stored))
-    repulsion, slope = after_storing(bonds, strengths)
-    on_next, on_previous = after_storing((bonds, (repulsion, slope)), on_ends)
+    bonds = fusion_barrier((positions, cell), lambda stored: _bonds(topology, *stored))
+    repulsion, slope = fusion_barrier(bonds, strengths)
+    on_next, on_previous = fusion_barrier((bonds, (repulsion, slope)), on_ends)
     force = received(on_next, topology.preceding)
     if field.angle is not None:
         force += received(on_previous, topology.following)

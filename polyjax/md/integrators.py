@@ -13,9 +13,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, UInt32
 
-from polyjax.cell import to_fractional
 from polyjax.errors import check_range
 from polyjax.md.forces import Forces
+from polyjax.system.cell import to_fractional
 
 _Scalar = Float[Array, ""]
 _CHAIN_LENGTH = 3

@@ -15,10 +15,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.cell import Cell
 from polyjax.neighbors.columns import sort_with_rows
 from polyjax.neighbors.pairs import nth_highest_bit
-from polyjax.xla import after_storing, sum_together, take
+from polyjax.runtime.xla import fusion_barrier, sum_together, take
+from polyjax.system.cell import Cell
 
 LANES = 16
 """Bins and rows hold multiples of this, so that every loop runs in whole vectors."""
@@ -29,7 +29,7 @@ _SHRINKAGE = 0.97  # what a box may lose of its side before its bins are too nar
 
 
 class ListPlan(NamedTuple):
-    """How a list is kept. Like its `Room`, this decides the speed and never the forces."""
+    """How a list is kept. Like its capacity, this decides the speed and never the forces."""
 
     skin: float
     width: int
@@ -39,7 +39,7 @@ class ListPlan(NamedTuple):
     """With `per_bin`, what a dense phase needs: starting with less would cost compilations."""
 
 
-class Room(NamedTuple):
+class NeighborCapacity(NamedTuple):
     """The static shape of a list."""
 
     grid: tuple[int, ...]
@@ -49,7 +49,7 @@ class Room(NamedTuple):
     @classmethod
     def planned(
         cls, plan: ListPlan, heights: Float[np.ndarray, "3"], reach: float, n_beads: int
-    ) -> "Room":
+    ) -> "NeighborCapacity":
         rows = _in_lanes(plan.rows_per_bead * n_beads)
         if n_beads <= 9 * plan.per_bin:  # fewer to test than in the bins around one
             return cls((1, 1, 1), _in_lanes(n_beads), rows)
@@ -57,13 +57,13 @@ class Room(NamedTuple):
         thinning = max(widest.prod() / (_MOST_BINS_PER_BEAD * n_beads), 1) ** (1 / 3)
         return cls(tuple(np.maximum(widest / thinning, 1).astype(int).tolist()), plan.per_bin, rows)
 
-    def holding(self, per_bin: int, rows: int) -> "Room":
+    def holding(self, per_bin: int, rows: int) -> "NeighborCapacity":
         """This room, grown where it is too small for these counts."""
 
         def grown(size: int, needed: int) -> int:
             return size if needed <= size else _in_lanes(_HEADROOM * needed)
 
-        return Room(self.grid, grown(self.per_bin, per_bin), grown(self.rows, rows))
+        return NeighborCapacity(self.grid, grown(self.per_bin, per_bin), grown(self.rows, rows))
 
 
 def _in_lanes(size: float) -> int:
@@ -94,7 +94,7 @@ def build_list(
     excluded: Int[Array, "exclusions beads"],
     reach: float,
     width: int,
-    room: Room,
+    room: NeighborCapacity,
 ) -> PairList:
     """Each bead's partners within `reach`, which bins must be as wide as. NaN is no bead."""
     grid = np.array(room.grid)[:, None]
@@ -114,13 +114,15 @@ def build_list(
         return sum_together([jnp.where(near, 2**LANES + (1 << jnp.arange(LANES)), 0)])[0]
 
     lines = _lines_around(bins, room)
-    words = after_storing((lines, occupants, places, list(positions), cell, list(excluded)), search)
+    words = fusion_barrier(
+        (lines, occupants, places, list(positions), cell, list(excluded)), search
+    )
     owners, partners, rows = _list_bits(words, lines, occupants, (room.rows, width))
     return PairList(owners, partners, jnp.stack([fullest, rows]))
 
 
 def _fill_bins(
-    bins: Int[Array, "3 beads"], absent: Bool[Array, " beads"], room: Room
+    bins: Int[Array, "3 beads"], absent: Bool[Array, " beads"], room: NeighborCapacity
 ) -> tuple[Int[Array, "lines lanes"], Int[Array, ""]]:
     """The beads of each bin, in lines of one vector, and the most in any bin."""
     n_bins, rows = math.prod(room.grid), jnp.arange(len(absent))
@@ -131,7 +133,9 @@ def _fill_bins(
     return occupants.reshape(-1, LANES), jnp.where(keys < n_bins, rank + 1, 0).max()
 
 
-def _lines_around(bins: Int[Array, "3 beads"], room: Room) -> Int[Array, "around beads"]:
+def _lines_around(
+    bins: Int[Array, "3 beads"], room: NeighborCapacity
+) -> Int[Array, "around beads"]:
     """The lines of each bead's own and adjacent bins, each once even in a small box."""
     shifts = np.array(list(product(*((0, 1, -1)[:side] for side in room.grid)))).T
     grid = np.array(room.grid)[:, None, None]
@@ -178,7 +182,7 @@ def _list_bits(
         partners = take(occupants, take(lines, source) * LANES + lane)
         return jnp.where(place < count[:, None], partners, owners[:, None])
 
-    passed = after_storing((take(words.T, owners), first_place), find_word)
+    passed = fusion_barrier((take(words.T, owners), first_place), find_word)
     tables = words.ravel(), lines.ravel(), occupants.ravel()
-    partners = after_storing((passed, *tables, owners, first_place, counts[owners]), find_partner)
+    partners = fusion_barrier((passed, *tables, owners, first_place, counts[owners]), find_partner)
     return owners, partners, ends[-1]

@@ -13,16 +13,16 @@ import numpy as np
 from jaxtyping import Float
 from tqdm import tqdm
 
-from polyjax import store
 from polyjax.device import by_device
-from polyjax.disk import sync
 from polyjax.errors import BlowUp, PolyjaxError
 from polyjax.io.annotated import written_checksum
 from polyjax.io.hoomd_gsd import GsdFile, keep_frames
 from polyjax.md.continuing import append_state
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
-from polyjax.progress import skip
+from polyjax.runtime import store
+from polyjax.runtime.disk import sync
+from polyjax.runtime.progress import skip
 
 _LEAST_CHECKPOINTS, _KEPT_CHECKPOINTS = 20, 2
 _SECONDS_BETWEEN_CHECKPOINTS = 600

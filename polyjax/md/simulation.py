@@ -8,18 +8,18 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from polyjax.box import Box
 from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError, check_range
-from polyjax.frame import Frame
 from polyjax.md.checks import check_box, check_pair_terms, check_start
 from polyjax.md.engine import Chunk, Outcome, Thermo, advance
 from polyjax.md.forces import ForceField, Topology
 from polyjax.md.integrators import Integrator, State
-from polyjax.md.pair_list import Room
+from polyjax.md.pair_list import NeighborCapacity
 from polyjax.md.schedule import Schedule
-from polyjax.parallel import gather, mesh_for, scatter
-from polyjax.xla import in_float32
+from polyjax.runtime.parallel import gather, mesh_for, scatter
+from polyjax.runtime.xla import in_float32
+from polyjax.system.box import Box
+from polyjax.system.frame import Frame
 
 DEFAULT_DT = 0.01
 
@@ -191,13 +191,13 @@ class Simulation:
     def _fetch(self, batch: _Tree) -> _Tree:
         return gather(batch, self._mesh, len(self._starts))
 
-    def _planned_rooms(self, heights: Float[np.ndarray, "3"]) -> tuple[Room, ...]:
+    def _planned_rooms(self, heights: Float[np.ndarray, "3"]) -> tuple[NeighborCapacity, ...]:
         return tuple(
-            Room.planned(term.plan, heights, term.reach, group.members.shape[1])
+            NeighborCapacity.planned(term.plan, heights, term.reach, group.members.shape[1])
             for term, group in zip(self.field.pairs, self._topologies.groups, strict=True)
         )
 
-    def _grown_rooms(self, outcome: Outcome) -> tuple[Room, ...]:
+    def _grown_rooms(self, outcome: Outcome) -> tuple[NeighborCapacity, ...]:
         heights, needs = np.min(outcome.heights, axis=0), np.max(outcome.needed, axis=0).tolist()
         return tuple(
             room._replace(grid=tuple(map(min, room.grid, planned.grid))).holding(*needed)

@@ -8,13 +8,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from polyjax.cell import dot
 from polyjax.errors import PolyjaxError, check_range
-from polyjax.frame import Frame
 from polyjax.md.fields import COPOLYMER, PVA
 from polyjax.md.forces import ForceField
 from polyjax.md.sequences import checked_sequence
-from polyjax.xla import in_float32
+from polyjax.runtime.xla import in_float32
+from polyjax.system.cell import dot
+from polyjax.system.frame import Frame
 
 MAX_BUILT_BEADS = 10**7
 COPOLYMER_DENSITY = 0.125

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io.trajectory import Frames, pick
 from polyjax.learn.umap import Umap, fit_umap
 from polyjax.morphology.lens import Lens
 from polyjax.morphology.model import MorphologyModel
-from polyjax.parallel import on_devices
-from polyjax.progress import NO_CHECKPOINTS, Checkpoints
-from polyjax.xla import in_float32
+from polyjax.runtime.parallel import on_devices
+from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints
+from polyjax.runtime.xla import in_float32
+from polyjax.system.frame import Frame
 
 FEWEST_FRAMES = 8
 """For a global map."""

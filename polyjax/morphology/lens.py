@@ -9,8 +9,8 @@ from polyjax.descriptors.histograms import padded_three_body
 from polyjax.descriptors.scale import bond_length, length_scale
 from polyjax.device import mean_neighbors
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.morphology.sites import SiteRule, chains_if_any
+from polyjax.system.frame import Frame
 
 PAPER_CUTOFF = 6.0
 FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1, 1000
@@ -19,7 +19,7 @@ FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1, 1000
 _PAPER_BOND_LENGTH = 0.97
 
 
-class View(NamedTuple):
+class SiteHistograms(NamedTuple):
     """One frame through a lens."""
 
     sites: Frame
@@ -102,14 +102,14 @@ class Lens:
             return self.r_cut
         return PAPER_CUTOFF * frame_scale(frame) if self.cutoff_is_default else self.r_cut * ratio
 
-    def look(self, frame: Frame) -> View:
+    def look(self, frame: Frame) -> SiteHistograms:
         r_cut, sites = self.cutoff_for(frame), self.rule.sites(frame)
         cell = sites.box.periodic_cell(sites.positions, r_cut)
         self._check_crowding(mean_neighbors(len(sites), cell, r_cut), r_cut)  # before any work
         histograms, counts = padded_three_body(sites, r_cut, self.bins)
         crowding = float(counts.sum()) / len(sites)
         self._check_crowding(crowding, r_cut)
-        return View(sites, histograms, crowding, r_cut)
+        return SiteHistograms(sites, histograms, crowding, r_cut)
 
     def check_not_empty(self, most_mean_neighbors: float) -> None:
         """Given the highest mean count over all frames."""

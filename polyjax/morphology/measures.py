@@ -6,15 +6,15 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from polyjax.cell import Cell
-from polyjax.chains import Chains
 from polyjax.device import MAX_MEAN_NEIGHBORS, mean_neighbors, to_device
-from polyjax.frame import Frame
 from polyjax.morphology.lens import PAPER_CUTOFF, frame_scale
 from polyjax.morphology.sites import chains_if_any
 from polyjax.morphology.surface import surface_measures
 from polyjax.neighbors import neighbor_list, neighbor_sums
-from polyjax.xla import in_float32, wide_jit
+from polyjax.runtime.xla import in_float32, wide_jit
+from polyjax.system.cell import Cell
+from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
 
 TITLES = {
     "clusters": "clusters",

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from polyjax import store
-from polyjax.frame import Frame
 from polyjax.learn.umap import Umap, transform
 from polyjax.morphology.alignment import Similarity
-from polyjax.morphology.lens import Lens, View
+from polyjax.morphology.lens import Lens, SiteHistograms
 from polyjax.morphology.sites import SiteRule
-from polyjax.xla import in_float32
+from polyjax.runtime import store
+from polyjax.runtime.xla import in_float32
+from polyjax.system.frame import Frame
 
 GLOBAL_BINS = 36
 NOVELTY_LIMIT = 2.0
@@ -32,7 +32,7 @@ class Placement(NamedTuple):
     novelty: float
     """The distance from the training data, over their own spacing: of the frame as a whole, or
     of its average site, whichever is higher."""
-    view: View
+    view: SiteHistograms
     local: Float[np.ndarray, "sites 3"]
     site_novelty: Float[np.ndarray, " sites"]
     histogram: Float[np.ndarray, " size"]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyjax.chains import Chains
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
+from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
 
 PLACES = ("centre", "last")
 

@@ -11,10 +11,10 @@ from scipy import ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from polyjax.box import Box
-from polyjax.cell import Cell, reciprocal, to_cartesian, to_fractional
 from polyjax.device import to_device
-from polyjax.frame import Frame
+from polyjax.system.box import Box
+from polyjax.system.cell import Cell, reciprocal, to_cartesian, to_fractional
+from polyjax.system.frame import Frame
 
 MAX_GRID_POINTS = 2**24
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import Cell, heights, to_fractional, wrap
+from polyjax.system.cell import Cell, heights, to_fractional, wrap
 
 BLOCK = 32
 """Consecutive beads of one column that share their list of candidate neighbours."""

@@ -9,14 +9,14 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import Cell
 from polyjax.device import by_device, mean_neighbors, rounded_up, to_device
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.neighbors.candidates import CHUNK
 from polyjax.neighbors.columns import BLOCK
 from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
-from polyjax.xla import after_storing, sum_together, take, wide_jit
+from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
+from polyjax.system.cell import Cell
+from polyjax.system.frame import Frame
 
 MAX_PAIRS = 2**29
 
@@ -45,18 +45,18 @@ def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
     [[-1.0, 0.0, 0.0]]
     """
     pairs, count, _ = find_pairs(frame, cutoff)
-    return Pairs(*(np.asarray(column)[:count] for column in pairs))
+    return Pairs(*(column[:count] for column in jax.device_get(pairs)))
 
 
 def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
     """`close_pairs` with the room that it needs: the list, the pairs in it, and the padded rows."""
     positions, cell = to_device(frame, cutoff, pad=True)
-    needed = len(frame) * (mean_neighbors(len(frame), np.asarray(cell), cutoff) + _OWN_CHAIN)
+    needed = len(frame) * (mean_neighbors(len(frame), jax.device_get(cell), cutoff) + _OWN_CHAIN)
     while needed < MAX_PAIRS:
         capacity = rounded_up(max(needed, _LEAST_CAPACITY), 1)
-        pairs, count = _close_pairs(positions, cell, cutoff, capacity)
-        if (needed := int(count)) <= min(capacity, MAX_PAIRS - 1):
-            return pairs, int(count), len(positions)
+        pairs, count = _close_pairs(positions, cell, jax.device_put(np.float32(cutoff)), capacity)
+        if (needed := int(jax.device_get(count))) <= min(capacity, MAX_PAIRS - 1):
+            return pairs, needed, len(positions)
     raise PolyjaxError(
         f"A cutoff of {cutoff:g} gives more pairs than the limit of {MAX_PAIRS:,}.",
         "Use a shorter one, or polyjax.neighbors.neighbor_sums, which stores no pairs.",
@@ -98,7 +98,7 @@ def close_pairs(
             lane = nth_highest_bit(take(words, word), take(ends, word) - rank)
             own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
             other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane
-            new = after_storing((tiles, own, other), lambda stored: _pick(*stored))
+            new = fusion_barrier((tiles, own, other), lambda stored: _pick(*stored))
             return jax.tree.map(lambda old, new: old.at[place].set(new, mode="drop"), pairs, new)
 
         fitting = jnp.minimum(ends[-1], capacity - count)
@@ -122,7 +122,7 @@ def _pick(tiles: Tiles, own: Int[Array, " n"], other: Int[Array, " n"]) -> Pairs
     return Pairs(
         take(tiles.rows.ravel(), own),
         take(tiles.other.attributes.ravel(), other),
-        after_storing(axes, partial(jnp.stack, axis=1)),
+        fusion_barrier(axes, partial(jnp.stack, axis=1)),
     )
 
 

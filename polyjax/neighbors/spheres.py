@@ -6,12 +6,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.cell import dot, to_cartesian
 from polyjax.neighbors.candidates import CHUNK, candidates_of, count_patches
 from polyjax.neighbors.columns import Columns
 from polyjax.neighbors.pairs import nth_highest_bit
 from polyjax.neighbors.tiling import ceil_divide
-from polyjax.xla import sum_together, take
+from polyjax.runtime.xla import sum_together, take
+from polyjax.system.cell import dot, to_cartesian
 
 _CHUNKS_AT_ONCE = 128
 

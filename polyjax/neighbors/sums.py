@@ -8,9 +8,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
-from polyjax.cell import Cell
 from polyjax.neighbors.tiles import Tiles, fold_neighbors
-from polyjax.xla import sum_together
+from polyjax.runtime.xla import sum_together
+from polyjax.system.cell import Cell
 
 MAX_NEIGHBORS = 131_000
 """Beyond this the integer sum of one bead could overflow."""

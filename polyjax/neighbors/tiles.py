@@ -12,12 +12,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
-from polyjax.cell import Cell, to_cartesian
 from polyjax.device import by_device
 from polyjax.neighbors.candidates import CHUNK, Candidates, count_jobs, find_candidates
 from polyjax.neighbors.columns import BLOCK, Columns, sort_into_columns
 from polyjax.neighbors.tiling import State, ceil_divide, fold_tiles
-from polyjax.xla import after_storing
+from polyjax.runtime.xla import fusion_barrier
+from polyjax.system.cell import Cell, to_cartesian
 
 CHUNKS_PER_TILE = 31
 """496 candidates: the most whose count fits the nine bits that `neighbor_sums` has for it."""
@@ -78,7 +78,7 @@ def fold_neighbors(
         ) -> State:
             tiles = _gather(columns, beads, chunked, candidates, job, place)
             # Or the gathering is redone for each bead of a block, at twice the cost.
-            return after_storing(tiles, lambda tiles: visit(state, _broadcastable(tiles)), state)
+            return fusion_barrier(tiles, lambda tiles: visit(state, _broadcastable(tiles)), state)
 
         return fold_tiles(
             visit_step, state, candidates.chunk_counts, CHUNKS_PER_TILE, tiles_per_step

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from polyjax.frame import Frame
-from polyjax.report.crystal_curves import time_axis
+from polyjax.report.crystal.curves import time_axis
+from polyjax.report.morphology.rendering import render
 from polyjax.report.page import INK, Section, house_style, panels, write_page
-from polyjax.report.rendering import render
+from polyjax.system.frame import Frame
 
 MOST_SHOWN = 8
 MONOMER_COLORS = {"A": "#e8833a", "B": "#7fa8cf"}

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from polyjax.crystal import SCHEMES
-from polyjax.report.crystal_curves import COLORS, FRACTION, time_axis
+from polyjax.report.crystal.curves import COLORS, FRACTION, time_axis
 from polyjax.report.page import house_style, panels
 
 

@@ -16,7 +16,6 @@ import numpy as np
 from polyjax.config import CopolymerMdSettings
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError, check_range
-from polyjax.frame import Frame
 from polyjax.io import read
 from polyjax.io.tables import read_column, write_table
 from polyjax.io.text import located
@@ -27,10 +26,12 @@ from polyjax.md.fields import COPOLYMER_TEMPERATURE
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
 from polyjax.md.starts import COPOLYMER_DENSITY
-from polyjax.morphology.catalogue import sequence_of
-from polyjax.parallel import devices
-from polyjax.progress import Checkpoints
+from polyjax.morphology.frames import sequence_of
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
+from polyjax.results.workspace import REPORT, Workspace, run_in, suggest
+from polyjax.runtime.parallel import devices
+from polyjax.runtime.progress import Checkpoints
+from polyjax.system.frame import Frame
 from polyjax.tasks import morphology
 from polyjax.tasks.parts import share_of
 from polyjax.tasks.simulating import (
@@ -43,7 +44,6 @@ from polyjax.tasks.simulating import (
     simulate,
     used_settings,
 )
-from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
 
 NAME = "copolymer_md"
 MAX_RUNS = 100_000

@@ -10,22 +10,27 @@ from typing import Any
 from polyjax import samples
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel, Thresholds
-from polyjax.crystal.analysis import Analysis, Analyst
 from polyjax.crystal.domains import DomainRule
-from polyjax.crystal.findings import findings
 from polyjax.crystal.fit import fit_series
+from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.labelling import LabelledFrame, Labeller
 from polyjax.crystal.saved import load_analysis, save_analysis
-from polyjax.crystal.series import Series
-from polyjax.descriptors.packing import Packing, packing
+from polyjax.crystal.summary import findings
+from polyjax.descriptors.correlation import PairCorrelation, pair_correlation
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import write_table
 from polyjax.models import load_model_of
-from polyjax.progress import is_whole_archive, track
 from polyjax.report.album import Album
-from polyjax.report.crystal import write_crystal_report
+from polyjax.report.crystal.sections import write_crystal_report
+from polyjax.results.growth import MODEL
+from polyjax.results.identity import identify
+from polyjax.results.inputs import describe_unit, open_trajectory, select_frames
+from polyjax.results.streaming import describe_pass, stream
+from polyjax.results.workspace import REPORT, Workspace, run_in
+from polyjax.runtime.progress import is_whole_archive, track
 from polyjax.tasks.crystal_frames import NUCLEI_TABLES, Thermometer, histories, label_frames
 from polyjax.tasks.crystal_growth import recount_survivors, still_serves
 from polyjax.tasks.crystal_inputs import (
@@ -34,12 +39,7 @@ from polyjax.tasks.crystal_inputs import (
     choose_thermometer,
     choose_thresholds,
 )
-from polyjax.tasks.growth import MODEL
-from polyjax.tasks.identity import identify
-from polyjax.tasks.inputs import describe_unit, open_trajectory, select_frames
 from polyjax.tasks.parts import find_parts, share_of
-from polyjax.tasks.streaming import describe_pass, stream
-from polyjax.tasks.workspace import REPORT, Workspace, run_in
 
 NAME = "crystal_ae"
 TABLE, CORRELATION_TABLE = "crystallinity.csv", "pair_correlation.csv"
@@ -77,7 +77,7 @@ def run(settings: CrystalSettings, folder: Path) -> None:
 
 def _prepare(
     settings: CrystalSettings, trajectory: Trajectory, workspace: Workspace
-) -> tuple[Analyst, Packing]:
+) -> tuple[Labeller, PairCorrelation]:
     with workspace.stage("prepare"):
         stored = None if settings.model is None else load_model_of(CrystalModel, settings.model)
         serves = partial(still_serves, trajectory) if stored is None else lambda *_: True
@@ -87,7 +87,7 @@ def _prepare(
         thresholds = choose_thresholds(
             settings, stored.thresholds if stored else Thresholds.for_chord(chord)
         )
-        packed = packing(series.last, probe.bond_length, series.chains)
+        packed = pair_correlation(series.last, probe.bond_length, series.chains)
         radius = choose_length(
             settings, "compactness_radius", probe.compactness_radius, series.first
         )
@@ -102,7 +102,7 @@ def _prepare(
             )
             replace(model, thresholds=thresholds).save(path)
         model = load_model_of(CrystalModel, path)
-    return Analyst(model, series, radius, rule, settings.local_order), packed
+    return Labeller(model, series, radius, rule, settings.local_order), packed
 
 
 def _analyse_part(
@@ -112,18 +112,18 @@ def _analyse_part(
     whole_id: str,
     workspace: Workspace,
 ) -> dict[str, Any]:
-    analyst, _ = _prepare(settings, trajectory, workspace)
+    labeller, _ = _prepare(settings, trajectory, workspace)
     (folder := workspace.results / _SAVED).mkdir(exist_ok=True)
     missing = [index for index in share if not is_whole_archive(folder / f"{index}.npz")]
     with workspace.stage("label"):
         analyses = track(
-            analyst.analyse(missing), "Labelling frames", len(share), len(share) - len(missing)
+            labeller.analyse(missing), "Labelling frames", len(share), len(share) - len(missing)
         )
         for index, analysis in zip(missing, analyses, strict=True):
             save_analysis(folder / f"{index}.npz", analysis)
     answer = f"Frames {share[0]:,} to {share[-1]:,} are labelled; merge= joins the parts."
     passed = describe_pass(trajectory[share.start : share.stop], len(share) - len(missing), [])
-    return workspace.summarise({"answer": answer, "whole_id": whole_id} | passed, **_used(analyst))
+    return workspace.summarise({"answer": answer, "whole_id": whole_id} | passed, **_used(labeller))
 
 
 def _analyse(
@@ -139,20 +139,20 @@ def _analyse(
             f"The parts hold {whole} of {len(trajectory)} frames undamaged.",
             "Run them again with overwrite=true.",
         )
-    analyst, packed = _prepare(settings, trajectory, workspace)
-    results, model, series = workspace.results, analyst.model, analyst.series
+    labeller, packed = _prepare(settings, trajectory, workspace)
+    results, model, series = workspace.results, labeller.model, labeller.series
     probe = model.probe
 
-    def load(indices: Iterable[int]) -> Iterator[Analysis]:
-        return (load_analysis(saved[index], analyst.last) for index in indices)
+    def load(indices: Iterable[int]) -> Iterator[LabelledFrame]:
+        return (load_analysis(saved[index], labeller.last) for index in indices)
 
     with workspace.stage("label"):
-        album = Album(analyst)
+        album = Album(labeller)
         label = partial(
-            label_frames, series, partial(album.watch, load if parts else analyst.analyse)
+            label_frames, series, partial(album.watch, load if parts else labeller.analyse)
         )
         labels_path = results / f"labels.{settings.labels_format}"
-        recount = partial(recount_survivors, analyst.last.labels)
+        recount = partial(recount_survivors, labeller.last.labels)
         records, start = stream(
             label, len(series), labels_path, workspace.journal, "Labelling frames", recount
         )
@@ -175,7 +175,7 @@ def _analyse(
                 "strands": len(series.first.chains),
             }
             | describe_pass(trajectory, start, series.notes),
-            **_used(analyst),
+            **_used(labeller),
         )
         if thermometer and settings.data.thermo is None and settings.T_start is None:
             summary["settings"]["data"]["thermo"] = str(samples.PVA_THERMO)
@@ -183,18 +183,18 @@ def _analyse(
     return summary
 
 
-def _used(analyst: Analyst) -> dict[str, Any]:
-    model = analyst.model
+def _used(labeller: Labeller) -> dict[str, Any]:
+    model = labeller.model
     return asdict(model.probe.descriptor) | {
         "sl_threshold": model.thresholds.sl,
         "ao_threshold": model.thresholds.ao,
-        "compactness_radius": analyst.compactness_radius,
-        "link_distance": analyst.rule.link_distance,
+        "compactness_radius": labeller.compactness_radius,
+        "link_distance": labeller.rule.link_distance,
         "method": model.training["method"],
     }
 
 
-def _announce(trajectory: Trajectory, series: Series, rule: DomainRule) -> None:
+def _announce(trajectory: Trajectory, series: ChainFrames, rule: DomainRule) -> None:
     probe, descriptor, first = series.probe, series.probe.descriptor, series.first
     _log.info(
         f"Frames: {len(trajectory):,}. Beads: {len(first):,}, of which {series.n_analysed:,} are "

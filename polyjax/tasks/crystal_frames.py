@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from polyjax.crystal import SCHEMES, Tracker
-from polyjax.crystal.analysis import Analyse, Analysis
+from polyjax.crystal.counts import FrameCounts
+from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.labelling import Analyse, LabelledFrame
 from polyjax.crystal.nuclei import EVENTS, MOST_KEPT, Nuclei
 from polyjax.crystal.segments import Segment
-from polyjax.crystal.series import Series
-from polyjax.crystal.tally import Tally
 from polyjax.crystal.tracking import Event
 from polyjax.io.tables import Table
-from polyjax.tasks.streaming import Analysed, Record
+from polyjax.results.streaming import Analysed, Record
 
 NUCLEI_TABLES = "domains.csv", "events.csv", "chains.csv"
 
@@ -22,7 +22,7 @@ Thermometer = Callable[[np.ndarray], np.ndarray]
 
 
 def label_frames(
-    series: Series, analyse: Analyse, indices: range, before: Record | None
+    series: ChainFrames, analyse: Analyse, indices: range, before: Record | None
 ) -> Iterator[Analysed]:
     tracker = Tracker()
     if before is not None and indices:
@@ -81,7 +81,7 @@ def histories(
         steps,
         column("specific_volume"),
         None if thermometer is None else thermometer(steps),
-        Tally(*map(np.array, zip(*(record["tally"] for record in records), strict=True))),
+        FrameCounts(*map(np.array, zip(*(record["tally"] for record in records), strict=True))),
         n_beads,
     )
     return kinetics, Nuclei(
@@ -96,7 +96,7 @@ def _at_step(step: int, rows: dict[str, Any]) -> Table:
     return {"step": np.full(len(next(iter(rows.values()))), step)} | rows
 
 
-def _columns(analysis: Analysis, domain_names: np.ndarray) -> dict[str, np.ndarray]:
+def _columns(analysis: LabelledFrame, domain_names: np.ndarray) -> dict[str, np.ndarray]:
     labels, left_out = analysis.labels, np.less(analysis.labels.ae, 0)
 
     def filled(values: Any, missing: int = -1) -> np.ndarray:

@@ -7,27 +7,27 @@ import numpy as np
 from polyjax import samples
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel, Probe, Thresholds
-from polyjax.crystal.series import Ends, Series
+from polyjax.crystal.frames import ChainFrames, FirstAndLast
 from polyjax.device import check_cutoff
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.text import located
 from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
+from polyjax.results.inputs import check_as_trained, select_frames
+from polyjax.system.frame import Frame
 from polyjax.tasks.crystal_frames import Thermometer
-from polyjax.tasks.inputs import check_as_trained, select_frames
 
 
 def choose_series(
     settings: CrystalSettings, trajectory: Trajectory, stored: CrystalModel | None
-) -> Series:
+) -> ChainFrames:
     keys = ("R_max", "dr", "n_max", "chord", "trans_angle")
     given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
-    ends = Ends.of(trajectory)
+    ends = FirstAndLast.of(trajectory)
     with located(trajectory.sources[0].path):
         _ = ends.first.chains
     if stored is None:
-        series = Series.prepare(ends, Probe.for_frames([ends.first, ends.last], **given))
+        series = ChainFrames.prepare(ends, Probe.for_frames([ends.first, ends.last], **given))
         check_cutoff(ends.first, series.probe.descriptor.R_max)
         return series
     check_as_trained(given, stored.probe.descriptor)

@@ -18,6 +18,7 @@ from polyjax.md.forces import ForceField
 from polyjax.md.recording import Plan
 from polyjax.md.schedule import MAX_STEPS, Stage
 from polyjax.report.simulation import write_simulation_report
+from polyjax.results.workspace import REPORT, Workspace, run_in, suggest
 from polyjax.tasks import crystal_ae
 from polyjax.tasks.simulating import (
     TABLE,
@@ -29,7 +30,6 @@ from polyjax.tasks.simulating import (
     simulate,
     used_settings,
 )
-from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
 
 NAME = "crystal_md"
 TRAJECTORY = "trajectory.gsd"

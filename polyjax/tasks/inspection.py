@@ -11,16 +11,16 @@ import numpy as np
 from polyjax import samples
 from polyjax.config import DataSettings, InspectSettings
 from polyjax.crystal import Probe
-from polyjax.crystal.series import Ends, Series
+from polyjax.crystal.frames import ChainFrames, FirstAndLast
 from polyjax.device import check_cutoff, mean_neighbors
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.formats import open_source
 from polyjax.io.reading import find_files, join_sources
 from polyjax.io.selection import Selection
-from polyjax.tasks.inputs import paths_of, select_frames
-from polyjax.tasks.workspace import Workspace, run_in
+from polyjax.results.inputs import paths_of, select_frames
+from polyjax.results.workspace import Workspace, run_in
+from polyjax.system.frame import Frame
 
 NAME = "inspect"
 
@@ -139,7 +139,7 @@ def _polymer(frames: list[Frame], n_frames: int, problems: list[str]) -> _Facts:
             {},
         )
 
-    ends = Ends.of(frames)
+    ends = FirstAndLast.of(frames)
     probe = Probe.for_frames([ends.first, ends.last])
     descriptor = probe.descriptor
     chosen = {key: getattr(descriptor, key) for key in ("R_max", "dr", "n_max", "chord")}
@@ -147,7 +147,7 @@ def _polymer(frames: list[Frame], n_frames: int, problems: list[str]) -> _Facts:
     text = f"scale {probe.scale:g}, {shape}: " + " ".join(f"{k}={v:g}" for k, v in chosen.items())
     yield "Chosen", text, {"bond_length": probe.bond_length, "scale": probe.scale, **chosen}
 
-    series = Series.prepare(ends, probe)
+    series = ChainFrames.prepare(ends, probe)
     analysed = series.n_analysed
     problems += series.notes
     probe.check_bonds(

@@ -9,25 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from polyjax import samples, store
+from polyjax import samples
 from polyjax.config import MorphologySettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
-from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS
 from polyjax.io.tables import write_table
 from polyjax.models import load_model_of
 from polyjax.morphology import MorphologyModel, fit_morphology
 from polyjax.morphology.alignment import FEWEST_FOR_NAMES, POOR_DISPARITY
-from polyjax.morphology.atlas import Atlas
-from polyjax.morphology.catalogue import Entry, find_trajectories
+from polyjax.morphology.frames import Entry, find_trajectories
+from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.measures import RADII, TITLES, classical_measures
-from polyjax.parallel import on_devices
-from polyjax.report.morphology import write_morphology_report
-from polyjax.report.rendering import Palette
-from polyjax.tasks.growth import MODEL
-from polyjax.tasks.inputs import describe_unit, open_trajectory, select_frames
+from polyjax.report.morphology.rendering import Palette
+from polyjax.report.morphology.sections import write_morphology_report
+from polyjax.results.growth import MODEL
+from polyjax.results.inputs import describe_unit, open_trajectory, select_frames
+from polyjax.results.streaming import Analysed, Record, describe_pass, stream
+from polyjax.results.workspace import REPORT, Workspace, run_in
+from polyjax.runtime import store
+from polyjax.runtime.parallel import on_devices
+from polyjax.system.frame import Frame
 from polyjax.tasks.morphology_inputs import (
     catalogue,
     check_sticky_type,
@@ -35,8 +38,6 @@ from polyjax.tasks.morphology_inputs import (
     earlier_map,
     match_table,
 )
-from polyjax.tasks.streaming import Analysed, Record, describe_pass, stream
-from polyjax.tasks.workspace import REPORT, Workspace, run_in
 
 NAME = "morphology"
 TABLE = "morphology.csv"
@@ -188,12 +189,12 @@ def _atlas(
     entries: list[Entry],
     records: list[dict[str, Any]],
     settings: MorphologySettings,
-) -> Atlas:
+) -> GlobalMap:
     measures = {
         name: np.array([record["measures"].get(name, np.nan) for record in records], float)
         for name in ("sites", "neighbors", "r_cut", *TITLES)
     }
-    return Atlas(
+    return GlobalMap(
         model,
         entries,
         np.array([record["coordinates"] for record in records]),
@@ -213,7 +214,7 @@ def _write_correlations(path: Path, entries: list[Entry], correlations: np.ndarr
     write_table(path, {**columns, "r": correlations[:, 0].ravel(), "g": correlations[:, 1].ravel()})
 
 
-def _notes(settings: MorphologySettings, atlas: Atlas) -> list[str]:
+def _notes(settings: MorphologySettings, atlas: GlobalMap) -> list[str]:
     notes = [_SAMPLE_NOTE] if settings.data.path is None else []
     if atlas.has_map and (fitted := len(atlas.model.training_coordinates)) < _AMPLE_FRAMES:
         notes.append(

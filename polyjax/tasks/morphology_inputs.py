@@ -7,17 +7,17 @@ import numpy as np
 
 from polyjax.config import MorphologySettings
 from polyjax.errors import PolyjaxError
-from polyjax.frame import Frame
 from polyjax.io import Trajectory
 from polyjax.io.text import located
 from polyjax.morphology import Lens, MorphologyModel
 from polyjax.morphology.alignment import Similarity
-from polyjax.morphology.catalogue import Entry, read_frame_table, sequence_of
 from polyjax.morphology.fit import FEWEST_FRAMES
+from polyjax.morphology.frames import Entry, read_frame_table, sequence_of
 from polyjax.morphology.sites import chains_if_any
-from polyjax.progress import track
-from polyjax.tasks.inputs import check_as_trained
-from polyjax.tasks.workspace import Workspace
+from polyjax.results.inputs import check_as_trained
+from polyjax.results.workspace import Workspace
+from polyjax.runtime.progress import track
+from polyjax.system.frame import Frame
 
 
 def earlier_map(workspace: Workspace, n_frames: int) -> MorphologyModel | None:

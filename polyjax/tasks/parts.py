@@ -4,7 +4,7 @@ from pathlib import Path
 
 from polyjax.config import PartSettings
 from polyjax.errors import PolyjaxError, check_range
-from polyjax.tasks.publishing import read_summary
+from polyjax.results.publishing import read_summary
 
 
 def share_of(settings: PartSettings, count: int) -> range:

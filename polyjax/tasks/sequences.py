@@ -12,8 +12,8 @@ from polyjax.md.bursts import burst_features, spread_out
 from polyjax.md.schedule import MAX_STEPS
 from polyjax.md.sequences import all_sequences, count_sequences, longest_block, random_sequences
 from polyjax.report.sequences import write_sequences_report
+from polyjax.results.workspace import REPORT, Workspace, run_in, suggest
 from polyjax.tasks import copolymer_md
-from polyjax.tasks.workspace import REPORT, Workspace, run_in, suggest
 
 NAME = "sequences"
 TABLE, BURSTS = "sequences.csv", "bursts.csv"

@@ -16,10 +16,10 @@ from polyjax.md.continuing import Start, read_start
 from polyjax.md.engine import Thermo
 from polyjax.md.recording import Plan, record
 from polyjax.md.schedule import Stage, frame_steps, thermo_steps
-from polyjax.parallel import shares
-from polyjax.progress import meter
-from polyjax.tasks.publishing import read_summary
-from polyjax.tasks.workspace import Workspace
+from polyjax.results.publishing import read_summary
+from polyjax.results.workspace import Workspace
+from polyjax.runtime.parallel import shares
+from polyjax.runtime.progress import meter
 
 TABLE = "thermo.csv"
 
@@ -77,7 +77,10 @@ def read_starts(settings: SimulationSettings, built_by: Sequence[str]) -> dict[P
         )
     paths = settings.start if isinstance(settings.start, list) else [settings.start]
     files = find_files([str(path) for path in paths])
-    return {file: _last_of(file, settings.topology) for file in files}
+    starts = {file: _last_of(file, settings.topology) for file in files}
+    if settings.new_momenta:
+        return {file: start._replace(momenta=None) for file, start in starts.items()}
+    return starts
 
 
 def _last_of(file: Path, topology: str | None) -> Start:
@@ -94,7 +97,8 @@ def announce_starts(
 ) -> list[str]:
     """Say what the run has to choose for itself, since a start does not record it."""
     notes, is_given = [], settings.T_start is not None or settings.schedule is not None
-    if at_rest := [path for path, start in starts.items() if start.momenta is None]:
+    at_rest = [path for path, start in starts.items() if start.momenta is None]
+    if at_rest and not settings.new_momenta:
         notes.append(f"No velocities were read from {_some(at_rest)}, so new ones are drawn.")
     unknown = [path for path, start in starts.items() if start.temperature is None]
     if unknown and not is_given:

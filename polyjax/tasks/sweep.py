@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from polyjax.config import flatten
-from polyjax.disk import atomic, file_checksum
 from polyjax.io.tables import write_table
 from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs, draw_thermo_jobs
+from polyjax.results.publishing import read_summary, set_aside
+from polyjax.runtime.disk import atomic, file_checksum
 from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, morphology, simulating
-from polyjax.tasks.publishing import read_summary, set_aside
 
 _TABLE, _PLOT, _RECORD = "sweep.csv", "sweep.png", ".sweep-checksums.json"
 

@@ -2,16 +2,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from polyjax.crystal.findings import findings
+from polyjax.crystal.counts import FrameCounts, tally
 from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.tally import Tally, tally
+from polyjax.crystal.summary import findings
 from tests import reference
 
 
 def kinetics(counts, survivors=None, n_beads=1000):
     counts = np.array(counts)
     frames = len(counts)
-    tallies = Tally(
+    frame_counts = FrameCounts(
         shared=counts[:, None, None] * np.ones((4, 4), int),
         survivors=np.array(counts if survivors is None else survivors)[:, None] * np.ones(4, int),
         compactness=np.zeros((frames, 4)),
@@ -19,7 +19,7 @@ def kinetics(counts, survivors=None, n_beads=1000):
         member_fractions=counts[:, None] / n_beads + np.array([-0.01, 0.01]),
         core_counts=np.column_stack([counts, n_beads - counts]),
     )
-    return Kinetics(100 * np.arange(frames), np.ones(frames), None, tallies, n_beads)
+    return Kinetics(100 * np.arange(frames), np.ones(frames), None, frame_counts, n_beads)
 
 
 def test_growth_and_survival_follow_the_papers_formulas():

@@ -7,11 +7,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from polyjax import neighbor_list
-from polyjax.chains import Chains
 from polyjax.crystal import Tracker, find_domains
 from polyjax.crystal.linking import LIKE_DIRECTION
 from polyjax.crystal.segments import find_segments
-from polyjax.descriptors.packing import packing
+from polyjax.descriptors.correlation import pair_correlation
+from polyjax.system.chains import Chains
 from tests.systems import TILTED, chain_frame, rods, walks
 
 
@@ -60,7 +60,9 @@ def test_components_equal_those_of_a_pair_list():
 
 
 def test_the_link_distance_closes_the_first_shell():
-    assert 1.0 < packing(rods(), 0.5).link_distance < 1.27  # the chains stand 0.9 and 1.27 apart
+    assert (
+        1.0 < pair_correlation(rods(), 0.5).link_distance < 1.27
+    )  # the chains stand 0.9 and 1.27 apart
     assert find_domains(rods(), 1).sizes.tolist() == [3000]
 
 

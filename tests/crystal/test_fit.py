@@ -7,9 +7,9 @@ import pytest
 from benchmarks.systems import replica
 from polyjax import Frame, PolyjaxError, fit_crystal, read
 from polyjax.crystal import PAPER, ROBUST, Probe
-from polyjax.crystal.series import Ends, Series
-from polyjax.crystal.survey import survey
-from polyjax.progress import NO_CHECKPOINTS
+from polyjax.crystal.frames import ChainFrames, FirstAndLast
+from polyjax.crystal.sampling import survey
+from polyjax.runtime.progress import NO_CHECKPOINTS
 from tests.systems import chain_frame, f1_score, rods, walks
 
 BRIEF_PAPER = replace(
@@ -54,7 +54,7 @@ def test_labels_ignore_translation_and_wrapping(sample, sample_model):
 
 def test_a_melting_run_trains_on_frames_with_both_phases(sample):
     melting = sample[::-1]
-    series = Series.prepare(Ends.of(melting), Probe.for_frame(melting[0]))
+    series = ChainFrames.prepare(FirstAndLast.of(melting), Probe.for_frame(melting[0]))
     found = survey(series, PAPER, 0, NO_CHECKPOINTS)
     assert all(found.phases) and found.frames[0] < 10
 
@@ -63,7 +63,10 @@ def test_a_crystal_between_the_sampled_frames_is_found(sample):
     frames = [sample[0]] * 20
     frames[1] = sample[-1]
     found = survey(
-        Series.prepare(Ends.of(frames), Probe.for_frame(frames[0])), ROBUST, 0, NO_CHECKPOINTS
+        ChainFrames.prepare(FirstAndLast.of(frames), Probe.for_frame(frames[0])),
+        ROBUST,
+        0,
+        NO_CHECKPOINTS,
     )
     assert found.phases.crystal and 1 in found.frames
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import sph_harm_y
 
 from polyjax import Frame, neighbor_list
+from polyjax.descriptors.correlation import pair_correlation
 from polyjax.descriptors.local_order import local_order
-from polyjax.descriptors.packing import packing
 from tests.systems import TILTED, chain_frame, walks
 
 FRAME = chain_frame(walks(30, 20, TILTED), TILTED, 20)
@@ -49,6 +49,6 @@ def test_an_fcc_lattice_has_its_textbook_values():
 
 
 def test_chains_that_ignore_each_other_have_a_flat_correlation():
-    found = packing(chain_frame(walks(1500, 20, 2 * TILTED), 2 * TILTED, 20), 0.5)
+    found = pair_correlation(chain_frame(walks(1500, 20, 2 * TILTED), 2 * TILTED, 20), 0.5)
     np.testing.assert_allclose(found.between_chains[10:], 1, atol=0.08)
     assert found.correlation[9:11].max() > 1.4  # the bonds

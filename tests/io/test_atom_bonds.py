@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from polyjax import PolyjaxError, read
-from polyjax.chains import bond_graph
+from polyjax.system.chains import bond_graph
 
 pytest.importorskip("MDAnalysis")
 

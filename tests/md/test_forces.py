@@ -12,7 +12,7 @@ from polyjax.io.lammps_table import read_angle_table
 from polyjax.md import COPOLYMER, PVA
 from polyjax.md.angles import TabulatedAngle, fitted_angle
 from polyjax.md.forces import Topology, energies, forces
-from polyjax.md.pair_list import Room, build_list
+from polyjax.md.pair_list import NeighborCapacity, build_list
 from tests.systems import TILTED, chain_frame, walks
 
 DATA = Path(__file__).parents[1] / "data"
@@ -27,7 +27,7 @@ def evaluate(frame, field):
         lists = []
         for term, group in zip(field.pairs, topology.groups, strict=True):
             size = len(group.members)
-            room = Room.planned(term.plan, frame.box.heights, term.reach, size)
+            room = NeighborCapacity.planned(term.plan, frame.box.heights, term.reach, size)
             arguments = group.excluded, term.reach, term.plan.width, room.holding(64, 5 * size)
             lists.append(build_list(group.positions(positions), cell, *arguments))
         arguments = field, topology, lists, positions, cell
@@ -114,7 +114,7 @@ def test_rings_in_a_tilted_box_feel_the_gradient_of_the_energy():
 def test_a_list_holds_each_close_pair_once(grid):
     frame = chain_frame(walks(30, 20, TILTED), TILTED, 20)
     fractions = frame.box.fractional(frame.positions) % 1 - 0.5
-    room = Room(grid, 608 if grid == (1, 1, 1) else 64, 1500)
+    room = NeighborCapacity(grid, 608 if grid == (1, 1, 1) else 64, 1500)
     found = jax.jit(build_list, static_argnums=(3, 4, 5))(
         fractions.T, TILTED, np.arange(600)[None], 1.7, 16, room
     )

@@ -16,7 +16,7 @@ from polyjax.md import (
     with_sequence,
 )
 from polyjax.md.engine import Thermo
-from polyjax.md.pair_list import Room
+from polyjax.md.pair_list import NeighborCapacity
 
 DIBLOCK = "B" * 8 + "A" * 12
 HOLD = Schedule.of((0.5, 10**6))
@@ -88,7 +88,7 @@ def test_a_run_depends_neither_on_room_nor_on_chunks_nor_on_its_batch(solution):
 
     stickier = with_sequence(frame, "BB" + "A" * 18)
     cramped = Simulation([stickier, frame], COPOLYMER, Langevin(), 0.5, [8, 7])
-    cramped.rooms = too_small = cramped.rooms[0], Room(cramped.rooms[1].grid, 16, 2000)
+    cramped.rooms = too_small = cramped.rooms[0], NeighborCapacity(cramped.rooms[1].grid, 16, 2000)
     for step in (1, 130, 300):
         cramped.run(HOLD, step)
     assert cramped.rooms != too_small

@@ -6,7 +6,7 @@ import scipy.spatial
 
 from polyjax import Frame, PolyjaxError
 from polyjax.morphology.alignment import procrustes
-from polyjax.morphology.catalogue import Entry, find_trajectories, read_frame_table, sequence_of
+from polyjax.morphology.frames import Entry, find_trajectories, read_frame_table, sequence_of
 from polyjax.morphology.measures import RADII, chain_shapes, classical_measures, pair_correlation
 from polyjax.morphology.periphery import periphery
 from polyjax.morphology.surface import surface_measures

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from polyjax.arguments import quote_paths
-from polyjax.interrupts import interruptible
+from polyjax.runtime.interrupts import interruptible
 from polyjax.tasks import sequences
+from polyjax.tasks.arguments import quote_paths
 from tests.results import summary
 
 

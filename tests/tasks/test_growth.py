@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from polyjax import Frame, PolyjaxError, load_model, read, store
+from polyjax import Frame, PolyjaxError, load_model, read
 from polyjax.config import CrystalDataSettings, CrystalSettings
 from polyjax.io.annotated import open_annotated, read_columns
-from polyjax.tasks.identity import Command, frame_checksum
-from polyjax.tasks.streaming import Analysed, stream
-from polyjax.tasks.workspace import run_in
+from polyjax.results.identity import Command, frame_checksum
+from polyjax.results.streaming import Analysed, stream
+from polyjax.results.workspace import run_in
+from polyjax.runtime import store
 from tests.results import rows, summary
 
 MODEL = Path(__file__).parents[1] / "data" / "crystal_model_v1"

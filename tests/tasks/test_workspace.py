@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, store
+from polyjax import PolyjaxError
 from polyjax.config import RunSettings
-from polyjax.tasks.workspace import run_in
+from polyjax.results.workspace import run_in
+from polyjax.runtime import store
 
 NAMES = ("table.csv", "report.html", "model")
 

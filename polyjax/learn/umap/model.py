@@ -12,7 +12,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.learn.umap.graph import fuzzy_graph
 from polyjax.learn.umap.layout import optimise_layout, similarity_curve, spectral_start
 from polyjax.learn.umap.nearest import nearest
-from polyjax.xla import wide_jit
+from polyjax.runtime.xla import wide_jit
 
 _Matrix = Array | np.ndarray
 

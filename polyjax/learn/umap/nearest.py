@@ -5,7 +5,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.device import by_device
-from polyjax.xla import take
+from polyjax.runtime.xla import take
 
 _GROUP = 16
 _SPARE = 2  # for ties that rounding in the matrix product breaks the wrong way

@@ -1,0 +1,1 @@
+"""From a trajectory to a result, in one call for each method."""

@@ -1,0 +1,78 @@
+"""How the chains pack: g(r), and the distance within which two stems are neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.ndimage import gaussian_filter1d
+
+from polyjax.device import mean_neighbors
+from polyjax.neighbors import neighbor_list
+from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
+
+_REACH, _BINS = 8, 80  # in bonds
+_ENOUGH_PAIRS = 2 * 10**6
+_OWN_STEM = 3 * _REACH  # beads further along a chain than this have turned back, if they are near
+_SMOOTHING = 2.5  # bins: merges the spikes of a perfect lattice into shells
+_USUAL_LINK = 3.5  # bonds, where g(r) has no first shell to show
+
+
+class PairCorrelation(NamedTuple):
+    radii: Float[np.ndarray, " bins"]
+    correlation: Float[np.ndarray, " bins"]
+    """g(r) of all backbone beads."""
+    between_chains: Float[np.ndarray, " bins"]
+    """g(r) without each bead's own stretch of chain."""
+
+    @property
+    def link_distance(self) -> float:
+        """The first minimum between chains, which closes the first shell of neighbours."""
+        smooth = gaussian_filter1d(self.between_chains, _SMOOTHING, mode="nearest")
+        rising = np.diff(smooth) > 0
+        peaks = np.flatnonzero(~rising & (smooth[:-1] > 0.6 * smooth.max()))
+        troughs = np.flatnonzero(rising[peaks[0] :]) + peaks[0] if len(peaks) else peaks
+        if len(troughs) == 0:
+            return float(f"{self.radii[-1] * _USUAL_LINK / _REACH:.3g}")
+        return float(f"{self.radii[troughs[0]]:.3g}")
+
+
+class NearbyStems(NamedTuple):
+    """The close pairs among a sample of the backbone's sites."""
+
+    slots: Int[np.ndarray, " sample"]
+    """A large frame is thinned at random, which leaves all means over pairs as they are."""
+    i: Int[np.ndarray, " pairs"]
+    j: Int[np.ndarray, " pairs"]
+    distances: Float[np.ndarray, " pairs"]
+    is_other_stem: Bool[np.ndarray, " pairs"]
+
+
+def nearby_stems(frame: Frame, bond_length: float, chains: Chains) -> NearbyStems:
+    reach, n_beads = _REACH * bond_length, len(chains.rows)
+    all_pairs = n_beads * mean_neighbors(n_beads, frame.box.matrix, reach)
+    size = int(n_beads * min(np.sqrt(_ENOUGH_PAIRS / all_pairs), 1))
+    slots = np.sort(np.random.default_rng(0).choice(n_beads, max(size, 2), replace=False))
+    sample = Frame.from_arrays(frame.centred_on(chains).positions[chains.rows[slots]], frame.box)
+    i, j, displacement = map(np.asarray, neighbor_list(sample, reach))
+
+    strand, apart = chains.strand_of[slots], np.abs(slots[i] - slots[j])
+    around = np.where(chains.closed, chains.lengths, 2 * n_beads)[strand[i]] - apart
+    is_other = (strand[i] != strand[j]) | (np.minimum(apart, around) > _OWN_STEM)
+    distances = np.sqrt(np.einsum("ij,ij->i", displacement, displacement))
+    return NearbyStems(slots, i, j, distances, is_other)
+
+
+def pair_correlation(
+    frame: Frame, bond_length: float, chains: Chains | None = None
+) -> PairCorrelation:
+    pairs, reach = nearby_stems(frame, bond_length, chains or frame.chains), _REACH * bond_length
+    bins, edges = (pairs.distances * (_BINS / reach)).astype(int), np.linspace(0, reach, _BINS + 1)
+    ideal = len(pairs.slots) ** 2 / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
+    return PairCorrelation(
+        (edges[1:] + edges[:-1]) / 2,
+        *(
+            np.bincount(each, minlength=_BINS)[:_BINS] / ideal
+            for each in (bins, bins[pairs.is_other_stem])
+        ),
+    )

@@ -1,0 +1,133 @@
+"""What identifies frames: to find them in users' tables, and to tell which form trajectories."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from polyjax.errors import PolyjaxError
+from polyjax.io.tables import number_in, read_rows
+from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
+
+
+class Entry(NamedTuple):
+    """One frame."""
+
+    file: str
+    step: int
+    n_particles: int
+    sequence: str
+    """Empty unless all chains have the same."""
+
+
+def sequence_of(frame: Frame, chains: Chains | None) -> str:
+    """The sequence that all chains share, read in either direction."""
+    names = frame.monomers
+    if chains is None or names is None or np.ptp(chains.lengths):
+        return ""
+    table = names[chains.rows].reshape(len(chains), -1)
+    if not ((table == table[0]).all(axis=1) | (table == table[0, ::-1]).all(axis=1)).all():
+        return ""
+    return ("" if max(map(len, table[0])) == 1 else "-").join(table[0])
+
+
+def read_frame_table(
+    path: Path, entries: Sequence[Entry], needed: Sequence[str]
+) -> dict[int, dict]:
+    """The rows of a CSV file that name one of the frames, by the frame's index.
+
+    A row names its frame by `file` and `step`, by either, or else by `sequence`. A file or a
+    sequence alone stands for its last frame. Z0 and Z1 come as numbers.
+    """
+    rows = read_rows(path)
+    header = [name.lower() for name in rows[0][1]]
+    if len(header) == 3 and set(header[0]) <= {"a", "b"}:  # as the authors publish their map
+        header = ["sequence", "z0", "z1"]
+    else:
+        del rows[0]
+    keys: list[str] = [key for key in ("file", "step") if key in header] or ["sequence"]
+    if not {*keys, *needed} <= {*header}:
+        raise PolyjaxError(
+            f"{path} has the header {','.join(header)[:100]!r}.",
+            f"It needs {' and '.join(needed)}, and file, step or sequence to say which frame a "
+            "row means.",
+        )
+
+    frames_by_key: dict[tuple, list[int]] = {}
+    for index, entry in enumerate(entries):
+        frames_by_key.setdefault(_key(entry._asdict(), keys), []).append(index)
+    matches = {}
+    for line, cells in rows:
+        row: dict = dict(zip(header, cells, strict=True))
+        row |= {
+            name: number_in(path, line, row[name])
+            for name in {*keys, *needed} & {"step", "z0", "z1"}
+        }
+        if "name" in needed:
+            row["name"] = " ".join(row["name"].split())
+            if not row["name"]:
+                continue
+        found = frames_by_key.get(_key(row, keys), [])
+        if "file" in keys:
+            found = [index for index in found if _same_file(entries[index].file, row["file"])]
+        if not found and "name" in needed:  # or its neighbours on the map would take another's name
+            raise PolyjaxError(
+                f"{path}: line {line} fits none of the frames.", "Correct or remove that landmark."
+            )
+        if keys != ["sequence"] and len({entries[index].file for index in found}) > 1:
+            raise PolyjaxError(
+                f"{path}: line {line} fits frames of several files.", "Name its file and folder."
+            )
+        if found:
+            matches[found[-1]] = row
+    return matches
+
+
+def _same_file(one: str, other: str) -> bool:
+    """Whether the folders agree, as far as both paths give them."""
+    ends = (reversed([part for part in Path(path).parts if part != ".."]) for path in (one, other))
+    return all(a == b for a, b in zip(*ends, strict=False))
+
+
+def _key(row: dict, keys: list[str]) -> tuple:
+    sequence = row.get("sequence", "").upper()
+    forms = {
+        "file": Path(row.get("file", "")).name,
+        "step": row.get("step"),
+        "sequence": min(sequence, sequence[::-1]),
+    }
+    return tuple(forms[key] for key in keys)
+
+
+def find_trajectories(entries: Sequence[Entry], declared: bool | None = None) -> list[range]:
+    """Runs of consecutive frames of one system at rising steps.
+
+    Steps that rise by 1 are taken for an index into unrelated snapshots, unless `declared`.
+    """
+
+    def continues(before: Entry, entry: Entry) -> bool:
+        same_system = (before.n_particles, before.sequence) == (entry.n_particles, entry.sequence)
+        return same_system and entry.step > before.step
+
+    breaks = [
+        index
+        for index in range(1, len(entries))
+        if not continues(entries[index - 1], entries[index])
+    ]
+    runs = [
+        range(start, stop)
+        for start, stop in pairwise([0, *breaks, len(entries)])
+        if stop - start > 1
+    ]
+    if declared is not None:
+        return runs if declared else []
+    # Final snapshots of different runs, a file each, can rise by chance, but not for long.
+    return [
+        run
+        for run in runs
+        if entries[run[-1]].step - entries[run[0]].step >= len(run)
+        and (entries[run[0]].file == entries[run[1]].file or len(run) >= min(len(entries), 5))
+    ]

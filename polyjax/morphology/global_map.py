@@ -1,0 +1,140 @@
+"""A set of frames on the map, and what can be said of them together."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from polyjax.morphology.alignment import ARCHETYPES, POOR_DISPARITY, procrustes
+from polyjax.morphology.fit import FEWEST_FRAMES
+from polyjax.morphology.frames import Entry
+from polyjax.morphology.model import NOVELTY_LIMIT, MorphologyModel
+from polyjax.morphology.periphery import Periphery, periphery
+
+_PerFrame = Float[np.ndarray, " frames"]
+
+
+@dataclass(frozen=True, eq=False)
+class GlobalMap:
+    model: MorphologyModel
+    entries: list[Entry]
+    coordinates: Float[np.ndarray, "frames 2"]
+    novelty: _PerFrame
+    measures: dict[str, _PerFrame]
+    trajectories: list[range]
+    alpha: float | None = None
+    disparity: float | None = None
+
+    @property
+    def has_map(self) -> bool:
+        return self.model.global_map is not None
+
+    @property
+    def outside(self) -> Bool[np.ndarray, " frames"]:
+        return self.novelty > NOVELTY_LIMIT
+
+    @cached_property
+    def periphery(self) -> Periphery | None:
+        return periphery(self.coordinates, self.alpha) if self.has_map else None
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        """By the nearest landmark. A frame outside what the map has seen gets none."""
+        pairs = zip(self.coordinates, self.outside, strict=True)
+        return [None if outside else self.model.name_at(point) for point, outside in pairs]
+
+    def aligned(self, targets: dict[int, tuple[float, float]], is_published: bool) -> "GlobalMap":
+        """Moved onto another map, given that map's coordinates for some of the frames."""
+        move, disparity = procrustes(
+            self.coordinates[list(targets)], np.array(list(targets.values()))
+        )
+        landmarks = [
+            _landmark(name, move(np.array([place]))[0]) for name, *place in self.model.landmarks
+        ]
+        if is_published and disparity <= POOR_DISPARITY:
+            landmarks = list(ARCHETYPES)
+        model = replace(self.model, alignment=self.model.alignment.then(move), landmarks=landmarks)
+        return replace(self, model=model, coordinates=move(self.coordinates), disparity=disparity)
+
+    def named(self, names: dict[int, str]) -> "GlobalMap":
+        """With these frames as its landmarks."""
+        landmarks = [_landmark(name, self.coordinates[frame]) for frame, name in names.items()]
+        return replace(self, model=replace(self.model, landmarks=landmarks))
+
+    def table(self) -> dict[str, Any]:
+        """The columns of morphology.csv."""
+        columns: dict[str, Any] = {
+            "file": [entry.file for entry in self.entries],
+            "step": [entry.step for entry in self.entries],
+            "Z0": self.coordinates[:, 0],
+            "Z1": self.coordinates[:, 1],
+            "novelty": self.novelty,
+            "outside": self.outside.astype(int),
+            "periphery": [None] * len(self.entries)
+            if self.periphery is None
+            else self.periphery.on_it.astype(int),
+            "sequence": [entry.sequence for entry in self.entries],
+        }
+        return columns | ({"archetype": self.names} if self.model.landmarks else {}) | self.measures
+
+    def findings(self) -> dict[str, Any]:
+        return {
+            "answer": self._answer(),
+            "global_map": self.has_map,
+            "frames": len(self.entries),
+            "frames_outside": int(self.outside.sum()),
+            "mean_neighbors": float(self.measures["neighbors"].mean()),
+            "trajectories": len(self.trajectories),
+            "periphery_area": self.periphery and self.periphery.area,
+            "periphery_alpha": self.periphery and self.periphery.alpha,
+            "disparity": self.disparity,
+            "archetypes": dict(Counter(filter(None, self.names)).most_common()),
+        }
+
+    def _answer(self) -> str:
+        count, outside = len(self.entries), int(self.outside.sum())
+        if not self.has_map and self.model.training["frames"] >= FEWEST_FRAMES:
+            return (
+                f"Only the local environments are mapped: fewer than {FEWEST_FRAMES} of the "
+                "training frames differ. Check that they are not copies, and that r_cut is long "
+                f"enough: a site has {self.measures['neighbors'].mean():.2g} neighbours on "
+                "average."
+            )
+        if not self.has_map:
+            return (
+                "Only the local environments are mapped: a global map needs at least "
+                f"{FEWEST_FRAMES} different frames, and this model was fitted on "
+                f"{self.model.training['frames']}. Fit on more frames, or place these on a stored "
+                "map with model=."
+            )
+        common = Counter(filter(None, self.names)).most_common(3)
+        if count == 1:
+            z0, z1 = self.coordinates[0]
+            nearest = f", nearest to {common[0][0]}" if common else ""
+            side = "outside" if outside else "within"
+            place = f"Z = ({z0:.2f}, {z1:.2f}){nearest}"
+            return f"The frame lies at {place}, {side} what the map has seen."
+        kinds = (
+            ", most often near " + ", ".join(f"{name} ({n})" for name, n in common)
+            if common
+            else ""
+        )
+        strays = (
+            f"; {outside:,} of them lie{'s' * (outside == 1)} outside what it has seen"
+            if outside
+            else ""
+        )
+        runs = len(self.trajectories)
+        origin = (
+            f" from {runs:,} trajector{'y' if runs == 1 else 'ies'}"
+            if sum(map(len, self.trajectories)) == count
+            else ""
+        )
+        return f"{count:,} frames{origin} are placed on the map{kinds}{strays}."
+
+
+def _landmark(name: str, place: Float[np.ndarray, "2"]) -> tuple[str, float, float]:
+    return name, float(place[0]), float(place[1])

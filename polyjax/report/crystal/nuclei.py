@@ -1,0 +1,120 @@
+"""The report's sections on domains, and on how the chains pack."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from polyjax.crystal import Domains
+from polyjax.crystal.domains import DomainRule
+from polyjax.crystal.nuclei import EVENTS, Nuclei
+from polyjax.crystal.segments import Segment
+from polyjax.descriptors import Descriptor
+from polyjax.descriptors.correlation import PairCorrelation
+from polyjax.report.crystal.curves import time_axis
+from polyjax.report.crystal.pictures import Snapshot, boxes
+from polyjax.report.page import FAINT, INK, Section, Table, panels
+
+_DOMAIN_COLORS = ("#0b5fa5", "#e69f00", "#009e73", "#d1495b", "#8e6bbf", "#56b4e9", "#8c564b")
+_OTHER_DOMAINS = "#5f6b78"
+_SEGMENT_COLORS = {
+    Segment.STEM: "#0b5fa5",
+    Segment.LOOP: "#e69f00",
+    Segment.TIE: "#d1495b",
+    Segment.TAIL: "#9cc3a8",
+    Segment.FREE: "#dde2e7",
+}
+
+
+def nuclei_sections(
+    nuclei: Nuclei, domains: Domains, snapshot: Snapshot, featured: int, rule: DomainRule
+) -> Iterator[Section]:
+    if not nuclei.counts[featured]:
+        return
+    colors = dict(zip(nuclei.sizes[featured], _DOMAIN_COLORS, strict=False))
+    table = domains.table()
+    rows = [
+        [
+            name,
+            f"{table['beads'][row]:,}",
+            "({:.2f}, {:.2f}, {:.2f})".format(*domains.directors[row].round(2) + 0),
+            f"{table['nematic_order'][row]:.2f}",
+            f"{table['stems'][row]:,}",
+            f"{table['mean_stem'][row]:.1f}" if table["stems"][row] else "",
+        ]
+        for row, name in enumerate(colors)
+    ]
+    others = [_OTHER_DOMAINS] * (len(domains.sizes) - len(colors))
+    yield Section(
+        "Domains",
+        f"The largest at step {snapshot.step:,}, coloured by size: blue, orange, green, red and "
+        f"so on. domains.csv has all {len(domains.sizes):,}. A domain is at least {rule.smallest} "
+        f"ae beads, linked where they lie within {rule.link_distance:g} and point the same way, "
+        "also across the faces of the box.",
+        boxes([snapshot], by_domain=[*colors.values(), *others]),
+        Table(["domain", "beads", "director", "nematic order", "stems", "mean stem (beads)"], rows),
+    )
+    if len(nuclei.steps) > 1:
+        totals = ", ".join(
+            f"{kind}s {n:,}" for kind, n in zip(EVENTS, nuclei.events.sum(0), strict=True)
+        )
+        yield Section(
+            "Nuclei over time",
+            "Left: each domain is followed by the beads that it keeps; a dashed line marks the "
+            f"birth of the largest. Over the run: {totals}. Right: stems lie in a domain, loops "
+            "fold back into it, ties lead on to another, tails end a chain, and free chains have "
+            "no stem.",
+            _over_time(nuclei, colors),
+        )
+
+
+def _over_time(nuclei: Nuclei, colors: dict[int, str]) -> Figure:
+    figure, (sizes, shares) = panels(1, 2, 3.8, sharex=True)
+    times = time_axis(sizes, nuclei.steps)
+    tracks: dict[int, list[tuple[int, int]]] = {}
+    for time, frame in zip(times, nuclei.sizes, strict=True):
+        for name, size in frame.items():
+            tracks.setdefault(name, []).append((time, size))
+    for name in {*colors, *sorted(tracks, key=lambda name: len(tracks[name]))[-200:]}:
+        style = {"color": colors[name], "zorder": 3} if name in colors else {"color": FAINT}
+        sizes.plot(*np.transpose(tracks[name]), ".-", lw=1.2, **style)
+    largest = np.where(nuclei.largest > 0, nuclei.largest, np.nan)
+    sizes.plot(times, largest, color=INK, lw=4, alpha=0.18, label="the largest")
+    if nuclei.onset is not None:
+        sizes.axvline(times[nuclei.onset], color=INK, lw=0.8, ls="--")
+    sizes.set(ylabel="domain size (beads)", yscale="log")
+    sizes.yaxis.set_major_formatter("{x:g}")
+    sizes.legend(loc="lower right")
+
+    percent = 100 * nuclei.segment_beads / nuclei.segment_beads.sum(axis=1, keepdims=True)
+    shares.stackplot(
+        time_axis(shares, nuclei.steps),
+        percent.T[list(_SEGMENT_COLORS)],
+        colors=list(_SEGMENT_COLORS.values()),
+        labels=[kind.name.lower() for kind in _SEGMENT_COLORS],
+    )
+    shares.set(ylabel="beads (%)", ylim=(0, 100))
+    shares.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
+    return figure
+
+
+def packing_section(
+    packed: PairCorrelation, descriptor: Descriptor, rule: DomainRule, unit: str | None
+) -> Section:
+    figure, (axes,) = panels(1, 1, 3.0)
+    for shell, edge in enumerate(descriptor.edges[:-1]):
+        axes.axvspan(edge, edge + descriptor.dr, color=FAINT, alpha=0.15 + 0.2 * (shell % 2), lw=0)
+    axes.plot(packed.radii, packed.correlation, color=INK, lw=1, label="all beads")
+    axes.plot(packed.radii, packed.between_chains, color=_DOMAIN_COLORS[0], label="between chains")
+    axes.axvline(
+        rule.link_distance, color=_DOMAIN_COLORS[0], ls="--", lw=0.8, label="link distance"
+    )
+    top = 2 * max(packed.between_chains.max(), np.median(packed.correlation), 1)
+    axes.set(xlabel=f"r ({unit or 'length unit'})", ylabel="g(r)", xlim=(0, None), ylim=(0, top))
+    axes.legend(loc="upper right")
+    return Section(
+        "Pair correlation",
+        "g(r) of the backbone in the last frame; the peaks of bonded beads may be cut off. The "
+        "grey bands are the fingerprint's shells.",
+        figure,
+    )

@@ -1,0 +1,1 @@
+"""Results, and the folders that they are written to and resumed in."""

@@ -1,0 +1,1 @@
+"""Running on devices, and keeping work safe: nothing here knows of polymers."""

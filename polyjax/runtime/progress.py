@@ -1,0 +1,102 @@
+"""Progress bars and checkpoints for long stages."""
+
+import logging
+import sys
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from polyjax.runtime.disk import atomic
+
+_Item = TypeVar("_Item")
+
+
+def track(
+    items: Iterable[_Item], label: str, total: int | None = None, done: int = 0
+) -> Iterable[_Item]:
+    """Show a bar while iterating, if the `polyjax` logger is set to INFO."""
+    layout = "{n_fmt}/{total_fmt} [{elapsed}, {remaining} left]"
+    return _bar(label, layout, iterable=items, total=total, initial=done)
+
+
+def meter(label: str, unit: str, total: int) -> tqdm:
+    """A bar with a rate, to be moved with `update`."""
+    layout = "{percentage:3.0f}% [{elapsed}, {remaining} left, {rate_noinv_fmt}]"
+    return _bar(label, layout, total=total, unit=f" {unit}", unit_scale=True)
+
+
+def skip(bar: tqdm, done: int) -> None:
+    """Move a bar past the work of an earlier attempt, which must not count towards its rate."""
+    if not bar.disable:
+        bar.n = bar.last_print_n = bar.n + done
+        bar.initial += done
+
+
+def _bar(label: str, layout: str, **options: Any) -> tqdm:
+    return tqdm(
+        desc=label,
+        disable=not logging.getLogger("polyjax").isEnabledFor(logging.INFO),
+        mininterval=0.2 if sys.stderr.isatty() else 10,  # keeps a batch job's log short
+        bar_format="{desc:<22} {bar:24} " + layout,
+        **options,
+    )
+
+
+def is_whole_archive(path: Path) -> bool:
+    """Whether an `.npz` file is there, and matches the checksums that it carries."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except Exception:  # zipfile raises many kinds, by where the damage lies
+        return False
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """Keeps the results of steps in a folder, so that a second attempt can skip them.
+
+    A step whose file is damaged is computed again.
+    """
+
+    folder: Path | None = None
+    on_use: Callable[[str], None] = lambda _: None
+    """Is told the name of each file before it is written or read."""
+
+    def has(self, name: str) -> bool:
+        return self.folder is not None and is_whole_archive(self.folder / f"{name}.npz")
+
+    def remember(self, name: str, compute: Callable[[], Sequence[ArrayLike]]) -> list[np.ndarray]:
+        if self.folder is None:
+            return [np.asarray(array) for array in compute()]
+        path = self.folder / f"{name}.npz"
+        self.on_use(path.name)
+        if not self.has(name):
+            with atomic(path) as draft:
+                np.savez(draft, *compute())
+        with np.load(path) as arrays:
+            return list(arrays.values())
+
+    def fix(self, name: str, number: int) -> int:
+        """The number as the first attempt had it, though the devices may have changed since."""
+        return int(self.remember(name, lambda: [number])[0])
+
+    def remember_each(
+        self,
+        name: str,
+        indices: Sequence[int],
+        compute: Callable[[list[int]], Iterator[Sequence[ArrayLike]]],
+        label: str,
+    ) -> Iterator[list[np.ndarray]]:
+        """A result per index, under a progress bar. `compute` yields the missing ones in order."""
+        missing = compute([index for index in indices if not self.has(f"{name}-{index}")])
+        for index in track(indices, label):
+            yield self.remember(f"{name}-{index}", lambda: next(missing))
+
+
+NO_CHECKPOINTS = Checkpoints()

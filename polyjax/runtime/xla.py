@@ -1,0 +1,118 @@
+"""The idioms that make XLA compile fast code, each in one place."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
+from typing import ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.custom_batching import custom_vmap
+from jaxtyping import Array, Bool, Int, Shaped
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Values = TypeVar("_Values")
+
+
+def in_float32(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Keeps a host function in float32 for users who have switched JAX to 64 bits."""
+
+    @wraps(function)
+    def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with jax.enable_x64(False):
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def wide_jit(
+    *static: str, threads: bool = True
+) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
+    """`jax.jit`, for outermost calls only, with AVX-512 allowed: 1.5x on a CPU that has it.
+
+    Work in small steps is better off without `threads` on a CPU: they would only add CPU time.
+    """
+    # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
+    unwanted = "small-while-loop-hoisting" if threads else "cpu-parallel-task-assigner"
+    options = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": unwanted}
+    return lambda function: in_float32(
+        jax.jit(function, static_argnames=static, compiler_options=options)
+    )
+
+
+def fusion_barrier(
+    values: _Values, use: Callable[[_Values], _Result], otherwise: _Result | None = None
+) -> _Result:
+    """`use(values)`, with the values computed once and not again inside each of its loops.
+
+    A branch is the one barrier to fusion that XLA keeps on a CPU. The other branch, which gives
+    `otherwise` or zeros, is never taken.
+    """
+    if jax.default_backend() != "cpu":  # elsewhere it would only make the device wait for the host
+        return use(values)
+    first = lax.stop_gradient(jax.tree.leaves(values)[0].ravel()[0])
+    if otherwise is None:
+        otherwise = jax.tree.map(jnp.zeros_like, jax.eval_shape(use, values))
+    return lax.cond(_opaque_true(first), use, lambda _: otherwise, values)
+
+
+@custom_vmap
+def _opaque_true(value: Shaped[Array, ""]) -> Bool[Array, ""]:
+    return lax.population_count(value.astype(jnp.int32)) <= 32
+
+
+@_opaque_true.def_vmap
+def _one_for_the_batch(size: int, is_batched: list[bool], values: Array) -> tuple[Array, bool]:
+    """A branch on a batched condition would become a selection, which is no barrier."""
+    return _opaque_true(values.ravel()[0]), False
+
+
+@custom_vmap
+def take(values: Array, rows: Int[Array, "..."]) -> Array:
+    """`values[rows]` for rows that are in range, without checks that would cost half the time."""
+    return values.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+@take.def_vmap
+def _take_from_batch(
+    size: int, is_batched: list[bool], values: Array, rows: Array
+) -> tuple[Array, bool]:
+    """As one flat gather: a batched one builds a second index, and does not vectorise."""
+    if not is_batched[0]:
+        return take(values, rows), True
+    rows = rows if is_batched[1] else rows[None]
+    offsets = values.shape[1] * lax.broadcasted_iota(rows.dtype, (size, *rows.shape[1:]), 0)
+    return take(values.reshape(-1, *values.shape[2:]), rows + offsets), True
+
+
+def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*rows"]]:
+    """Sums along the last axis, as one vectorised loop that is fused with what makes the terms.
+
+    XLA does that for a reduction of several operands, and only in integers.
+    """
+    operands = [*terms, terms[0]][: max(len(terms), 2)]
+    sums = lax.reduce(
+        operands,
+        [np.int32(0)] * len(operands),
+        lambda left, right: [a + b for a, b in zip(left, right, strict=True)],
+        dimensions=(terms[0].ndim - 1,),
+    )
+    return list(sums[: len(terms)])
+
+
+def map_rows(
+    function: Callable[[Array], _Result], rows: Shaped[Array, "rows ..."], batch: int
+) -> _Result:
+    """`function(rows)`, a batch at a time. The last batch overlaps, so nothing is copied to pad."""
+    batch = min(batch, len(rows))
+
+    def fill(number: Int[Array, ""], results: _Result) -> _Result:
+        part = function(lax.dynamic_slice_in_dim(rows, number * batch, batch))
+        put = partial(lax.dynamic_update_slice_in_dim, start_index=number * batch, axis=0)
+        return jax.tree.map(put, results, part)
+
+    shapes = jax.eval_shape(function, rows[:batch])
+    empty = jax.tree.map(lambda each: jnp.zeros((len(rows), *each.shape[1:]), each.dtype), shapes)
+    return lax.fori_loop(0, -(-len(rows) // batch), fill, empty)
