@@ -5,6 +5,10 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+output: null # the result folder; without it, outputs/DATE/TIME
+overwrite: false # replace the results that are there
+seed: 0 # of all randomness
+
 hydra:
   output_subdir: null
   job:

@@ -1,31 +1,31 @@
-"""Every setting of every experiment, as plain dataclasses. None means: choose from the data."""
+"""The types of all settings. Their values and meanings stand in `configs/`.
 
+None means that a setting was not given, so that a stored model, a start or the data decide.
+"""
+
+import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from polyjax.crystal import ROBUST, Method
-from polyjax.crystal.domains import SMALLEST_DOMAIN
-from polyjax.md import Langevin, NoseHoover
-from polyjax.md.bursts import BURST_STEPS
-from polyjax.md.simulation import DEFAULT_DT
-from polyjax.morphology.fit import TRAINING_SITES
+from polyjax.defaults import defaults
+
+_CRYSTAL, _MORPHOLOGY, _SIMULATION, _COPOLYMER, _SEQUENCES = (
+    defaults(f"experiment/{name}")
+    for name in ("crystal_ae", "morphology", "simulation", "copolymer_md", "sequences")
+)
 
 
 @dataclass
 class DataSettings:
     path: Any = None
-    """A file, a glob or a list of them; by default a sample."""
     topology: str | None = None
     frames: str | None = None
-    """start:stop:step, as a Python slice."""
     types: Any = None
-    """A type or a list of them: only these beads are read."""
     molecules: Any = None
-    """The same for molecule numbers, and ranges such as 1-20."""
     runs: str | None = None
-    """joined: the files are stages of one run, in the order given. separate: each is a run."""
     periodic: Any = None
-    """Three booleans, for formats that do not record open sides."""
 
 
 @dataclass
@@ -38,15 +38,19 @@ class RunSettings:
 @dataclass
 class PartSettings(RunSettings):
     parts: int | None = None
-    """The jobs that the work is split over."""
     part: int | None = None
-    """Which of them this is, from 0."""
 
 
 @dataclass
 class CrystalDataSettings(DataSettings):
     thermo: str | None = None
-    """Temperatures: a CSV file with step and T, a LAMMPS log or fix ave/time file, or an .xvg."""
+
+
+@dataclass
+class CrystalLengths:
+    R_max: float = _CRYSTAL["scaled"]["R_max"]
+    dr: float = _CRYSTAL["scaled"]["dr"]
+    compactness_radius: float = _CRYSTAL["scaled"]["compactness_radius"]
 
 
 @dataclass
@@ -54,6 +58,7 @@ class CrystalSettings(PartSettings):
     data: CrystalDataSettings = field(default_factory=CrystalDataSettings)
     model: str | None = None
     method: Method = ROBUST
+    scaled: CrystalLengths = field(default_factory=CrystalLengths)
     R_max: float | None = None
     dr: float | None = None
     n_max: int | None = None
@@ -63,14 +68,12 @@ class CrystalSettings(PartSettings):
     ao_threshold: float | None = None
     compactness_radius: float | None = None
     link_distance: float | None = None
-    smallest_domain: int = SMALLEST_DOMAIN
-    local_order: bool = False
-    """Adds the columns p2, q4, q6, q4_avg and q6_avg to the labels."""
+    smallest_domain: int = _CRYSTAL["smallest_domain"]
+    local_order: bool = _CRYSTAL["local_order"]
     T_start: float | None = None
     T_end: float | None = None
-    labels_format: str = "lammpstrj"
+    labels_format: str = _CRYSTAL["labels_format"]
     merge: str | None = None
-    """The output of a split run, whose parts are to be joined."""
 
 
 @dataclass
@@ -79,25 +82,28 @@ class InspectSettings(RunSettings):
 
 
 @dataclass
+class MorphologyLengths:
+    r_cut: float = _MORPHOLOGY["scaled"]["r_cut"]
+
+
+@dataclass
 class MorphologySettings(RunSettings):
     data: DataSettings = field(default_factory=DataSettings)
     model: str | None = None
+    scaled: MorphologyLengths = field(default_factory=MorphologyLengths)
     r_cut: float | None = None
     bins: int | None = None
     beads_per_site: int | None = None
     site: str | None = None
-    training_sites: int = TRAINING_SITES
+    training_sites: int = _MORPHOLOGY["training_sites"]
     align_to: str | None = None
-    """A CSV file with another map's Z0 and Z1 for some of the frames."""
     published: str | None = None
-    """The same for the paper's own map, whose archetypes then give names."""
     landmarks: str | None = None
-    """A CSV file with a name for some of the frames."""
     alpha: float | None = None
     trajectories: bool | None = None
-    measures: bool = True
-    sticky_type: str = "A"
-    sites_format: str = "lammpstrj"
+    measures: bool = _MORPHOLOGY["measures"]
+    sticky_type: str = _MORPHOLOGY["sticky_type"]
+    sites_format: str = _MORPHOLOGY["sites_format"]
 
 
 @dataclass
@@ -105,55 +111,46 @@ class SimulationSettings(RunSettings):
     n_chains: int | None = None
     chain_length: int | None = None
     start: Any = None
-    """A file whose last frame is the start, in place of random chains."""
     topology: str | None = None
-    """The start's bonds, where it has none."""
-    new_momenta: bool = False
-    """Draws the momenta from the seed, though the start has some."""
+    new_momenta: bool = _SIMULATION["new_momenta"]
     T_start: float | None = None
     T_end: float | None = None
     steps: int | None = None
     schedule: Any = None
-    """In place of the last three, a list of [T_start, T_end, steps] and [T, steps]."""
-    dt: float = DEFAULT_DT
-    frames: int = 20
-    """After the one at step 0."""
-    frame_spacing: str = "linear"
+    dt: float = _SIMULATION["dt"]
+    frames: int = _SIMULATION["frames"]
+    frame_spacing: str = _SIMULATION["frame_spacing"]
     thermo_every: int | None = None
+    pressure: float = defaults("integrator/nose_hoover")["pressure"]
+    friction: float = defaults("integrator/langevin")["friction"]
 
 
 @dataclass
 class CrystalMdSettings(SimulationSettings):
-    pressure: float = NoseHoover.pressure
+    integrator: str = defaults("experiment/crystal_md")["integrator"]
     equilibration_steps: int | None = None
     angle_table: str | None = None
     angle_keyword: str | None = None
-    """Which table of that file, if it has several."""
 
 
 @dataclass
 class CopolymerMdSettings(SimulationSettings, PartSettings):
+    integrator: str = _COPOLYMER["integrator"]
     sequence: Any = None
-    """Letters A and B, or a list of such sequences."""
     sequences: str | None = None
-    """A file with a sequence in each row."""
-    replicas: int = 1
-    shared_start: bool = False
+    replicas: int = _COPOLYMER["replicas"]
+    shared_start: bool = _COPOLYMER["shared_start"]
     density: float | None = None
-    friction: float = Langevin.friction
 
 
 @dataclass
 class SequencesSettings(RunSettings):
-    chain_length: int = 20
+    chain_length: int = _SEQUENCES["chain_length"]
     n_sticky: int | None = None
-    """The A beads of a chain; by default three in five."""
     sampling: str | None = None
-    """all, random or kmeans; by default random if there is a count."""
     count: int | None = None
     candidates: int | None = None
-    """How many sequences, drawn at random, k-means chooses from."""
-    steps: int = BURST_STEPS
+    steps: int = _SEQUENCES["steps"]
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -164,3 +161,12 @@ def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
             flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
     return flat
+
+
+def unknown_key(key: str, known: Iterable[str]) -> str:
+    """The complaint, with the nearest key that there is."""
+    keys = {each.lower(): each for each in known}
+    nearest = difflib.get_close_matches(key.lower(), keys, n=1)
+    return f"There is no setting {key!r}." + (
+        f"\nDid you mean {keys[nearest[0]]}?" if nearest else ""
+    )

@@ -31,6 +31,10 @@ def with_remedy(error: BaseException) -> str:
     )
 
 
+class UnseenPhase(PolyjaxError):
+    """A frame holds a phase that the model's training frames did not."""
+
+
 def check_range(key: str, value: float, least: float, most: float) -> None:
     if not least <= value <= most:
         raise PolyjaxError(f"{key} is {value}.", f"Give a value from {least:,} to {most:,}.")

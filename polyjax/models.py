@@ -8,7 +8,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.morphology import MorphologyModel
 from polyjax.runtime import store
 
-_Model = TypeVar("_Model", CrystalModel, MorphologyModel)
+Model = TypeVar("Model", CrystalModel, MorphologyModel)
 
 
 def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel:
@@ -23,7 +23,7 @@ def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel
         ) from None
 
 
-def load_model_of(kind: type[_Model], folder: str | os.PathLike[str]) -> _Model:
+def load_model_of(kind: type[Model], folder: str | os.PathLike[str]) -> Model:
     model = load_model(folder)
     if not isinstance(model, kind):
         raise PolyjaxError(

@@ -1,6 +1,5 @@
 """The command line: Hydra composes the settings, and an experiment runs on them."""
 
-import difflib
 import logging
 import os
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.core.config_store import ConfigStore
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, OverrideParseException
 from hydra.experimental.callback import Callback
@@ -21,20 +20,15 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from polyjax.config import flatten
-from polyjax.crystal import PAPER, ROBUST
+from polyjax import samples
+from polyjax.config import flatten, unknown_key
+from polyjax.defaults import CONFIGS, defaults, explained
 from polyjax.device import check_gpu, keep_compiled_code, unused_gpu_advice
-from polyjax.errors import PolyjaxError, with_remedy
+from polyjax.errors import PolyjaxError, check_range, with_remedy
 from polyjax.runtime.interrupts import interruptible
-from polyjax.tasks import EXPERIMENTS, Experiment, inspection
+from polyjax.tasks import EXPERIMENTS, inspection
 from polyjax.tasks.arguments import quote_paths
 from polyjax.tasks.sweep import compare_jobs
-
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the configs inside the package; a clone has them beside it.
-_CONFIGS = next(
-    path for path in (_PACKAGE / "configs", _PACKAGE.parent / "configs") if path.is_dir()
-)
 
 _log = logging.getLogger("polyjax")
 
@@ -58,7 +52,7 @@ def main() -> None:
     _register(needs_folder=chosen[-1] != inspection.NAME)
     try:
         with interruptible():
-            hydra.main(str(_CONFIGS), "config", version_base="1.3")(_run_job)()
+            hydra.main(str(CONFIGS), "config", version_base="1.3")(_run_job)()
     except (HydraException, OmegaConfBaseException) as error:
         sys.exit(f"Error: {_explain(error, chosen)}")
     except (PolyjaxError, OSError) as error:
@@ -97,7 +91,9 @@ def _run_job(config: DictConfig) -> None:
     job = HydraConfig.get()
     is_sweep = job.mode == RunMode.MULTIRUN
     is_hydras = is_sweep or not config.output
-    folder = Path(job.runtime.output_dir if is_hydras else config.output).expanduser().absolute()
+    folder = (
+        Path(job.runtime.output_dir if is_hydras else str(config.output)).expanduser().absolute()
+    )
     if is_sweep:
         _log.info("\nJob %s: %s", job.job.num, " ".join(job.overrides.task))
     _log.info("Results: %s", folder)
@@ -106,8 +102,7 @@ def _run_job(config: DictConfig) -> None:
         keep_compiled_code()
         if advice := unused_gpu_advice():
             _log.warning(advice)
-        experiment = _experiment_of(config)
-        experiment.run(_settings(experiment, config), folder)
+        EXPERIMENTS[config.task].run(_settings(config, _given_keys(job)), folder)
     except (PolyjaxError, OSError) as error:
         if is_hydras and folder != Path.cwd() and not any(folder.iterdir()):
             folder.rmdir()  # Hydra made it before the input was checked
@@ -132,37 +127,52 @@ def _check_launcher(launcher: Any, is_sweep: bool) -> None:
         check_gpu()
 
 
-def _settings(experiment: Experiment, config: DictConfig) -> Any:
-    # Merging again refuses a mistyped key that a + let through.
-    merged = OmegaConf.merge(
-        _schema(experiment.settings), OmegaConf.to_container(config, resolve=True)
-    )
-    if not 0 <= config.seed < 2**31:
-        raise PolyjaxError(f"seed is {config.seed}.", f"Give a whole number from 0 to {2**31 - 1}.")
-    return OmegaConf.to_object(merged)
+def _given_keys(job: Any) -> set[str]:
+    """Those of the command line, and of any experiment file that extends one of ours."""
+    folders = [Path(each.path) for each in job.runtime.config_sources if each.schema == "file"]
+
+    def keys_in(name: str) -> set[str]:
+        paths = [folder / "experiment" / f"{Path(name).name}.yaml" for folder in folders]
+        if Path(name).name in EXPERIMENTS or not (
+            found := [each for each in paths if each.is_file()]
+        ):
+            return set()
+        own = yaml.safe_load(found[0].read_bytes())
+        bases = [each for each in own.get("defaults", []) if isinstance(each, str)]
+        return set(flatten(own)).union(*map(keys_in, bases))
+
+    typed = {each.lstrip("+").partition("=")[0] for each in job.overrides.task}
+    return typed | keys_in(job.runtime.choices.experiment)
 
 
-def _experiment_of(config: DictConfig) -> Experiment:
-    """By schema and not by name, so that users' own experiment files can extend ours."""
-    return next(
-        each for each in EXPERIMENTS.values() if each.settings is OmegaConf.get_type(config)
-    )
+def _settings(config: DictConfig, given: set[str]) -> Any:
+    """Typed, and with None for what the user has left to the data, a model or a start."""
+    values = flatten(dict(OmegaConf.to_container(config, resolve=True)))  # type: ignore[arg-type]
+    task = values.pop("task")
+    kind, shipped = EXPERIMENTS[task].settings, flatten(defaults(f"experiment/{task}"))
+    unset, typed = flatten(asdict(kind())), _schema(kind)
+    for key, value in values.items():
+        is_default = key not in given and value == shipped.get(key)
+        if not (unset.get(key, "") is None and (is_default or value in ("auto", "all"))):
+            OmegaConf.update(typed, key, value)
+    check_range("seed", typed.seed, 0, 2**31 - 1)
+    return OmegaConf.to_object(typed)
 
 
 def _register(needs_folder: bool) -> None:
-    store = ConfigStore.instance()
-    for name, experiment in EXPERIMENTS.items():
-        store.store(name, _schema(experiment.settings), group="schema")
-    for method in (ROBUST, PAPER):
-        store.store(method.name, asdict(method), group="method")
+    paths = {
+        "pva": str(samples.PVA_TRAJECTORY),
+        "copolymer": list(map(str, samples.COPOLYMER_RUNS)),
+    }
+    OmegaConf.register_new_resolver("sample", lambda name: paths[name], replace=True)
     resolver = partial(_given_or_new, needs_folder)
     OmegaConf.register_new_resolver("given_or_new", resolver, replace=True, use_cache=True)
 
 
-def _given_or_new(needs_folder: bool, output: str | None, given: str | None, dated: str) -> str:
+def _given_or_new(needs_folder: bool, output: object, given: object, dated: str) -> str:
     """Runs that start within one second, as the jobs of an array do, get a folder each."""
     if output and given:
-        return str(Path(given).expanduser())
+        return str(Path(str(given)).expanduser())
     for number in count(1):
         try:
             (folder := Path(f"{dated}-{number}" if number > 1 else dated)).mkdir(parents=True)
@@ -222,41 +232,41 @@ def _explain(error: Exception, chosen: list[str]) -> str:
     if refused := re.search(r"raised while resolving interpolation: (\[Errno .*)", message):
         return with_remedy(OSError(f"No result folder can be made here: {refused[1]}"))
     if option := re.search(r"Could not find '(\w+)/(.*)'", message):
-        names = EXPERIMENTS if option[1] == "experiment" else (ROBUST.name, PAPER.name)
+        names = sorted(path.stem for path in (CONFIGS / option[1]).glob("*.yaml"))
+        names = list(EXPERIMENTS) if option[1] == "experiment" else names
         return f"There is no {option[1]} {option[2]!r}.\nChoose from: {', '.join(names)}."
     if listed := re.match(r"Ambiguous value for argument '(.*)'", message):
         return f"{listed[1]} has several values.\nPut -m first to run a job for each."
     unknown = re.search(r"Could not override '(.*?)'|not in .*\n\s*full_key: (\S+)", message)
     if unknown and chosen[-1] in EXPERIMENTS:
         key = unknown[1] or unknown[2]
-        keys = {known.lower(): known for known in _defaults(EXPERIMENTS[chosen[-1]])}
-        nearest = difflib.get_close_matches(key.lower(), keys, n=1)
-        hint = f"Did you mean {keys[nearest[0]]}? " if nearest else ""
-        return f"There is no setting {key!r}.\n{hint}Add --help to list them."
+        known = flatten(asdict(EXPERIMENTS[chosen[-1]].settings()))
+        if key in known:
+            return f"{key} belongs to another integrator.\nChoose that one with integrator=."
+        return f"{unknown_key(key, known)}\nAdd --help to list the settings."
     lines = [*message.splitlines()[:2], *str(error.__cause__ or "").splitlines()[:1]]
     return "\n".join([*filter(None, lines), "Write settings as key=value; --help lists them."])
 
 
-def _defaults(experiment: Experiment) -> dict[str, Any]:
-    return flatten(asdict(experiment.settings()))
-
-
 def _usage(chosen: list[str]) -> str:
+    """An experiment's file in `configs/` is its own manual."""
     lines = ["Usage: polyjax [-m] experiment=NAME [key=value ...]", ""]
     for name, experiment in EXPERIMENTS.items():
+        purpose = (
+            (CONFIGS / f"experiment/{name}.yaml").read_text().splitlines()[1].removeprefix("# ")
+        )
         if name in chosen or not set(chosen) & set(EXPERIMENTS):
             lines += [
-                f"{name}: {experiment.purpose}.",
+                f"{name}: {purpose}",
                 f"    polyjax experiment={name} {experiment.example}",
                 "",
             ]
         if name in chosen:
-            lines += ["Settings (null: chosen from the data, or not used):"]
             lines += [
-                f"    {key}={'null' if value is None else value}"
-                for key, value in _defaults(experiment).items()
+                "Settings, with their defaults:",
+                *(f"    {line}" for line in explained(f"experiment/{name}")),
+                "",
             ]
-            lines += [""]
     lines += [
         "Without data.path, an analysis runs on a sample. -m sweeps over values such as "
         "R_max=2.5,3.5.",

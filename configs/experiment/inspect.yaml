@@ -1,4 +1,7 @@
 # @package _global_
-# The keys and their defaults are those of polyjax.config.InspectSettings.
+# Say what a file holds, and what an analysis of it will cost.
 defaults:
-  - /schema@_global_: inspect
+  - /data: files
+  - _self_
+
+task: inspect

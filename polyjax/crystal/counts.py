@@ -40,7 +40,7 @@ class FrameCounts(NamedTuple):
 
 
 @wide_jit("needs_lattice")
-def tally(
+def count_labels(
     measurement: Measurement,
     strands: Strands,
     labels: Labels,

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from polyjax.crystal.linking import link_beads
 from polyjax.crystal.segments import Segment, Segments, find_segments
+from polyjax.defaults import defaults
 from polyjax.descriptors import Strands
 from polyjax.descriptors.correlation import pair_correlation
 from polyjax.descriptors.scale import bond_length, find_repeats
@@ -18,7 +19,7 @@ from polyjax.errors import check_range
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
 
-SMALLEST_DOMAIN = 20
+SMALLEST_DOMAIN: int = defaults("experiment/crystal_ae")["smallest_domain"]
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,24 @@
 """Learning the `ae` and `sf` labels from a trajectory, without any given labels."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import jax
 import numpy as np
 import optax
-from jaxtyping import Float
+from jaxtyping import Array, Float, Key, UInt32
 from scipy.special import expit
 
-from polyjax.crystal.frames import ChainFrames, FirstAndLast
+from polyjax.crystal.frames import ChainFrames, with_key_frames
 from polyjax.crystal.labels import CLASSIFIER, Thresholds, Weights
 from polyjax.crystal.method import ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.order import environment_order, legendre, phase_boundary, shell_volumes
 from polyjax.crystal.probe import Probe
-from polyjax.crystal.sampling import survey
+from polyjax.crystal.sampling import draw_sample, take_rows
 from polyjax.descriptors import Descriptor
 from polyjax.errors import PolyjaxError
-from polyjax.io.trajectory import Frames
+from polyjax.io.reading import TrajectoryLike, as_trajectory
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
 from polyjax.learn.training import Examples, Schedule, train
@@ -33,90 +33,114 @@ _posteriors = jax.jit(jax.vmap(Mixture.posterior))
 
 
 def fit_crystal(
-    frames: Frames,
+    frames: TrajectoryLike,
     probe: Probe | None = None,
     method: Method = ROBUST,
     thresholds: Thresholds | None = None,
     seed: int = 0,
-    checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> CrystalModel:
-    """Train a model on a trajectory or a list of frames.
+    """Train a model that labels crystalline beads, after Bhardwaj, Sommer and Werner.
 
     Args:
-        probe: The descriptor to use; by default `Probe.for_frames` of the first and the last.
+        frames: One run: a trajectory, a path, or a list of frames of the same chains.
+        probe: The descriptor to use. By default its lengths and its chord come from the frames.
+        method: `ROBUST`, `PAPER`, or a changed copy of one.
+        thresholds: Of the schemes `sl` and `ao`, which are not learned.
+        seed: Of all randomness.
+
+    Returns:
+        The model, whose `label` takes any frame of the same polymer.
     """
-    ends = FirstAndLast.of(frames)
-    series = ChainFrames.prepare(ends, probe or Probe.for_frames([ends.first, ends.last]))
-    return fit_series(series, method, thresholds, seed, checkpoints)
+    trajectory, key_frames = with_key_frames(as_trajectory(frames))
+    chain_frames = ChainFrames(trajectory, probe or Probe.for_frames(key_frames))
+    model = train_model(chain_frames, method, seed, NO_CHECKPOINTS, search=True)
+    return replace(model, thresholds=thresholds or model.thresholds)
 
 
 @in_float32
-def fit_series(
-    series: ChainFrames,
-    method: Method,
-    thresholds: Thresholds | None,
-    seed: int,
-    checkpoints: Checkpoints,
+def train_model(
+    frames: ChainFrames, method: Method, seed: int, checkpoints: Checkpoints, search: bool
 ) -> CrystalModel:
-    probe, descriptor = series.probe, series.probe.descriptor
-    found = survey(series, method, seed, checkpoints)
-
-    features = legendre(found.sample)
-    order = environment_order(found.sample, descriptor)
-    column_scale = _column_scale(descriptor, method)
-    inputs = features * column_scale
-    keys = jax.random.split(jax.random.key(seed), method.members + 1)
+    """With `search`, all frames are looked through for a phase that the training frames lack."""
+    descriptor, column_scale = (
+        frames.probe.descriptor,
+        _column_scale(frames.probe.descriptor, method),
+    )
+    sample = draw_sample(frames, method, seed, checkpoints, search)
+    inputs = _network_inputs(sample.fingerprints, jax.device_put(column_scale))
+    classifier_key, autoencoder_keys = _keys(jax.device_put(np.uint32(seed)), method.members)
 
     autoencoder = Autoencoder(descriptor.size, method.width, method.depth, method.hidden_bias)
     autoencoders, autoencoder_loss = train(
         autoencoder,
         optax.squared_error,
-        *_split(inputs, inputs, method),
+        *_split(inputs, inputs, sample.size),
         method.schedule,
-        keys[1:],
+        autoencoder_keys,
         checkpoints,
     )
-    latents = np.asarray(_encode(autoencoder, autoencoders, inputs))
-    mixtures = _fit_mixtures(latents, min(method.components, len(inputs) // 10), seed, checkpoints)
-    boundary = phase_boundary(found.order_histogram)
 
-    (clusters,) = checkpoints.remember("ward", lambda: [ward_split(inputs)])
+    # The mixtures and Ward's clustering are scikit-learn's, and see the sample on the host.
+    latents, fingerprints = jax.device_get(
+        (_encode(autoencoder, autoencoders, inputs), sample.fingerprints)
+    )
+    latents, fingerprints = latents[:, : sample.size], fingerprints[: sample.size]
+    features, order = legendre(fingerprints), environment_order(fingerprints, descriptor)
+    mixtures = _fit_mixtures(latents, min(method.components, sample.size // 10), seed, checkpoints)
+    boundary = phase_boundary(sample.order_histogram)
+    (clusters,) = checkpoints.remember("ward", lambda: [ward_split(features * column_scale)])
     is_crystal = clusters == np.argmax([order[clusters == cluster].mean() for cluster in (0, 1)])
+
+    targets = jax.device_put(np.resize(is_crystal, len(inputs)).astype(np.float32))
     classifiers, classifier_loss = train(
         CLASSIFIER,
         optax.sigmoid_binary_cross_entropy,
-        *_split(inputs, is_crystal.astype(np.float32), method),
+        *_split(inputs, targets, sample.size),
         _CLASSIFIER_SCHEDULE,
-        keys[:1],
+        classifier_key,
         checkpoints,
     )
 
     conformation = features[:, descriptor.n_shells :]
     weights = Weights(
         column_scale,
-        autoencoders,
+        jax.device_get(autoencoders),
         mixtures,
         _name_components(mixtures, latents, order, boundary),
-        jax.tree.map(lambda members: np.asarray(members)[0], classifiers),
+        jax.tree.map(lambda members: members[0], jax.device_get(classifiers)),
         _principal_axis(conformation),
         conformation.mean(axis=0),
     )
     return CrystalModel(
-        probe,
-        thresholds or Thresholds.for_chord(descriptor.chord),
+        frames.probe,
+        Thresholds.for_chord(descriptor.chord),
         autoencoder,
         weights,
-        only_phase=None if all(found.phases) else "crystal" if found.phases.crystal else "melt",
+        only_phase=None if all(sample.phases) else "crystal" if sample.phases.crystal else "melt",
         needs_lattice=method.lattice,
+        link_distance=frames.correlation.link_distance,
         losses={"autoencoder": autoencoder_loss, "classifier": classifier_loss},
         training={
             "method": asdict(method),
             "seed": seed,
-            "frames": found.frames,
-            "beads": len(inputs),
+            "frames": sample.frames,
+            "beads": sample.size,
             "boundary": boundary if method.components > 2 else None,
         },
     )
+
+
+@jax.jit
+def _network_inputs(
+    fingerprints: Float[Array, "rows size"], column_scale: Float[Array, " size"]
+) -> Float[Array, "rows size"]:
+    return legendre(fingerprints) * column_scale
+
+
+@partial(jax.jit, static_argnums=1)
+def _keys(seed: UInt32[Array, ""], members: int) -> tuple[Key[Array, "1"], Key[Array, " members"]]:
+    keys = jax.random.split(jax.random.key(seed), members + 1)
+    return keys[:1], keys[1:]
 
 
 def _column_scale(descriptor: Descriptor, method: Method) -> Float[np.ndarray, " size"]:
@@ -128,11 +152,12 @@ def _column_scale(descriptor: Descriptor, method: Method) -> Float[np.ndarray, "
     return (np.sqrt(weights / weights.max()) * 1.2).astype(np.float32)
 
 
-def _split(inputs: np.ndarray, targets: np.ndarray, method: Method) -> tuple[Examples, Examples]:
-    """Training and validation rows. A small sample is repeated, so that it gets as many steps."""
-    held_out = len(inputs) // 5
-    rows = np.resize(np.arange(held_out, len(inputs)), method.beads * 4 // 5)
-    return Examples(inputs[rows], targets[rows]), Examples(inputs[:held_out], targets[:held_out])
+def _split(inputs: Array, targets: Array, size: int) -> tuple[Examples, Examples]:
+    """Training and validation rows, of the first `size`. A small sample is repeated."""
+    training = np.resize(np.arange(size // 5, size), len(inputs) * 4 // 5)
+    parts = jax.device_put([training, np.arange(size // 5)])
+    first, second = (Examples(take_rows(inputs, rows), take_rows(targets, rows)) for rows in parts)
+    return first, second
 
 
 def _fit_mixtures(
@@ -162,7 +187,7 @@ def _name_components(
     boundary: float,
 ) -> Float[np.ndarray, "members components"]:
     """How crystalline each component is, by the mean order of its beads; of two, the higher is."""
-    shares = np.asarray(_posteriors(mixtures, latents))
+    shares = jax.device_get(_posteriors(*jax.device_put((mixtures, latents))))
     mean_order = order @ shares / (shares.sum(axis=1) + 1e-30)
     if mean_order.shape[1] == 2:
         return np.eye(2, dtype=np.float32)[mean_order.argmax(axis=1)]

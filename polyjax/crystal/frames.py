@@ -6,18 +6,21 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+from jaxtyping import Int
 
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.probe import Probe
 from polyjax.descriptors import Descriptor, Strands
+from polyjax.descriptors.correlation import PairCorrelation, pair_correlation
 from polyjax.descriptors.scale import may_be_solvent
 from polyjax.errors import PolyjaxError
-from polyjax.io.trajectory import Frames, Trajectory, pick
+from polyjax.io.trajectory import Trajectory
 from polyjax.runtime.parallel import PerDevice, on_devices
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
 
 MIN_BEADS = 20
+TRAINING_FRAMES = 8
 
 _LEAST_SOUND_RADIUS = 0.6  # of the default
 _NOTABLE_SHARE = 0.05
@@ -25,49 +28,68 @@ _NOTABLE_SHARE = 0.05
 _Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True, eq=False)
-class FirstAndLast:
-    """The first and the last frame, which every stage needs, read once."""
+def evenly_spaced(n_frames: int, count: int) -> list[int]:
+    """The indices of up to `count` frames, from the first to the last."""
+    return np.unique(np.linspace(0, n_frames - 1, count).round().astype(int)).tolist()
 
-    frames: Frames
-    first: Frame
-    last: Frame
 
-    @classmethod
-    def of(cls, frames: Frames) -> "FirstAndLast":
-        if len(frames) == 0:
-            raise PolyjaxError("There are no frames.", "Give at least one.")
-        if isinstance(frames, Trajectory):
-            frames.check_one_run()
-        first, *others = pick(frames, sorted({0, len(frames) - 1}))
-        for other in others:
-            _check_same_chains(other, first)
-        return cls(frames, first, [first, *others][-1])
+def with_key_frames(trajectory: Trajectory) -> tuple[Trajectory, list[Frame]]:
+    """Read and hold the first, a middle and the last frame, from which settings are chosen."""
+    trajectory.check_one_run()
+    spaced = evenly_spaced(len(trajectory), TRAINING_FRAMES)
+    indices = sorted({0, spaced[len(spaced) // 2], spaced[-1]})
+    trajectory = trajectory.holding(indices)
+    first, *others = frames = list(trajectory[indices])
+    for other in others:
+        _check_same_chains(other, first)
+    return trajectory, frames
 
 
 @dataclass(frozen=True, eq=False)
-class ChainFrames(FirstAndLast):
+class ChainFrames:
     """Frames to be measured by one probe. The chains are traced once, in the first frame."""
 
+    trajectory: Trajectory
     probe: Probe
-    chains: Chains
-    """Those that have a direction."""
-    n_analysed: int
 
-    @classmethod
-    def prepare(cls, ends: FirstAndLast, probe: Probe) -> "ChainFrames":
-        descriptor = probe.descriptor
-        chains = descriptor.directed(ends.first.chains)
-        n_analysed = descriptor.count_analysed(chains)
-        if n_analysed < MIN_BEADS:
+    def __post_init__(self) -> None:
+        if self.n_analysed < MIN_BEADS:
             raise PolyjaxError(
-                f"Only {n_analysed} beads lie in strands of {descriptor.window} or more.",
+                f"Only {self.n_analysed} beads lie in strands of "
+                f"{self.probe.descriptor.window} or more.",
                 f"The box holds too little to judge: crystallinity needs at least {MIN_BEADS}.",
             )
-        return cls(ends.frames, ends.first, ends.last, probe, chains, n_analysed)
 
     def __len__(self) -> int:
-        return len(self.frames)
+        return len(self.trajectory)
+
+    @cached_property
+    def first(self) -> Frame:
+        return self.trajectory[0]
+
+    @cached_property
+    def last(self) -> Frame:
+        return self.trajectory[-1]
+
+    @cached_property
+    def chains(self) -> Chains:
+        """Those that have a direction."""
+        return self.probe.descriptor.directed(self.first.chains)
+
+    @cached_property
+    def n_analysed(self) -> int:
+        return self.probe.descriptor.count_analysed(self.chains)
+
+    @cached_property
+    def analysed_rows(self) -> Int[np.ndarray, " analysed"]:
+        chains = self.chains
+        holds = self.probe.descriptor.holds_window(chains.lengths, chains.closed)
+        return np.flatnonzero(chains.by_row(holds[chains.strand_of], len(self.first), False))
+
+    @cached_property
+    def correlation(self) -> PairCorrelation:
+        """g(r) of the last frame."""
+        return pair_correlation(self.last, self.probe.bond_length, self.chains)
 
     @cached_property
     def strands(self) -> Strands:
@@ -95,10 +117,7 @@ class ChainFrames(FirstAndLast):
         return notes
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
-        indices, known = list(indices), {0: self.first, len(self) - 1: self.last}
-        others = pick(self.frames, [index for index in indices if index not in known])
-        for index in indices:
-            frame = known[index] if index in known else next(others)
+        for frame in self.trajectory[list(indices)]:
             _check_same_chains(frame, self.first)
             yield frame
 

@@ -16,7 +16,7 @@ _ONSET_SHARE = 0.02  # of the rise to the peak
 
 @dataclass(frozen=True, eq=False)
 class Kinetics:
-    """The frame_counts of all frames, and the paper's measures of them. NaN marks the undefined."""
+    """The counts of all frames, and the paper's measures of them. NaN marks the undefined."""
 
     steps: Int[np.ndarray, " frames"]
     specific_volume: Float[np.ndarray, " frames"]
@@ -69,6 +69,12 @@ class Kinetics:
         return int(self.frame_counts.counts[:, 0].argmax())
 
     @property
+    def featured(self) -> int:
+        """The frame to look at closely: the last or, if most of the crystal melts, the peak."""
+        counts = self.frame_counts.counts[:, 0]
+        return len(counts) - 1 if 2 * counts[-1] >= counts.max() else self.peak
+
+    @property
     def onset(self) -> int | None:
         """The frame from which `ae` crystal lasts up to its peak, if the run starts without any."""
         counts = self.frame_counts.counts[: self.peak + 1, 0]
@@ -101,15 +107,11 @@ class Kinetics:
             **dict(zip(("fs", "fs_error"), self.survival, strict=True)),
             "compactness": self.frame_counts.compactness,
         }
-        return (
-            columns
-            | {
-                f"{scheme}_{name}": np.asarray(values)[:, column]
-                for name, values in measures.items()
-                for column, scheme in enumerate(SCHEMES)
-            }
-            | {"oriented": self.oriented}
-        )
+        return columns | {
+            f"{scheme}_{name}": np.asarray(values)[:, column]
+            for name, values in measures.items()
+            for column, scheme in enumerate(SCHEMES)
+        }
 
     @property
     def _consecutive_counts(self) -> tuple[_ByScheme, _ByScheme]:

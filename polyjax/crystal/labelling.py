@@ -1,6 +1,6 @@
 """All that is computed for each frame of a run, with one trip to the device and back."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from polyjax.crystal.counts import FrameCounts, tally
+from polyjax.crystal.counts import FrameCounts, count_labels
 from polyjax.crystal.domains import DomainRule, Domains
 from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.labels import Labels
@@ -28,48 +28,45 @@ class LabelledFrame(NamedTuple):
     labels: Labels
     orientation: Float[np.ndarray, " beads"]
     stem_length: Int[np.ndarray, " beads"]
-    tally: FrameCounts
+    counts: FrameCounts
     domains: Domains
     local_order: LocalOrder | None
 
 
-Analyse = Callable[[Sequence[int]], Iterator[LabelledFrame]]
-
-
 @dataclass(eq=False)
 class Labeller:
-    """Analyses the frames of a series. Survivors are counted against its last frame."""
+    """Labels the frames of one run. Survivors are counted against its last frame."""
 
     model: CrystalModel
-    series: ChainFrames
+    frames: ChainFrames
     compactness_radius: float
     rule: DomainRule
     with_local_order: bool = False
 
     def __post_init__(self) -> None:
         self._constants: PerDevice[Any] = PerDevice(
-            (self.series.strands, self.model.weights, np.float32(self.rule.link_distance))
+            (self.frames.strands, self.model.weights, np.float32(self.rule.link_distance))
         )
 
     @cached_property
     def last(self) -> LabelledFrame:
-        return self._analyse(self.series.last, None)
+        return self._label(self.frames.last, None)
 
-    def analyse(self, indices: Iterable[int]) -> Iterator[LabelledFrame]:
+    def label(self, indices: Iterable[int]) -> Iterator[LabelledFrame]:
         """In order, and spread over the devices."""
         last, at_end = self.last, PerDevice(np.stack(self.last.labels.schemes))
         return on_devices(
-            lambda frame: last if frame is last.frame else self._analyse(frame, at_end.get()),
-            self.series.read(indices),
+            lambda frame: last if frame is last.frame else self._label(frame, at_end.get()),
+            self.frames.read(indices),
         )
 
-    def _analyse(self, frame: Frame, at_end: Any) -> LabelledFrame:
-        series, model = self.series, self.model
+    def _label(self, frame: Frame, at_end: Any) -> LabelledFrame:
+        frames, model = self.frames, self.model
         strands, weights, link_distance = self._constants.get()
-        measurement = series.probe.start(frame, strands, self.compactness_radius)
+        measurement = frames.probe.start(frame, strands, self.compactness_radius)
         labels, lattice = model.assign(measurement, strands, weights)
         at_end = jnp.stack(labels.schemes) if at_end is None else at_end
-        counts = tally(measurement, strands, labels, lattice, at_end, model.needs_lattice)
+        counts = count_labels(measurement, strands, labels, lattice, at_end, model.needs_lattice)
         links = link_beads(
             measurement.sites,
             measurement.cell,
@@ -83,14 +80,14 @@ class Labeller:
         broken_slot, labels, orientation, stem_length, counts, (roots, directions) = jax.device_get(
             (measurement.broken_slot, labels, seen.orientation, seen.stem_length, counts, links)
         )
-        series.probe.check_bonds(frame, series.chains.rows, int(broken_slot))
-        model.check_frame(frame, measurement, lattice, series.n_analysed)
-        domains = Domains.from_links(roots, directions, series.chains, len(frame), self.rule)
+        frames.probe.check_bonds(frame, frames.chains.rows, int(broken_slot))
+        model.check_frame(frame, measurement, lattice, frames.n_analysed)
+        domains = Domains.from_links(roots, directions, frames.chains, len(frame), self.rule)
         order = self._local_order(frame, directions) if self.with_local_order else None
         return LabelledFrame(frame, labels, orientation, stem_length, counts, domains, order)
 
     def _local_order(self, frame: Frame, directions: Float[np.ndarray, "3 slots"]) -> LocalOrder:
-        chains = self.series.chains
+        chains = self.frames.chains
         backbone = Frame.from_arrays(frame.centred_on(chains).positions[chains.rows], frame.box)
         columns = local_order(backbone, self.rule.link_distance, directions.T)
         return LocalOrder(*(chains.by_row(np.asarray(each), len(frame), -1) for each in columns))

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int8, PyTree
 from polyjax.crystal.lattice import LatticeTest
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import ALIGNED, legendre
+from polyjax.defaults import defaults
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
@@ -29,9 +30,9 @@ _MARGIN_WIDTH = 0.015  # of the lattice's amplitude, over which a bead's probabi
 class Thresholds:
     """The two schemes that are not learned."""
 
-    sl: int = 15
+    sl: int = defaults("experiment/crystal_ae")["sl_threshold"]
     """The fewest trans beads in a crystalline stem."""
-    ao: float = 0.6
+    ao: float = defaults("experiment/crystal_ae")["ao_threshold"]
     """The mean cos^2 that a crystalline bead exceeds."""
 
     def __post_init__(self) -> None:

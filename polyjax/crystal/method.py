@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from polyjax.defaults import defaults
 from polyjax.errors import check_choice, check_range
 from polyjax.learn.training import Schedule
 
@@ -30,7 +31,7 @@ class Method:
     """Autoencoders in the ensemble."""
     components: int
     """Gaussians in each member's mixture."""
-    lattice: bool = True
+    lattice: bool
     """Whether `ae` crystal needs positional order."""
 
     def __post_init__(self) -> None:
@@ -54,31 +55,10 @@ class Method:
             check_range(f"method.{key}", *bounded)
 
 
-ROBUST = Method(
-    name="robust",
-    sampling="balanced",
-    beads=6000,
-    slice_start=0.14,
-    conformation_weight=0.1,
-    width=16,
-    depth=2,
-    hidden_bias=True,
-    schedule=Schedule(epochs=40, batch_size=120, learning_rate=5e-3),
-    members=8,
-    components=32,
-)
+def _stored(name: str) -> Method:
+    values = dict(defaults(f"method/{name}"))
+    return Method(schedule=Schedule(**values.pop("schedule")), **values)
 
-PAPER = Method(
-    name="paper",
-    sampling="slice",
-    beads=10_000,
-    slice_start=0.14,
-    conformation_weight=None,
-    width=14,
-    depth=14,
-    hidden_bias=False,
-    schedule=Schedule(epochs=600, batch_size=20, learning_rate=1e-4, final_rate_share=1.0, l2=1e-6),
-    members=1,
-    components=2,
-    lattice=False,
-)
+
+ROBUST, PAPER = _stored("robust"), _stored("paper")
+METHODS = {method.name: method for method in (ROBUST, PAPER)}

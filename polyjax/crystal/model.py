@@ -6,16 +6,17 @@ from typing import Any, ClassVar
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
-from polyjax.crystal.frames import ChainFrames, FirstAndLast
+from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
 from polyjax.crystal.lattice import LatticeTest, check_box, find_lattice
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import Phases
 from polyjax.crystal.probe import Probe
 from polyjax.descriptors import Descriptor, Strands
-from polyjax.errors import PolyjaxError
+from polyjax.errors import UnseenPhase
+from polyjax.io import Trajectory
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
 from polyjax.runtime import store
@@ -39,23 +40,42 @@ class CrystalModel:
     """`melt` if the training frames held no aligned chains, and `crystal` if nothing else."""
     needs_lattice: bool
     """Whether `ae` crystal needs positional order, as it does except by the paper's recipe."""
+    link_distance: float | None
+    """Within this, crystalline beads form a domain. None in a model from before it was stored."""
     losses: dict[str, Float[np.ndarray, "members epochs 2"]]
     """Training and validation loss of the `autoencoder` and of the `classifier`."""
     training: dict[str, Any]
     """A record of how it was trained. Labels do not depend on it."""
 
     def label(self, frame: Frame) -> Labels:
-        """Label every bead of a frame by all four schemes."""
-        series = self.series(FirstAndLast.of([frame]))
-        measurement = self.probe.measure(frame, series.strands)
-        labels, lattice = self.assign(measurement, series.strands, self.weights)
-        self.check_frame(frame, measurement, lattice, series.n_analysed)
+        """Label every bead of a frame.
+
+        Args:
+            frame: Of the polymer that the model was trained on, in the same units. It may have
+                another size. One that holds a phase which the model has not seen is refused.
+
+        Returns:
+            Arrays with a row for each bead of the frame.
+        """
+        frames = self._frames_of(frame)
+        measurement = self.probe.measure(frame, frames.strands)
+        labels, lattice = self.assign(measurement, frames.strands, jax.device_put(self.weights))
+        self.check_frame(frame, measurement, lattice, frames.n_analysed)
         return labels
 
-    def series(self, ends: FirstAndLast) -> ChainFrames:
-        """Prepare frames for labelling, if they are of the polymer that the model knows."""
-        self.probe.check_same_polymer([ends.first, ends.last])
-        return ChainFrames.prepare(ends, self.probe)
+    def fingerprints(self, frame: Frame) -> Float[Array, "beads size"]:
+        """The fingerprints that this model sees, with its own lengths and its own chord.
+
+        `polyjax.fingerprints` takes a chord of 1 unless it is told otherwise.
+
+        Returns:
+            cos^2 values, and a row of NaN for a bead that is not analysed.
+        """
+        return self.probe.measure(frame, self._frames_of(frame).strands).description.fingerprint
+
+    def _frames_of(self, frame: Frame) -> ChainFrames:
+        self.probe.check_same_polymer([frame])
+        return ChainFrames(Trajectory.from_frames([frame]), self.probe)
 
     def assign(
         self, measurement: Measurement, strands: Strands, weights: Weights
@@ -75,7 +95,7 @@ class CrystalModel:
         check_box(frame, bool(is_narrow), float(spacing))
         other = "melt" if self.only_phase == "crystal" else "crystal"
         if self.only_phase and getattr(Phases.from_counts(counts, n_beads), other):
-            raise PolyjaxError(
+            raise UnseenPhase(
                 f"This model has seen only {PHASE_NAMES[self.only_phase]}, and step {frame.step} "
                 f"holds {PHASE_NAMES[other]}.",
                 "Leave out model= to train on these frames.",
@@ -96,6 +116,7 @@ class CrystalModel:
             },
             "only_phase": self.only_phase,
             "needs_lattice": self.needs_lattice,
+            "link_distance": self.link_distance,
             "training": self.training,
         }
         arrays = self.weights._asdict() | {
@@ -117,6 +138,7 @@ class CrystalModel:
             Weights(**arrays),
             definition["only_phase"],
             definition.get("needs_lattice", definition["training"]["method"]["name"] != "paper"),
+            definition.get("link_distance"),
             losses,
             definition["training"],
         )

@@ -44,7 +44,7 @@ class Nuclei:
             **{f"{kind.name.lower()}s": self.segment_counts[:, kind] for kind in list(Segment)[1:]},
         }
 
-    def findings(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "final_domains": int(self.counts[-1]),
             "final_largest_domain": int(self.largest[-1]),

@@ -10,6 +10,7 @@ from jaxtyping import Array, Int
 from polyjax.crystal.lattice import find_lattice
 from polyjax.crystal.measurement import Measurement, measure_frame
 from polyjax.crystal.order import quorum
+from polyjax.defaults import defaults
 from polyjax.descriptors import Descriptor, Strands
 from polyjax.descriptors.chords import chord_of_packed_stems
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale, typical_strand
@@ -17,7 +18,7 @@ from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
 from polyjax.system.frame import Frame
 
-_COMPACTNESS_RADIUS = 3.0
+_COMPACTNESS_RADIUS = defaults("experiment/crystal_ae")["scaled"]["compactness_radius"]
 _BOND_TOLERANCE = 0.1
 _LONGEST_BOND = 4.0  # in typical bonds: beyond what the softest spring reaches
 _CLEAR_LATTICE = 0.6  # long chords smooth any chain, so they must show more than a weak peak
@@ -43,11 +44,7 @@ class Probe:
         cls, frames: Sequence[Frame], chord: int | None = None, **given: float | None
     ) -> "Probe":
         """From a few frames of the same chains: a crystal shows its helix better than a melt."""
-        if frames[0].is_flat:
-            raise PolyjaxError(
-                "The system is two-dimensional: all its beads lie in one plane.",
-                "The crystal method looks at all sides of a chain, and needs three dimensions.",
-            )
+        _check_not_flat(frames[0])
         length, repeat, beads = (
             bond_length(frames[0]),
             find_repeats(frames)[0],
@@ -78,13 +75,11 @@ class Probe:
         """The beads that are crystalline beyond doubt, which takes no model to tell."""
         strands = self.descriptor.strands(frame.chains)
         lattice = find_lattice(self.measure(frame, strands), strands, self.descriptor.chord)
-        return int(
-            np.count_nonzero(
-                np.asarray(lattice.is_sure) & (np.asarray(lattice.amplitude) > _CLEAR_LATTICE)
-            )
-        )
+        is_sure, amplitude = jax.device_get((lattice.is_sure, lattice.amplitude))
+        return int(np.count_nonzero(is_sure & (amplitude > _CLEAR_LATTICE)))
 
     def check_same_polymer(self, frames: Sequence[Frame]) -> None:
+        _check_not_flat(frames[0])
         length = bond_length(frames[0])
         periods = [each.period for each in find_repeats(frames) if each.period]
         if abs(length / self.bond_length - 1) > _BOND_TOLERANCE:
@@ -112,7 +107,7 @@ class Probe:
 
     def measure(self, frame: Frame, strands: Strands) -> Measurement:
         measurement = self.start(frame, strands)
-        self.check_bonds(frame, strands.rows, int(measurement.broken_slot))
+        self.check_bonds(frame, strands.rows, int(jax.device_get(measurement.broken_slot)))
         return measurement
 
     def start(
@@ -131,9 +126,18 @@ class Probe:
     ) -> None:
         if broken_slot >= 0:
             raise PolyjaxError(
-                f"At step {frame.step}, the bond after bead {frame.ids[int(rows[broken_slot])]} "
+                f"At step {frame.step}, the bond after bead "
+                f"{frame.ids[jax.device_get(rows)[broken_slot]]} "
                 f"spans half the box or over {_LONGEST_BOND:g} typical bonds of "
                 f"{self.bond_length:.3g}.",
                 "Check that the topology belongs to this trajectory, that no bond broke, and "
                 "that a file without a box has whole molecules.",
             )
+
+
+def _check_not_flat(frame: Frame) -> None:
+    if frame.is_flat:
+        raise PolyjaxError(
+            "The system is two-dimensional: all its beads lie in one plane.",
+            "The crystal method looks at all sides of a chain, and needs three dimensions.",
+        )

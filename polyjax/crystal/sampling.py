@@ -1,19 +1,27 @@
-"""A first look through a trajectory: which phases it holds, and which beads to train on."""
+"""Which phases a trajectory holds, and which beads to train on.
+
+The fingerprints stay on the device. The host draws the random numbers, and needs only counts.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
-from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.frames import TRAINING_FRAMES, ChainFrames, evenly_spaced
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
 from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order
+from polyjax.descriptors import Descriptor
+from polyjax.neighbors.columns import sort_with_rows
+from polyjax.runtime.parallel import on_this_device
 from polyjax.runtime.progress import Checkpoints
+from polyjax.runtime.xla import wide_jit
 from polyjax.system.frame import Frame
 
-_FRAMES = 8
 _ORDER_CLASSES = 10
 
 
@@ -21,55 +29,65 @@ class TrainingSample(NamedTuple):
     phases: Phases
     frames: list[int]
     """The frames that the sample comes from."""
-    sample: Float[np.ndarray, "rows size"]
-    """Fingerprints, in random order."""
+    fingerprints: Float[Array, "rows size"]
+    """In random order. There are `Method.beads` rows, of which the first `size` count."""
+    size: int
     order_histogram: Int[np.ndarray, " bins"]
     """Of all beads in those frames."""
 
 
 class _FrameSample(NamedTuple):
-    """What is kept of one frame."""
-
-    core_counts: Int[np.ndarray, "2"]
-    sample: Float[np.ndarray, "rows size"]
+    fingerprints: Float[Array | np.ndarray, "rows size"]
+    size: Int[np.ndarray, ""]
     order_histogram: Int[np.ndarray, " bins"]
+    core_counts: Int[np.ndarray, "2"]
 
 
-def survey(
-    series: ChainFrames, method: Method, seed: int, checkpoints: Checkpoints
+def draw_sample(
+    frames: ChainFrames, method: Method, seed: int, checkpoints: Checkpoints, search: bool
 ) -> TrainingSample:
-    """Look at evenly spaced frames and, while a phase is missing, at all the others."""
-    spaced = np.unique(np.linspace(0, len(series) - 1, _FRAMES).round().astype(int)).tolist()
-    glances = dict(_glances(series, spaced, method, seed, checkpoints, "Sampling frames"))
+    """From evenly spaced frames. With `search`, a phase that they lack is sought in the others."""
+    spaced = evenly_spaced(len(frames), TRAINING_FRAMES)
+    samples = dict(_sample_frames(frames, spaced, method, seed, checkpoints, "Sampling frames"))
 
     def phases() -> Phases:
-        most = np.max([glance.core_counts for glance in glances.values()], axis=0)
-        return Phases.from_counts(most, series.n_analysed)
+        most = np.max([sample.core_counts for sample in samples.values()], axis=0)
+        return Phases.from_counts(most, frames.n_analysed)
 
-    others = [index for index in range(len(series)) if index not in glances]
-    if others and not all(phases()):
+    others = [index for index in range(len(frames)) if index not in samples]
+    if search and others and not all(phases()):
         missing = phases().index(False)
         label = f"Looking for {Phases._fields[missing]}"
-        best = None
-        for index, glance in _glances(series, others, method, seed, checkpoints, label, missing):
-            if best is None or glance.core_counts[missing] > best[1].core_counts[missing]:
-                best = index, glance
-        if best is not None and len(best[1].sample):
-            glances[best[0]] = best[1]
+        found = _sample_frames(frames, others, method, seed, checkpoints, label, missing)
+        index, best = max(found, key=lambda each: each[1].core_counts[missing])
+        if len(best.fingerprints):
+            samples[index] = best
 
-    frames = sorted(glances) if method.sampling == "balanced" else _fewest_frames(glances, series)
-    pool = np.vstack([glances[index].sample for index in frames])
-    random = np.random.default_rng([seed, len(series)])
-    pool = random.permutation(pool)
-    if method.sampling == "balanced":
-        order = environment_order(pool, series.probe.descriptor)
-        pool = pool[random.permutation(_balanced(order, method.beads))]
-    histogram = np.sum([glances[index].order_histogram for index in frames], axis=0)
-    return TrainingSample(phases(), frames, pool[: method.beads], histogram)
+    is_balanced = method.sampling == "balanced"
+    chosen = sorted(samples) if is_balanced else _fewest_frames(samples, frames.n_analysed)
+    pool = _stacked(on_this_device([samples[index].fingerprints for index in chosen]))
+    rows = np.hstack(
+        [n * method.beads + np.arange(int(samples[index].size)) for n, index in enumerate(chosen)]
+    )
+    random = np.random.default_rng([seed, len(frames)])
+    fingerprints, size, _ = _choose(pool, random.permutation(rows), frames.probe.descriptor, method)
+    if is_balanced:
+        shuffled = np.resize(random.permutation(int(size)), method.beads)
+        fingerprints = take_rows(fingerprints, jax.device_put(shuffled))
+    histogram = np.sum([samples[index].order_histogram for index in chosen], axis=0)
+    return TrainingSample(phases(), chosen, fingerprints, int(size), histogram)
 
 
-def _glances(
-    series: ChainFrames,
+@jax.jit
+def take_rows(values: Array, rows: Int[Array, " rows"]) -> Array:
+    return values[rows]
+
+
+_stacked = jax.jit(jnp.vstack)
+
+
+def _sample_frames(
+    frames: ChainFrames,
     indices: list[int],
     method: Method,
     seed: int,
@@ -77,55 +95,77 @@ def _glances(
     label: str,
     wanted: int | None = None,
 ) -> Iterator[tuple[int, _FrameSample]]:
-    """Glance at frames. If a phase is `wanted`, those without it keep no sample."""
+    """If a phase is `wanted`, frames without it keep no fingerprints."""
 
-    def glance_at(index: int, frame: Frame, measurement: Measurement) -> _FrameSample:
-        glance = _glance(frame, measurement, series, method, np.random.default_rng([seed, index]))
-        phases = Phases.from_counts(glance.core_counts, series.n_analysed)
-        is_wanted = wanted is None or phases[wanted]
-        return glance if is_wanted else glance._replace(sample=glance.sample[:0])
+    def sample(index: int, frame: Frame, measurement: Measurement) -> _FrameSample:
+        rows = np.random.default_rng([seed, index]).permutation(frames.analysed_rows)
+        if method.sampling == "slice" and len(rows) > method.beads:
+            height = frame.box.fractional(frame.positions[rows] - frame.box.origin)[:, 2]
+            rows = rows[np.argsort((height - method.slice_start) % 1)]
+        found = _FrameSample(
+            *_choose(measurement.description.fingerprint, rows, frames.probe.descriptor, method),
+            jax.device_get(measurement.core_counts),
+        )
+        if wanted is None or Phases.from_counts(found.core_counts, frames.n_analysed)[wanted]:
+            return found
+        return found._replace(fingerprints=np.empty((0, 0), np.float32))
 
-    glances = checkpoints.remember_each(
-        "survey", indices, lambda missing: series.measure(missing, glance_at), label
+    samples = checkpoints.remember_each(
+        "beads", indices, lambda missing: frames.measure(missing, sample), label
     )
-    return zip(indices, map(_FrameSample._make, glances), strict=True)
+    return zip(indices, map(_FrameSample._make, samples), strict=True)
 
 
-def _glance(
-    frame: Frame,
-    measurement: Measurement,
-    series: ChainFrames,
+def _choose(
+    fingerprints: Float[Array, "beads size"],
+    rows: Int[np.ndarray, " _"],
+    descriptor: Descriptor,
     method: Method,
-    random: np.random.Generator,
-) -> _FrameSample:
-    fingerprints = np.asarray(measurement.description.fingerprint)
-    order = environment_order(fingerprints, series.probe.descriptor)
-    rows = random.permutation(np.flatnonzero(measurement.description.analysed))
-    histogram, _ = np.histogram(order[rows].clip(-0.5, 1), HISTOGRAM_EDGES)
-    if method.sampling == "balanced":
-        rows = rows[_balanced(order[rows], method.beads)]
-    elif method.sampling == "slice" and len(rows) > method.beads:
-        height = frame.box.fractional(frame.positions[rows] - frame.box.origin)[:, 2]
-        rows = rows[np.argsort((height - method.slice_start) % 1)]
-    return _FrameSample(
-        np.asarray(measurement.core_counts), fingerprints[rows[: method.beads]], histogram
+) -> tuple[Float[Array, "rows size"], Int[np.ndarray, ""], Int[np.ndarray, " bins"]]:
+    """The first of these rows, how many those are, and the histogram of the order of all."""
+    padded = np.pad(rows, (0, len(fingerprints) - len(rows)), constant_values=-1)
+    is_balanced = method.sampling == "balanced"
+    chosen, size, histogram = _first_rows(
+        fingerprints, jax.device_put(padded), descriptor, method.beads, is_balanced
+    )
+    return chosen, jax.device_get(size), jax.device_get(histogram)
+
+
+@wide_jit("descriptor", "total", "is_balanced")
+def _first_rows(
+    fingerprints: Float[Array, "beads size"],
+    rows: Int[Array, " beads"],
+    descriptor: Descriptor,
+    total: int,
+    is_balanced: bool,
+) -> tuple[Float[Array, "rows size"], Int[Array, ""], Int[Array, " bins"]]:
+    """If balanced, of each class of order, so that a small nucleus counts as much as its melt."""
+    order, n_classes = (
+        environment_order(fingerprints, descriptor)[rows],
+        _ORDER_CLASSES if is_balanced else 1,
+    )
+    classes = (order * n_classes).astype(int).clip(0, n_classes - 1)
+    classes, places = sort_with_rows(jnp.where(rows < 0, n_classes, classes))
+    starts = jnp.searchsorted(classes, jnp.arange(n_classes + 1))
+    sizes = jnp.minimum(jnp.diff(starts), total // n_classes)
+    shifts = jnp.repeat(starts[:-1] - (sizes.cumsum() - sizes), sizes, total_repeat_length=total)
+    chosen = rows[places[jnp.where(jnp.arange(total) < sizes.sum(), jnp.arange(total) + shifts, 0)]]
+
+    (low, high), n_bins = HISTOGRAM_EDGES[[0, -1]].tolist(), len(HISTOGRAM_EDGES) - 1
+    bins = ((order - low) / (high - low) * n_bins).astype(int).clip(0, n_bins - 1)
+    return (
+        fingerprints[chosen],
+        sizes.sum(),
+        jnp.bincount(bins, (rows >= 0).astype(int), length=n_bins),
     )
 
 
-def _balanced(order: Float[np.ndarray, " rows"], total: int) -> Int[np.ndarray, " chosen"]:
-    """The first rows of each class of order, so that a small nucleus counts as much as its melt."""
-    classes = (order * _ORDER_CLASSES).astype(int).clip(0, _ORDER_CLASSES - 1)
-    quota = total // _ORDER_CLASSES
-    return np.hstack([np.flatnonzero(classes == c)[:quota] for c in range(_ORDER_CLASSES)])
-
-
-def _fewest_frames(glances: dict[int, _FrameSample], series: ChainFrames) -> list[int]:
+def _fewest_frames(samples: dict[int, _FrameSample], n_beads: int) -> list[int]:
     """The last frame, as in the paper, unless others hold both phases much better."""
-    counts = {index: glances[index].core_counts for index in sorted(glances)}
-    most = np.max(list(counts.values()), axis=0)
-    if not all(Phases.from_counts(most, series.n_analysed)):
+    counts = {index: samples[index].core_counts for index in sorted(samples)}
+    if not all(Phases.from_counts(np.max(list(counts.values()), axis=0), n_beads)):
         return [max(counts)]
     best = max(count.min() for count in counts.values())
-    if all(Phases.from_counts(np.array([best, best]), series.n_analysed)):
+    if all(Phases.from_counts(np.array([best, best]), n_beads)):
         return [max(index for index, count in counts.items() if 2 * count.min() >= best)]
     return sorted(max(counts, key=lambda index: counts[index][phase]) for phase in (0, 1))

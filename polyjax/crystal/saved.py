@@ -7,22 +7,22 @@ import jax
 import numpy as np
 
 from polyjax.crystal.labelling import LabelledFrame
-from polyjax.runtime.progress import atomic
+from polyjax.runtime.disk import atomic
 from polyjax.system.box import Box
 
 
-def save_analysis(path: Path, analysis: LabelledFrame) -> None:
+def save_labelled(path: Path, labelled: LabelledFrame) -> None:
     """With the frame, so that the merge need not parse the trajectory again."""
-    frame, box = analysis.frame, analysis.frame.box
+    frame, box = labelled.frame, labelled.frame.box
     own = {"positions": frame.positions, "types": frame.types, "molecules": frame.molecules}
     own |= {"step": np.array(frame.step), "matrix": box.matrix, "origin": box.origin}
     with atomic(path) as draft:
         named = {name: array for name, array in own.items() if array is not None}
-        np.savez(draft, *jax.tree.leaves(tuple(analysis[1:])), allow_pickle=False, **named)
+        np.savez(draft, *jax.tree.leaves(tuple(labelled[1:])), allow_pickle=False, **named)
 
 
-def load_analysis(path: Path, like: LabelledFrame) -> LabelledFrame:
-    """`like` is any frame's analysis from the same run."""
+def load_labelled(path: Path, like: LabelledFrame) -> LabelledFrame:
+    """`like` is any labelled frame of the same run."""
     others, layout = jax.tree.flatten(tuple(like[1:]))
     with np.load(path) as saved:
         frame = replace(

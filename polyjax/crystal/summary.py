@@ -11,7 +11,7 @@ _NOTABLY_ORIENTED = 0.1  # of the beads; a melt or a crystal's fringe has a few 
 _NOTABLY_MARKED = 0.01
 
 
-def findings(kinetics: Kinetics) -> dict[str, Any]:
+def summarise(kinetics: Kinetics) -> dict[str, Any]:
     def by_scheme(values: np.ndarray) -> dict[str, Any]:
         return dict(zip(SCHEMES, values.tolist(), strict=True))
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from polyjax.defaults import defaults
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
 from polyjax.descriptors.environment import alignment_sums, mean_alignment
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
@@ -22,6 +23,8 @@ from polyjax.system.frame import Frame
 MAX_SHELLS = 64
 MAX_N_MAX = 10
 
+_DEFAULTS = defaults("experiment/crystal_ae")
+
 _Numbers = TypeVar("_Numbers", Array, np.ndarray)
 
 
@@ -29,15 +32,15 @@ _Numbers = TypeVar("_Numbers", Array, np.ndarray)
 class Descriptor:
     """All that defines a fingerprint. The defaults are the paper's, for bonds of length 0.5."""
 
-    R_max: float = 3.5
+    R_max: float = _DEFAULTS["scaled"]["R_max"]
     """The radius of the environment."""
-    dr: float = 0.4
+    dr: float = _DEFAULTS["scaled"]["dr"]
     """The width of a shell."""
-    n_max: int = 2
+    n_max: int = _DEFAULTS["n_max"]
     """Chords on each side of a bead in its conformation window."""
     chord: int = 1
     """Bonds per direction vector."""
-    trans_angle: float = 150.0
+    trans_angle: float = _DEFAULTS["trans_angle"]
     """The least angle, in degrees, at a bead within a stem."""
 
     def __post_init__(self) -> None:
@@ -148,7 +151,7 @@ def fingerprints(
     frame: Frame,
     R_max: float | None = None,
     dr: float | None = None,
-    n_max: int = 2,
+    n_max: int = Descriptor.n_max,
     chord: int = 1,
 ) -> Float[Array, "beads size"]:
     """Each bead's fingerprint, as cos^2 values: its shells, then its conformation window.

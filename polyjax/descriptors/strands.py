@@ -27,8 +27,11 @@ class Strands(NamedTuple):
     """Where backbones have rings: the other rows of each slot's site, filled up with its own."""
 
     @classmethod
+    @in_float32
     def from_chains(cls, chains: Chains) -> "Strands":
-        return _spread_over_beads(chains.rows, chains.lengths, chains.closed, chains.companions)
+        return _spread_over_beads(
+            *jax.device_put((chains.rows, chains.lengths, chains.closed, chains.companions))
+        )
 
     def sites(self, positions: Float[Array, "rows 3"], cell: Cell) -> Float[Array, "3 beads"]:
         """Each slot's position: its bead's, or the centre of its atoms."""
@@ -53,7 +56,6 @@ class Strands(NamedTuple):
         return jnp.where(self.closed, place, jnp.clip(place, before, self.length - 1 - after))
 
 
-@in_float32
 @jax.jit
 def _spread_over_beads(
     rows: _PerBead,

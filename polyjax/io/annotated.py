@@ -1,17 +1,19 @@
 """Trajectories with results per bead, written a frame at a time and safe to resume."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from io import BufferedWriter
+from io import BufferedWriter, BytesIO
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Shaped
 
 from polyjax.io.digits import format_rows
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
+from polyjax.io.tables import Table
 from polyjax.runtime.disk import checksum, file_checksum
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame
@@ -21,6 +23,20 @@ FORMATS = ("lammpstrj", "gsd")
 _HEADER_LINES = 9
 
 Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
+Record = dict[str, Any]
+
+
+class AnnotatedFrame(NamedTuple):
+    """All that an analysis has to say of one frame."""
+
+    frame: Frame
+    columns: Columns
+    record: Record
+    """What the results for the whole run need of it: small, and fit for JSON."""
+    tables: Mapping[str, Table] = {}
+    """Rows to append to CSV files, by name."""
+    source: Frame | None = None
+    """The frame that was read, if `frame` is made from it."""
 
 
 class Writer(ABC):
@@ -41,30 +57,38 @@ def open_annotated(path: Path, mark: int = 0) -> Iterator[Writer]:
             yield _DumpWriter(file)
 
 
-def read_columns(path: Path, names: Sequence[str]) -> Iterator[dict[str, np.ndarray]]:
-    """Read values per bead back from a file that `open_annotated` wrote, a frame at a time.
-
-    Args:
-        path: A dump or a GSD file, told apart by its suffix.
-        names: The columns, such as `["ae", "domain"]`.
+def read_columns(path: Path, indices: Iterable[int]) -> Iterator[dict[str, np.ndarray]]:
+    """Read some frames back from a file that `open_annotated` wrote, in ascending order.
 
     Yields:
-        For each frame, an array of shape (beads,) by name, in the order of the ids. A dump's
-        values come as float64, and a GSD file's in the type that they were written in.
+        For each, `id`, `x`, `y`, `z` and the columns that were written, each of shape (beads,).
     """
     if path.suffix == ".gsd":
-        import gsd.fl  # the rest of polyjax works without it
+        import gsd.hoomd  # the rest of polyjax works without it
 
-        with gsd.fl.open(str(path), "r") as file:
-            for index in range(file.nframes):
-                yield {name: file.read_chunk(index, f"log/particles/{name}") for name in names}
+        with gsd.hoomd.open(path) as snapshots:
+            for snapshot in (snapshots[index] for index in indices):
+                logged = {
+                    name.removeprefix("particles/"): each for name, each in snapshot.log.items()
+                }
+                positions = dict(zip("xyz", snapshot.particles.position.T, strict=True))
+                yield {"id": logged.pop("id"), **positions} | {
+                    name: logged[name] for name in logged if name != "mol"
+                }
         return
+    import pandas as pd  # slow to import, and most commands do without it
+
     with path.open("rb") as file:
-        while header := list(islice(file, _HEADER_LINES)):
-            present = header[-1].decode().split()[2:]
-            rows, columns = islice(file, int(header[3])), [present.index(name) for name in names]
-            table = np.loadtxt(rows, usecols=columns, ndmin=2, comments=None)
-            yield dict(zip(names, table.T, strict=True))
+        headers = enumerate(iter(lambda: list(islice(file, _HEADER_LINES)), []))
+        for index in indices:
+            for number, header in headers:
+                rows = b"".join(
+                    [header[-1].removeprefix(b"ITEM: ATOMS "), *islice(file, int(header[3]))]
+                )
+                if number == index:
+                    table = pd.read_csv(BytesIO(rows), sep=" ").drop(columns=["mol", "type"])
+                    yield {name: column.to_numpy() for name, column in table.items()}
+                    break
 
 
 def written_checksum(path: Path, start: int, stop: int) -> str | None:

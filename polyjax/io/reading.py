@@ -24,6 +24,8 @@ from polyjax.system.chains import ASK_FOR_TOPOLOGY
 from polyjax.system.frame import Frame
 
 PathLike = str | os.PathLike[str]
+TrajectoryLike = Trajectory | Frame | Sequence[Frame] | PathLike | Sequence[PathLike] | Any
+"""`Any` stands for an MDAnalysis Universe or AtomGroup."""
 
 _log = logging.getLogger(__name__)
 
@@ -58,8 +60,32 @@ def read(
     return join_sources(list(sources), topology, Selection.parse(types, molecules), runs, periodic)
 
 
+def as_trajectory(source: TrajectoryLike, **options: Any) -> Trajectory:
+    """From whatever holds frames. `options` are those of `read`, and apply to what it opens."""
+    frames = [source] if isinstance(source, Frame) else source
+    if isinstance(frames, list | tuple) and all(isinstance(each, Frame) for each in frames):
+        frames = Trajectory.from_frames(frames)
+    if not isinstance(frames, Trajectory):
+        return read(frames, **options)
+    if given := [key for key, value in options.items() if value is not None]:
+        raise PolyjaxError(
+            f"{given[0]} is given for frames that have been read already.",
+            "Give it to polyjax.read.",
+        )
+    if len(frames) == 0:
+        raise PolyjaxError("There are no frames.", "Give at least one.")
+    return frames
+
+
 def find_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
     patterns = [path] if isinstance(path, str | os.PathLike) else path
+    if not isinstance(patterns, Sequence) or not all(
+        isinstance(each, str | os.PathLike) for each in patterns
+    ):
+        raise PolyjaxError(
+            f"A {type(path).__name__} is no trajectory.",
+            "Give a path, a list of paths, or an MDAnalysis Universe.",
+        )
     if not patterns:
         raise PolyjaxError("The list of files is empty.", "Give at least one.")
     return [file for pattern in patterns for file in _expand(pattern)]

@@ -1,7 +1,7 @@
 """What the reader of each format provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -62,3 +62,20 @@ class Source(ABC):
         if is_only_frame:
             raise PolyjaxError(f"{found}.", "There is no other. Copy or write the file again.")
         self.notes.append(f"{found} and is left out.")
+
+
+class FramesInMemory(Source):
+    """Frames that the user has made, or has read already."""
+
+    FORMAT = "frames in memory"
+
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        super().__init__(Path("<frames>"))
+        self._frames = frames
+        self.steps, self.times = [frame.step for frame in frames], [frame.time for frame in frames]
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def read(self, indices: Iterable[int]) -> Iterator[Frame]:
+        return (self._frames[index] for index in indices)

@@ -1,6 +1,7 @@
 """CSV files: the tables that runs write, and those that users give."""
 
 import csv
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -19,13 +20,19 @@ def write_table(path: Path, columns: Table) -> None:
 
 def append_rows(path: Path, columns: Table, size: int) -> int:
     """Go on after the first `size` bytes of a table, and return its new size."""
-    with path.open("a", newline="", encoding="utf-8", errors="replace") as file:
+    with path.open("ab") as file:
         file.truncate(size)
-        writer = csv.writer(file, lineterminator="\n")
-        if size == 0:
-            writer.writerow(columns)
-        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+        file.write(csv_bytes(columns, with_header=size == 0))
     return path.stat().st_size
+
+
+def csv_bytes(columns: Table, with_header: bool = True) -> bytes:
+    content = io.StringIO()
+    writer = csv.writer(content, lineterminator="\n")
+    if with_header:
+        writer.writerow(columns)
+    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    return content.getvalue().encode(errors="replace")
 
 
 def _cells(column: Sequence | np.ndarray) -> Iterable[object]:

@@ -1,7 +1,7 @@
 """A lazy sequence of frames from one or more files."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -14,7 +14,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.io.completion import Completion
 from polyjax.io.runs import Entry
 from polyjax.io.selection import Selection
-from polyjax.io.source import Source
+from polyjax.io.source import FramesInMemory, Source
 from polyjax.system.frame import Frame
 
 
@@ -25,6 +25,21 @@ class Trajectory:
     entries: Sequence[Entry]
     completion: Completion
     selection: Selection | None = None
+    held: Mapping[Entry, Frame] = field(default_factory=dict)
+    """Frames that are in memory, and are not read again."""
+
+    @classmethod
+    def from_frames(cls, frames: Sequence[Frame]) -> "Trajectory":
+        """One run of frames that are in memory, in the order given."""
+        source = FramesInMemory(frames)
+        entries = [Entry(source, place) for place in range(len(frames))]
+        held = dict(zip(entries, frames, strict=True))
+        return cls(entries, Completion(None, None, None, {}, []), None, held)
+
+    def holding(self, indices: Iterable[int]) -> "Trajectory":
+        """The same, with these frames read now and kept, for work that needs them often."""
+        wanted = self[sorted({index % len(self) for index in indices})]
+        return replace(self, held={**self.held, **dict(zip(wanted.entries, wanted, strict=True))})
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -35,9 +50,13 @@ class Trajectory:
     def __iter__(self) -> Iterator[Frame]:
         for source, group in groupby(self.entries, key=attrgetter("source")):
             entries = list(group)
-            stored = source.read([entry.place for entry in entries])
-            for entry, frame in zip(entries, stored, strict=True):
-                frame = self.completion.of(frame, entry)
+            missing = [entry.place for entry in entries if entry not in self.held]
+            stored = source.read(missing) if missing else iter(())
+            for entry in entries:
+                if entry in self.held:
+                    yield self.held[entry]
+                    continue
+                frame = self.completion.of(next(stored), entry)
                 yield frame if self.selection is None else self.selection.of(frame)
 
     @overload
@@ -100,13 +119,3 @@ class Trajectory:
     def notes(self) -> list[str]:
         """What was left out of the files, or added to them."""
         return [note for source in self.sources for note in source.notes] + self.completion.notes
-
-
-Frames = Trajectory | Sequence[Frame]
-
-
-def pick(frames: Frames, indices: Iterable[int]) -> Iterator[Frame]:
-    """These frames, one at a time. A file is not opened anew for each."""
-    if isinstance(frames, Trajectory):
-        return iter(frames[list(indices)])
-    return (frames[index] for index in indices)

@@ -16,7 +16,7 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
-from polyjax.runtime.parallel import gather, mesh_for, on_shards, scatter
+from polyjax.runtime.parallel import mesh_for, on_shards, on_this_device, replicate, shard
 from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
 
 _MOST_LEGS = 20  # the scan pauses this often to show progress and save a checkpoint
@@ -63,24 +63,25 @@ def train(
         The parameters, with the members on a leading axis, and each epoch's training and
         validation loss.
     """
-    name = type(network).__name__.lower()
-    mesh, members = mesh_for(len(keys)), len(keys)
-    seeds = scatter(jax.random.key_data(keys), mesh)
+    name, mesh = type(network).__name__.lower(), mesh_for(len(keys))
     trainer = _Trainer(network, loss, schedule, *training.inputs.shape)
-    leaves, layout = jax.tree.flatten(trainer.start(keys))
+    start, seeds = trainer.start(keys, len(keys) + -len(keys) % mesh.size)
+    leaves, layout = jax.tree.flatten(start)
+    seeds, data = shard(seeds, mesh), replicate((training, validation), mesh)
 
-    def advance(leaves: list, epochs: np.ndarray) -> list[np.ndarray]:
-        states = scatter(jax.tree.unflatten(layout, leaves), mesh)
-        advanced = trainer.run_leg(mesh, states, seeds, epochs, (training, validation))
-        return gather(jax.tree.leaves(advanced), mesh, members)
+    def advance(leaves: list, epochs: np.ndarray) -> list[Array]:
+        states = shard(jax.tree.unflatten(layout, leaves), mesh)
+        return jax.tree.leaves(trainer.run_leg(mesh, states, seeds, replicate(epochs, mesh), data))
 
     history = []
     leg = -(-schedule.epochs // _MOST_LEGS)
     for first in track(range(0, schedule.epochs, leg), f"Training {name}"):
         epochs = np.arange(first, min(first + leg, schedule.epochs))
-        *leaves, losses = checkpoints.remember(f"{name}-{first}", partial(advance, leaves, epochs))
-        history.append(losses)
-    return trainer.parameters(jax.tree.unflatten(layout, leaves).weights), np.hstack(history)
+        step = f"{name}-{first}-of-{len(seeds)}"
+        *leaves, losses = checkpoints.remember(step, partial(advance, leaves, epochs))
+        history.append(jax.device_get(losses)[: len(keys)])
+    weights = on_this_device(jax.tree.unflatten(layout, leaves).weights)
+    return trainer.parameters(weights, len(keys)), np.hstack(history)
 
 
 @dataclass(frozen=True)
@@ -93,22 +94,27 @@ class _Trainer:
     n_rows: int
     size: int
 
-    @partial(jax.jit, static_argnums=0)
-    def start(self, keys: Key[Array, " members"]) -> _State:
+    @partial(jax.jit, static_argnums=(0, 2))
+    def start(
+        self, keys: Key[Array, " members"], count: int
+    ) -> tuple[_State, UInt32[Array, "_ 2"]]:
+        """Members are repeated up to `count`, so that the devices have equally many."""
+
         def start_member(key: PRNGKeyArray) -> _State:
             weights, _ = ravel_pytree(self._initialise(key))
             return _State(weights, self._adam.init(weights), self._plateau.init(weights))
 
-        return jax.vmap(start_member)(keys)
+        repeated = keys[np.arange(count) % len(keys)]
+        return jax.vmap(start_member)(repeated), jax.random.key_data(repeated)
 
     @partial(jax.jit, static_argnums=(0, 1))
     def run_leg(self, mesh: Mesh, *arguments: PyTree) -> tuple[_State, Array]:
         ensemble = jax.vmap(self._run_epochs, in_axes=(0, 0, None, None))
         return on_shards(ensemble, mesh, n_sharded=2, n_shared=2)(*arguments)
 
-    @partial(jax.jit, static_argnums=0)
-    def parameters(self, weights: Float[Array, "members weights"]) -> PyTree:
-        return jax.vmap(self._unflatten)(weights)
+    @partial(jax.jit, static_argnums=(0, 2))
+    def parameters(self, weights: Float[Array, "members weights"], count: int) -> PyTree:
+        return jax.vmap(self._unflatten)(weights[:count])
 
     @property
     def _batch_shape(self) -> tuple[int, int]:

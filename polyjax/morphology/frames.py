@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polyjax.errors import PolyjaxError
+from polyjax.io import Trajectory
 from polyjax.io.tables import number_in, read_rows
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
@@ -34,56 +35,92 @@ def sequence_of(frame: Frame, chains: Chains | None) -> str:
     return ("" if max(map(len, table[0])) == 1 else "-").join(table[0])
 
 
-def read_frame_table(
-    path: Path, entries: Sequence[Entry], needed: Sequence[str]
-) -> dict[int, dict]:
-    """The rows of a CSV file that name one of the frames, by the frame's index.
+class FrameTable(NamedTuple):
+    """A user's CSV file that says something of some frames.
 
     A row names its frame by `file` and `step`, by either, or else by `sequence`. A file or a
     sequence alone stands for its last frame. Z0 and Z1 come as numbers.
     """
-    rows = read_rows(path)
-    header = [name.lower() for name in rows[0][1]]
-    if len(header) == 3 and set(header[0]) <= {"a", "b"}:  # as the authors publish their map
-        header = ["sequence", "z0", "z1"]
-    else:
-        del rows[0]
-    keys: list[str] = [key for key in ("file", "step") if key in header] or ["sequence"]
-    if not {*keys, *needed} <= {*header}:
-        raise PolyjaxError(
-            f"{path} has the header {','.join(header)[:100]!r}.",
-            f"It needs {' and '.join(needed)}, and file, step or sequence to say which frame a "
-            "row means.",
-        )
 
-    frames_by_key: dict[tuple, list[int]] = {}
-    for index, entry in enumerate(entries):
-        frames_by_key.setdefault(_key(entry._asdict(), keys), []).append(index)
-    matches = {}
-    for line, cells in rows:
-        row: dict = dict(zip(header, cells, strict=True))
-        row |= {
-            name: number_in(path, line, row[name])
-            for name in {*keys, *needed} & {"step", "z0", "z1"}
-        }
-        if "name" in needed:
-            row["name"] = " ".join(row["name"].split())
-            if not row["name"]:
-                continue
-        found = frames_by_key.get(_key(row, keys), [])
-        if "file" in keys:
-            found = [index for index in found if _same_file(entries[index].file, row["file"])]
-        if not found and "name" in needed:  # or its neighbours on the map would take another's name
+    path: Path
+    keys: list[str]
+    rows: dict[int, dict]
+    """By line."""
+    gives_names: bool
+    fewest: int
+
+    @classmethod
+    def read(
+        cls, path: Path, needed: Sequence[str], fewest: int, trajectory: Trajectory | None = None
+    ) -> "FrameTable":
+        """With a trajectory, rows that name files or steps are checked against it at once."""
+        lines = read_rows(path)
+        header = [name.lower() for name in lines[0][1]]
+        if len(header) == 3 and set(header[0]) <= {"a", "b"}:  # as the authors publish their map
+            header = ["sequence", "z0", "z1"]
+        else:
+            del lines[0]
+        keys: list[str] = [key for key in ("file", "step") if key in header] or ["sequence"]
+        if not {*keys, *needed} <= {*header}:
             raise PolyjaxError(
-                f"{path}: line {line} fits none of the frames.", "Correct or remove that landmark."
+                f"{path} has the header {','.join(header)[:100]!r}.",
+                f"It needs {' and '.join(needed)}, and file, step or sequence to say which frame a "
+                "row means.",
             )
-        if keys != ["sequence"] and len({entries[index].file for index in found}) > 1:
+        rows = {}
+        for line, cells in lines:
+            row: dict = dict(zip(header, cells, strict=True))
+            row |= {
+                name: number_in(path, line, row[name])
+                for name in {*keys, *needed} & {"step", "z0", "z1"}
+            }
+            row["name"] = " ".join(row.get("name", "").split())
+            if row["name"] or "name" not in needed:
+                rows[line] = row
+        table = cls(path, keys, rows, "name" in needed, fewest)
+        if trajectory is not None and keys != ["sequence"]:
+            table.match(
+                [
+                    Entry(str(file), step, 0, "")
+                    for file, step in zip(trajectory.files, trajectory.steps.tolist(), strict=True)
+                ]
+            )
+        return table
+
+    def match(self, entries: Sequence[Entry]) -> dict[int, dict]:
+        """The rows that name one of these frames, by the frame's index."""
+        path, keys, matches = self.path, self.keys, {}
+        frames_by_key: dict[tuple, list[int]] = {}
+        for index, entry in enumerate(entries):
+            frames_by_key.setdefault(_key(entry._asdict(), keys), []).append(index)
+        for line, row in self.rows.items():
+            found = frames_by_key.get(_key(row, keys), [])
+            if "file" in keys:
+                found = [index for index in found if _same_file(entries[index].file, row["file"])]
+            if not found and self.gives_names:  # or the frames near it would take another's name
+                raise PolyjaxError(
+                    f"{path}: line {line} fits none of the frames.",
+                    "Correct or remove that landmark.",
+                )
+            if keys != ["sequence"] and len({entries[index].file for index in found}) > 1:
+                raise PolyjaxError(
+                    f"{path}: line {line} fits frames of several files.",
+                    "Name its file and folder.",
+                )
+            if found:
+                matches[found[-1]] = row
+        if len(matches) < self.fewest:
+            others = [entry for index, entry in enumerate(entries) if index not in matches]
+            missed = "".join(
+                f" One that it misses has file {entry.file}, step {entry.step} and sequence "
+                f"{entry.sequence or 'unknown'}."
+                for entry in others[-1:]
+            )
             raise PolyjaxError(
-                f"{path}: line {line} fits frames of several files.", "Name its file and folder."
+                f"{path} names {len(matches)} of the frames, and must name at least {self.fewest}.",
+                f"Give more frames that it lists.{missed}",
             )
-        if found:
-            matches[found[-1]] = row
-    return matches
+        return matches
 
 
 def _same_file(one: str, other: str) -> bool:

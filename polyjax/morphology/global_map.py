@@ -1,7 +1,6 @@
 """A set of frames on the map, and what can be said of them together."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from polyjax.morphology.alignment import ARCHETYPES, POOR_DISPARITY, procrustes
-from polyjax.morphology.fit import FEWEST_FRAMES
 from polyjax.morphology.frames import Entry
 from polyjax.morphology.model import NOVELTY_LIMIT, MorphologyModel
 from polyjax.morphology.periphery import Periphery, periphery
@@ -27,6 +25,8 @@ class GlobalMap:
     trajectories: list[range]
     alpha: float | None = None
     disparity: float | None = None
+    correlations: Float[np.ndarray, "_ 2 _"] = field(default_factory=lambda: np.empty((0, 2, 0)))
+    """r and g(r) of each frame, if they were measured."""
 
     @property
     def has_map(self) -> bool:
@@ -79,61 +79,6 @@ class GlobalMap:
             "sequence": [entry.sequence for entry in self.entries],
         }
         return columns | ({"archetype": self.names} if self.model.landmarks else {}) | self.measures
-
-    def findings(self) -> dict[str, Any]:
-        return {
-            "answer": self._answer(),
-            "global_map": self.has_map,
-            "frames": len(self.entries),
-            "frames_outside": int(self.outside.sum()),
-            "mean_neighbors": float(self.measures["neighbors"].mean()),
-            "trajectories": len(self.trajectories),
-            "periphery_area": self.periphery and self.periphery.area,
-            "periphery_alpha": self.periphery and self.periphery.alpha,
-            "disparity": self.disparity,
-            "archetypes": dict(Counter(filter(None, self.names)).most_common()),
-        }
-
-    def _answer(self) -> str:
-        count, outside = len(self.entries), int(self.outside.sum())
-        if not self.has_map and self.model.training["frames"] >= FEWEST_FRAMES:
-            return (
-                f"Only the local environments are mapped: fewer than {FEWEST_FRAMES} of the "
-                "training frames differ. Check that they are not copies, and that r_cut is long "
-                f"enough: a site has {self.measures['neighbors'].mean():.2g} neighbours on "
-                "average."
-            )
-        if not self.has_map:
-            return (
-                "Only the local environments are mapped: a global map needs at least "
-                f"{FEWEST_FRAMES} different frames, and this model was fitted on "
-                f"{self.model.training['frames']}. Fit on more frames, or place these on a stored "
-                "map with model=."
-            )
-        common = Counter(filter(None, self.names)).most_common(3)
-        if count == 1:
-            z0, z1 = self.coordinates[0]
-            nearest = f", nearest to {common[0][0]}" if common else ""
-            side = "outside" if outside else "within"
-            place = f"Z = ({z0:.2f}, {z1:.2f}){nearest}"
-            return f"The frame lies at {place}, {side} what the map has seen."
-        kinds = (
-            ", most often near " + ", ".join(f"{name} ({n})" for name, n in common)
-            if common
-            else ""
-        )
-        strays = (
-            f"; {outside:,} of them lie{'s' * (outside == 1)} outside what it has seen"
-            if outside
-            else ""
-        )
-        runs = len(self.trajectories)
-        origin = (
-            f" from {runs:,} trajector{'y' if runs == 1 else 'ies'}"
-            if sum(map(len, self.trajectories)) == count
-            else ""
-        )
-        return f"{count:,} frames{origin} are placed on the map{kinds}{strays}."
 
 
 def _landmark(name: str, place: Float[np.ndarray, "2"]) -> tuple[str, float, float]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Float
 
+from polyjax.defaults import defaults
 from polyjax.descriptors.histograms import padded_three_body
 from polyjax.descriptors.scale import bond_length, length_scale
 from polyjax.device import mean_neighbors
@@ -12,7 +13,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.morphology.sites import SiteRule, chains_if_any
 from polyjax.system.frame import Frame
 
-PAPER_CUTOFF = 6.0
+PAPER_CUTOFF: float = defaults("experiment/morphology")["scaled"]["r_cut"]
 FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1, 1000
 """The mean counts between which a cutoff that the user did not choose is believed."""
 
@@ -50,7 +51,7 @@ class Lens:
         r_cut: float | None = None,
         beads_per_site: int = SiteRule.beads_per_site,
         site: str = SiteRule.site,
-        bins: int = 12,
+        bins: int = defaults("experiment/morphology")["bins"],
     ) -> "Lens":
         """By default, `r_cut` is the paper's 6, scaled by the frame's bond length."""
         length = None if chains_if_any(frame) is None else bond_length(frame)

@@ -63,14 +63,23 @@ class MorphologyModel:
         view = self.lens.look(frame)
         n_sites = len(view.sites)
         padded = transform(self.local_map, view.histograms)
-        histogram = global_histogram(padded[0], n_sites, self.local_range)
+        histogram = np.asarray(global_histogram(padded[0], n_sites, self.local_range))
         local, site_novelty = (np.asarray(values)[:n_sites] for values in padded)
         # Strange sites are put among the known ones, so the global histogram alone could hide them.
-        coordinates, novelty = np.full(2, np.nan), float(site_novelty.clip(max=10).mean())
-        if self.global_map is not None:
-            points, novelties = jax.device_get(transform(self.global_map, histogram[None]))
-            coordinates, novelty = self.alignment(points)[0], max(novelty, float(novelties[0]))
-        return Placement(coordinates, novelty, view, local, site_novelty, np.asarray(histogram))
+        coordinates, novelty = self.place_histogram(
+            histogram, float(site_novelty.clip(max=10).mean())
+        )
+        return Placement(coordinates, novelty, view, local, site_novelty, histogram)
+
+    @in_float32
+    def place_histogram(
+        self, histogram: Float[np.ndarray, " size"], site_novelty: float
+    ) -> tuple[Float[np.ndarray, "2"], float]:
+        """The coordinates and the novelty of a frame with this global histogram."""
+        if self.global_map is None:
+            return np.full(2, np.nan), site_novelty
+        points, novelties = jax.device_get(transform(self.global_map, histogram[None]))
+        return self.alignment(points)[0], max(site_novelty, float(novelties[0]))
 
     @property
     def training_coordinates(self) -> Float[np.ndarray, "frames 2"]:

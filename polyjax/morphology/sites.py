@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
@@ -15,8 +16,8 @@ PLACES = ("centre", "last")
 class SiteRule:
     """One site for each block of consecutive beads, at their `centre` or at the `last` of them."""
 
-    beads_per_site: int = 10
-    site: str = "centre"
+    beads_per_site: int = defaults("experiment/morphology")["beads_per_site"]
+    site: str = defaults("experiment/morphology")["site"]
 
     def __post_init__(self) -> None:
         if self.beads_per_site < 1:
@@ -29,7 +30,9 @@ class SiteRule:
         if self.beads_per_site == 1:
             return frame
         chains = self.checked_chains(frame)
-        blocks = chains.unwrapped(frame.positions, frame.box).reshape(-1, self.beads_per_site, 3)
+        blocks = chains.unwrapped(frame.centred_on(chains).positions, frame.box).reshape(
+            -1, self.beads_per_site, 3
+        )
         positions = blocks.mean(axis=1) if self.site == "centre" else blocks[:, -1]
         return Frame(
             frame.box.wrap(positions),

@@ -1,7 +1,9 @@
 """A report as one HTML file with its pictures inside, and the look that all figures share."""
 
 import base64
+import html
 import io
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -12,13 +14,14 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 INK = "#1c2733"
 FAINT = "#b9c0c8"
 CAMERA = np.array([[0.94, 0.34, 0.0], [-0.10, 0.27, 0.96], [0.33, -0.90, 0.29]])
 """How boxes are seen: the directions right, up, and towards the viewer."""
 
-_WIDTH_INCHES = 10
+_WIDTH_INCHES, _DOTS_PER_INCH = 10, 150
 _STYLE = {
     "font.size": 10,
     "text.parse_math": False,  # labels can hold users' file names
@@ -28,7 +31,7 @@ _STYLE = {
     "axes.titlelocation": "left",
     "legend.frameon": False,
     "lines.markersize": 3,
-    "savefig.dpi": 150,
+    "savefig.dpi": _DOTS_PER_INCH,
     "agg.path.chunksize": 10_000,
 }
 
@@ -81,18 +84,35 @@ def input_row(files: Sequence[str]) -> tuple[str, str]:
     return "Input", files[0] if len(files) == 1 else several
 
 
-def write_page(
-    path: Path, title: str, summary: dict[str, Any], sections: Sequence[Section]
-) -> None:
+def page_html(title: str, summary: dict[str, Any], sections: Sequence[Section]) -> str:
     """The page opens with the summary's `answer` and `notes`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("polyjax.report", "."), autoescape=True
     )
     environment.filters["png"] = _embed
-    page = environment.get_template("page.html").render(
-        title=title, summary=summary, sections=sections
-    )
-    path.write_text(page, encoding="utf-8", errors="replace")
+    with house_style():
+        return environment.get_template("page.html").render(
+            title=title, summary=summary, sections=sections
+        )
+
+
+def write_page(
+    path: Path, title: str, summary: dict[str, Any], sections: Sequence[Section]
+) -> None:
+    path.write_text(page_html(title, summary, sections), encoding="utf-8", errors="replace")
+
+
+def figures_in(page: str) -> dict[str, Figure]:
+    """The pictures of a page that `page_html` made, by their titles."""
+    figures = {}
+    for content, title in re.findall(
+        r'<img src="data:image/png;base64,([^"]*)" alt="([^"]*)"', page
+    ):
+        pixels = imread(io.BytesIO(base64.b64decode(content)))
+        height, width = np.divide(pixels.shape[:2], _DOTS_PER_INCH)
+        figure = figures[html.unescape(title)] = Figure((width, height), _DOTS_PER_INCH)
+        figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[]).imshow(pixels)
+    return figures
 
 
 def _embed(figure: Figure) -> str:

@@ -34,10 +34,11 @@ class Command:
     settings: RunSettings
     inputs: Inputs
     frames: Trajectory | None = None
+    content: str = ""
 
     @cached_property
     def run_id(self) -> str:
-        return identify(self.experiment, self.settings, self.inputs)
+        return identify(self.experiment + self.content, self.settings, self.inputs)
 
     @cached_property
     def paths(self) -> list[Path]:
@@ -104,7 +105,7 @@ class Command:
         if not set(files) < set(map(str, self._frame_files)):
             return False
         data: DataSettings = replace(vars(self.settings)["data"], path=files)
-        frames = select_frames(open_trajectory(data, []), data.frames)
+        frames = select_frames(open_trajectory(data), data.frames)
         return len(_places(known, frames)) == len(known)
 
     @property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from polyjax.config import DataSettings
@@ -9,13 +10,14 @@ from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory, read
 
 
-def open_trajectory(data: DataSettings, sample: Path | list[Path]) -> Trajectory:
+def open_trajectory(data: DataSettings, sample: Path | list[Path] | None = None) -> Trajectory:
     """All frames of `data.path`, or of the sample."""
-    paths = paths_of(data, sample)
-    return read(paths, data.topology, data.types, data.molecules, data.runs, data.periodic)
+    return read(
+        paths_of(data, sample), data.topology, data.types, data.molecules, data.runs, data.periodic
+    )
 
 
-def paths_of(data: DataSettings, sample: Path | list[Path]) -> list[str]:
+def paths_of(data: DataSettings, sample: Path | list[Path] | None) -> list[str]:
     paths = sample if data.path is None else data.path
     return [str(path) for path in (paths if isinstance(paths, list) else [paths])]
 
@@ -38,6 +40,11 @@ def select_frames(trajectory: Trajectory, frames: str | None) -> Trajectory:
     if len(chosen) == 0:
         raise PolyjaxError(f"data.frames={frames} selects no frame.", remedy)
     return chosen
+
+
+def with_ends_held(whole: Trajectory, data: DataSettings) -> Trajectory:
+    """A command is known by its first and last frame, which its analysis then need not read."""
+    return replace(whole, held=select_frames(whole, data.frames).holding([0, -1]).held)
 
 
 def check_as_trained(given: Mapping[str, object], trained: object) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import polyjax
 from polyjax.io.annotated import written_checksum
 from polyjax.runtime.disk import atomic, checksum
+from polyjax.version import __version__
 
 JOURNAL = "frames.jsonl"
 
@@ -23,7 +23,7 @@ def read_journal(path: Path) -> list[Line]:
     for text in path.read_bytes().split(b"\n") if path.is_file() else []:
         try:
             line = json.loads(text)
-            if line.pop("checksum") != checksum(polyjax.__version__, line):
+            if line.pop("checksum") != checksum(__version__, line):
                 break
         except (ValueError, KeyError, TypeError, AttributeError):
             break
@@ -37,7 +37,7 @@ def write_journal(path: Path, lines: Sequence[Line]) -> None:
 
 
 def journal_text(line: Line) -> str:
-    sealed = line | {"checksum": checksum(polyjax.__version__, line)}
+    sealed = line | {"checksum": checksum(__version__, line)}
     return json.dumps(sealed, separators=(",", ":")) + "\n"
 
 

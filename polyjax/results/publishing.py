@@ -107,7 +107,7 @@ class ResultFolder:
             and (Path(name.partition("/")[0]).stem not in stems or path.resolve() in read)
         }
         written = {file.relative_to(results).as_posix(): file_checksum(file) for file in files}
-        summary = _without_nan(summary) | {"results": made, "written": staying | written}
+        summary = without_nan(summary) | {"results": made, "written": staying | written}
         with atomic(results / SUMMARY) as draft:
             draft.write_text(json.dumps(summary | {"checksum": checksum(summary)}, indent=2) + "\n")
 
@@ -172,10 +172,10 @@ def _is_there(path: Path) -> bool:
     return path.exists() or path.is_symlink()
 
 
-def _without_nan(value: Any) -> Any:
+def without_nan(value: Any) -> Any:
     """JSON has no NaN."""
     if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
+        return {key: without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
+        return [without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

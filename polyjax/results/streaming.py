@@ -1,48 +1,37 @@
 """The pass of an analysis through all frames: write each one's results, and keep a small record."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from polyjax.io import Trajectory
-from polyjax.io.annotated import Columns, open_annotated, written_checksum
-from polyjax.io.tables import Table, append_rows
+from polyjax.io.annotated import (
+    AnnotatedFrame,
+    Columns,
+    Record,
+    open_annotated,
+    read_columns,
+    written_checksum,
+)
+from polyjax.io.tables import append_rows
 from polyjax.results.identity import frame_checksum
 from polyjax.results.journal import borne_out, journal_text, last_mark, read_journal, write_journal
-from polyjax.runtime.parallel import shares
 from polyjax.runtime.progress import track
-from polyjax.system.frame import Frame
 
-Record = dict[str, Any]
-
-
-class Analysed(NamedTuple):
-    frame: Frame
-    columns: Columns
-    """Per particle."""
-    record: Record
-    """Small, and fit for JSON."""
-    tables: Mapping[str, Table] = {}
-    """Rows to append to CSV files, by name."""
-    source: Frame | None = None
-    """The frame that was read, if `frame` is made from it."""
+Annotate = Callable[[range, Record | None], Iterator[AnnotatedFrame]]
+"""Takes the indices of frames, and the record of the frame before them."""
+Revise = Callable[[Record, Columns], Record]
+"""Corrects what depends on later frames in a record from before the input grew."""
 
 
 def stream(
-    analyse: Callable[[range, Record | None], Iterator[Analysed]],
+    annotate: Annotate,
     n_frames: int,
     path: Path,
     journal_path: Path,
     label: str,
-    revise: Callable[[list[Record], Path], list[Record]] = lambda records, _: records,
+    revise: Revise | None,
 ) -> tuple[list[Record], int]:
     """Analyse the frames that are not written yet, and append them to `path`.
-
-    Args:
-        analyse: Gets their indices, and the record of the frame before them.
-        revise: Gets the records of the first frames and `path`, if they were made before the input
-            had grown. It corrects whatever in them depends on the later frames.
 
     Returns:
         The records of all frames, and the frame that this call started from.
@@ -57,7 +46,7 @@ def stream(
         open_annotated(path, last_mark(lines, path.name)) as writer,
         journal_path.open("a") as journal,
     ):
-        for result in track(analyse(range(start, n_frames), before), label, n_frames, start):
+        for result in track(annotate(range(start, n_frames), before), label, n_frames, start):
             marks = {
                 name: append_rows(path.with_name(name), rows, last_mark(lines, name))
                 for name, rows in result.tables.items()
@@ -74,15 +63,7 @@ def stream(
             lines.append(line)
             print(journal_text(line), end="", file=journal, flush=True)
     records = [line["record"] for line in lines]
-    return revise(records[:outdated], path) + records[outdated:] if outdated else records, start
-
-
-def describe_pass(trajectory: Trajectory, start: int, notes: list[str]) -> dict[str, Any]:
-    """What every analysis says in its summary of the frames that it went through."""
-    return {
-        "files": [str(source.path) for source in trajectory.sources],
-        "notes": trajectory.notes + notes,
-        "resumed_from": start,
-        "frames_per_device": shares(len(trajectory) - start),
-        "length_unit": trajectory.unit,
-    }
+    if revise is not None and outdated:
+        written = track(read_columns(path, range(outdated)), "Revising frames", outdated)
+        records[:outdated] = map(revise, records[:outdated], written)
+    return records, start

@@ -21,7 +21,7 @@ _NAMES, _COMMAND, _STOPPED = "polyjax-run", "polyjax-command.json", "polyjax-sto
 _WITHIN = re.compile(r"/((step-?\d+/)?(model\.json|weights/.+)|\d+\.npz)$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WorkFolder:
     """One run's folder. The run notes each name before it writes there, so a kill loses none."""
 
@@ -29,7 +29,7 @@ class WorkFolder:
 
     @classmethod
     def all_in(cls, folder: Path) -> list["WorkFolder"]:
-        return [cls(names.parent) for names in sorted(folder.glob(f"{UNFINISHED}/*/{_NAMES}"))]
+        return [cls(path=names.parent) for names in sorted(folder.glob(f"{UNFINISHED}/*/{_NAMES}"))]
 
     @property
     def results(self) -> Path:

@@ -7,89 +7,58 @@ A run works in `unfinished/`. Its results move up into the folder only when all 
 import logging
 import shlex
 import shutil
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import polyjax
 from polyjax.config import RunSettings
 from polyjax.crystal import CrystalModel
-from polyjax.device import device_name
 from polyjax.errors import BlowUp, PolyjaxError
 from polyjax.io import Trajectory
-from polyjax.models import load_model_of
+from polyjax.io.annotated import Record
+from polyjax.models import Model, load_model_of
 from polyjax.morphology import MorphologyModel
 from polyjax.results.growth import MODEL, finished_lines, take_over_finished, take_over_unfinished
 from polyjax.results.identity import Command, Inputs
-from polyjax.results.journal import JOURNAL, read_journal
+from polyjax.results.journal import JOURNAL
 from polyjax.results.publishing import SUMMARY, ResultFolder, read_summary, set_aside
+from polyjax.results.recorder import REPORT, Recorder
+from polyjax.results.streaming import Annotate, Revise, stream
 from polyjax.results.unfinished import UNFINISHED, WorkFolder, locked
 from polyjax.runtime import store
 from polyjax.runtime.disk import files_in
 from polyjax.runtime.progress import Checkpoints
 
-REPORT = "report.html"
-
-_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
-
-_Model = TypeVar("_Model", CrystalModel, MorphologyModel)
-
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Workspace(WorkFolder):
-    """Where a run writes while it is under way."""
-
-    header: dict[str, Any]
-    seconds: dict[str, float] = field(default_factory=dict)
+class Workspace(WorkFolder, Recorder):
+    """Records a run in its work folder, from which it can be resumed."""
 
     @property
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.path, self.note)
 
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[name] = round(time.perf_counter() - start, 2)
-
-    def earlier_model(
-        self, kind: type[_Model], still_serves: Callable[[_Model, int], bool]
-    ) -> _Model | None:
-        """The model that an earlier attempt left among the results, if the run can go on with it.
-
-        `still_serves` gets it and the number of frames that are done. Without such a model, what
-        the earlier attempt made of the frames is dropped.
-        """
-        model = None
+    def earlier_model(self, kind: type[Model]) -> Model | None:
         with suppress(PolyjaxError):
-            model = load_model_of(kind, self.results / MODEL)
-        if model is not None and still_serves(model, len(read_journal(self.journal))):
-            return model
-        self.journal.unlink(missing_ok=True)
-        store.remove(self.results / MODEL)
+            return load_model_of(kind, self.results / MODEL)
         return None
 
-    def summarise(self, findings: dict[str, Any], **used: Any) -> dict[str, Any]:
-        """The findings, with what every summary says of its run.
+    def keep_model(self, model: CrystalModel | MorphologyModel) -> None:
+        store.remove(self.results / MODEL)
+        model.save(self.results / MODEL)
 
-        `used` gives the values of the settings that were left for the run to choose.
-        """
-        versions = {"polyjax": polyjax.__version__} | {name: version(name) for name in _LIBRARIES}
-        settings = self.header["settings"] | used
-        if "files" in findings and settings["data"]["path"] is None:
-            settings["data"] = settings["data"] | {"path": findings["files"]}
-        return (
-            findings
-            | self.header
-            | {"settings": settings, "device": device_name()}
-            | {"versions": versions, "seconds": self.seconds}
-        )
+    def forget_frames(self) -> None:
+        self.journal.unlink(missing_ok=True)
+        store.remove(self.results / MODEL)
+
+    def record_frames(
+        self, annotate: Annotate, n_frames: int, name: str, label: str, revise: Revise | None = None
+    ) -> tuple[list[Record], int]:
+        return stream(annotate, n_frames, self.results / name, self.journal, label, revise)
 
 
 def run_in(
@@ -100,6 +69,7 @@ def run_in(
     result_names: Sequence[str],
     work: Callable[[Workspace], dict[str, Any]],
     frames: Trajectory | None = None,
+    content: str = "",
 ) -> None:
     """Start, resume or skip the `work`, which writes results and returns their summary.
 
@@ -108,8 +78,9 @@ def run_in(
         result_names: Every file or folder that it may write in the workspace's `results`.
         frames: Those that it passes to `stream`. If they have only grown since an earlier run in
             this folder, the work finds that run's model and frames in its workspace.
+        content: A checksum of whatever else the results depend on.
     """
-    command = Command(experiment, settings, inputs, frames)
+    command = Command(experiment, settings, inputs, frames, content)
     before = ResultFolder(folder, read_summary(folder))
     if command.is_same(before.summary) and before.is_complete and not settings.overwrite:
         _log.info("This command has already finished here; overwrite=true runs it again.")
@@ -131,7 +102,7 @@ def suggest(experiment: str, settings: dict[str, object]) -> None:
 def _run(
     command: Command, folder: Path, names: list[str], work: Callable[[Workspace], dict[str, Any]]
 ) -> None:
-    own = WorkFolder(folder / UNFINISHED / command.run_id)
+    own = WorkFolder(path=folder / UNFINISHED / command.run_id)
     is_resumed = _resume(command, folder, own)
     before = ResultFolder(folder, read_summary(folder))
     # Only a result that is missing is made again, so the others stay as the user has left them.
@@ -156,7 +127,7 @@ def _run(
         if not is_done:
             header = {"experiment": command.experiment, "settings": asdict(command.settings)}
             others = {*files_in(own.results), *command.paths} - {*own.own_files()}
-            summary = work(Workspace(own.path, header | command.record))
+            summary = work(Workspace(header | command.record, path=own.path))
             if own.journal.exists() and JOURNAL in names:
                 shutil.copyfile(own.journal, own.results / JOURNAL)
             before.summarise(own.results, summary, names, others)

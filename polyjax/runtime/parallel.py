@@ -83,7 +83,21 @@ def scatter(batch: Any, mesh: Mesh) -> Any:
         order = np.arange(len(array) + -len(array) % mesh.size).reshape(-1, mesh.size).T.ravel()
         return np.asarray(array)[order % len(array)]
 
-    return jax.device_put(jax.tree.map(dealt, batch), NamedSharding(mesh, PartitionSpec(_AXIS)))
+    return shard(jax.tree.map(dealt, batch), mesh)
+
+
+def shard(batch: _Item, mesh: Mesh) -> _Item:
+    """Cut the first axis into a block for each device, without going through the host."""
+    return jax.device_put(batch, NamedSharding(mesh, PartitionSpec(_AXIS)))
+
+
+def replicate(arrays: Any, mesh: Mesh) -> Any:
+    return jax.device_put(arrays, NamedSharding(mesh, PartitionSpec()))
+
+
+def on_this_device(arrays: Any) -> Any:
+    """From the host, or from any devices, to the first."""
+    return jax.device_put(arrays, devices()[0])
 
 
 def gather(batch: _Item, mesh: Mesh, count: int) -> _Item:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
-from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from polyjax.runtime.disk import atomic
@@ -67,20 +67,27 @@ class Checkpoints:
     folder: Path | None = None
     on_use: Callable[[str], None] = lambda _: None
     """Is told the name of each file before it is written or read."""
+    prefix: str = ""
+    """Of the files' names, to tell a second fit from the first."""
 
     def has(self, name: str) -> bool:
-        return self.folder is not None and is_whole_archive(self.folder / f"{name}.npz")
+        return self.folder is not None and is_whole_archive(
+            self.folder / f"{self.prefix}{name}.npz"
+        )
 
-    def remember(self, name: str, compute: Callable[[], Sequence[ArrayLike]]) -> list[np.ndarray]:
+    def remember(self, name: str, compute: Callable[[], Sequence[Any]]) -> list[Any]:
+        """The arrays that `compute` gives, left where they are; from a file, they are NumPy's."""
         if self.folder is None:
-            return [np.asarray(array) for array in compute()]
-        path = self.folder / f"{name}.npz"
+            return list(compute())
+        path = self.folder / f"{self.prefix}{name}.npz"
         self.on_use(path.name)
-        if not self.has(name):
-            with atomic(path) as draft:
-                np.savez(draft, *compute())
-        with np.load(path) as arrays:
-            return list(arrays.values())
+        if self.has(name):
+            with np.load(path) as stored:
+                return list(stored.values())
+        arrays = list(compute())
+        with atomic(path) as draft:
+            np.savez(draft, *jax.device_get(arrays))
+        return arrays
 
     def fix(self, name: str, number: int) -> int:
         """The number as the first attempt had it, though the devices may have changed since."""
@@ -90,9 +97,9 @@ class Checkpoints:
         self,
         name: str,
         indices: Sequence[int],
-        compute: Callable[[list[int]], Iterator[Sequence[ArrayLike]]],
+        compute: Callable[[list[int]], Iterator[Sequence[Any]]],
         label: str,
-    ) -> Iterator[list[np.ndarray]]:
+    ) -> Iterator[list[Any]]:
         """A result per index, under a progress bar. `compute` yields the missing ones in order."""
         missing = compute([index for index in indices if not self.has(f"{name}-{index}")])
         for index in track(indices, label):

@@ -13,31 +13,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polyjax.analysis import morphology
 from polyjax.config import CopolymerMdSettings
+from polyjax.defaults import defaults
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.io import read
 from polyjax.io.tables import read_column, write_table
 from polyjax.io.text import located
-from polyjax.md import COPOLYMER, Langevin, Simulation, copolymer_solution, with_sequence
+from polyjax.md import COPOLYMER, Simulation, copolymer_solution, with_sequence
 from polyjax.md.checks import check_start
 from polyjax.md.continuing import Start
-from polyjax.md.fields import COPOLYMER_TEMPERATURE
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
 from polyjax.md.starts import COPOLYMER_DENSITY
 from polyjax.morphology.frames import sequence_of
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
-from polyjax.results.workspace import REPORT, Workspace, run_in, suggest
+from polyjax.results.recorder import REPORT
+from polyjax.results.workspace import Workspace, run_in, suggest
 from polyjax.runtime.parallel import devices
 from polyjax.runtime.progress import Checkpoints
 from polyjax.system.frame import Frame
-from polyjax.tasks import morphology
 from polyjax.tasks.parts import share_of
 from polyjax.tasks.simulating import (
     TABLE,
     Batch,
     announce_starts,
+    integrator_of,
     one_or_all,
     plan_of,
     read_starts,
@@ -48,9 +50,8 @@ from polyjax.tasks.simulating import (
 NAME = "copolymer_md"
 MAX_RUNS = 100_000
 
-_DIBLOCK = "B" * 8 + "A" * 12
-_N_CHAINS = 100
-_HOLD = Stage(COPOLYMER_TEMPERATURE, COPOLYMER_TEMPERATURE, 100_000)
+_DEFAULTS = defaults(f"experiment/{NAME}")
+_HOLD = Stage(*(_DEFAULTS[key] for key in Stage._fields))
 _LONGEST_NAME = 100
 
 
@@ -123,7 +124,7 @@ def _begin(
     simulation = Simulation(
         [_first_frame(settings, run, seed) for run, seed in zip(runs, start_seeds, strict=True)],
         COPOLYMER,
-        Langevin(settings.friction),
+        integrator_of(settings),
         plan_of(settings, _HOLD, runs[0].start).schedule.temperature(0),
         start_seeds,
         settings.dt,
@@ -187,9 +188,10 @@ def _runs(settings: CopolymerMdSettings, starts: dict[Path, Start]) -> list[_Run
                 lettered = start._replace(frame=replace(frame, types=frame.monomers))
                 systems.append(_Run(stem, each, 1, len(frame), lettered, str(path), not sequences))
     if not starts:
-        n_chains = _N_CHAINS if settings.n_chains is None else settings.n_chains
+        n_chains = _DEFAULTS["n_chains"] if settings.n_chains is None else settings.n_chains
         systems = [
-            _Run(_stem(each), each, 1, n_chains * len(each)) for each in sequences or [_DIBLOCK]
+            _Run(_stem(each), each, 1, n_chains * len(each))
+            for each in sequences or [_DEFAULTS["sequence"]]
         ]
     for system in systems:
         if settings.chain_length not in (None, len(system.sequence)):

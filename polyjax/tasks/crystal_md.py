@@ -4,13 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from polyjax.analysis import crystal
 from polyjax.config import CrystalMdSettings
+from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.io import read
 from polyjax.io.lammps_table import read_angle_table
 from polyjax.io.tables import write_table
 from polyjax.io.text import located
-from polyjax.md import PVA, NoseHoover, Simulation, pva_melt
+from polyjax.md import PVA, Simulation, pva_melt
 from polyjax.md.angles import TabulatedAngle
 from polyjax.md.checks import check_start
 from polyjax.md.continuing import Start
@@ -18,12 +20,13 @@ from polyjax.md.forces import ForceField
 from polyjax.md.recording import Plan
 from polyjax.md.schedule import MAX_STEPS, Stage
 from polyjax.report.simulation import write_simulation_report
-from polyjax.results.workspace import REPORT, Workspace, run_in, suggest
-from polyjax.tasks import crystal_ae
+from polyjax.results.recorder import REPORT
+from polyjax.results.workspace import Workspace, run_in, suggest
 from polyjax.tasks.simulating import (
     TABLE,
     Batch,
     announce_starts,
+    integrator_of,
     one_or_all,
     plan_of,
     read_starts,
@@ -34,9 +37,8 @@ from polyjax.tasks.simulating import (
 NAME = "crystal_md"
 TRAJECTORY = "trajectory.gsd"
 
-_N_CHAINS, _CHAIN_LENGTH = 30, 100
-_COOLING = Stage(0.9, 0.75, 200_000)
-_EQUILIBRATION_STEPS = 5000
+_DEFAULTS = defaults(f"experiment/{NAME}")
+_COOLING = Stage(*(_DEFAULTS[key] for key in Stage._fields))
 
 
 def run(settings: CrystalMdSettings, folder: Path) -> None:
@@ -46,22 +48,24 @@ def run(settings: CrystalMdSettings, folder: Path) -> None:
         raise PolyjaxError(f"start names {len(starts)} files.", "Give one, or sweep with -m.")
     equilibration = settings.equilibration_steps
     if equilibration is None:
-        equilibration = 0 if starts else _EQUILIBRATION_STEPS
+        equilibration = 0 if starts else _DEFAULTS["equilibration_steps"]
     check_range("equilibration_steps", equilibration, 0, MAX_STEPS)
     start = next(iter(starts.values()), None)
     plan = plan_of(settings, _COOLING, start, equilibration)
     temperature = plan.schedule.temperature(0)
 
     if start is None:
-        n_chains = _N_CHAINS if settings.n_chains is None else settings.n_chains
-        length = _CHAIN_LENGTH if settings.chain_length is None else settings.chain_length
+        n_chains = _DEFAULTS["n_chains"] if settings.n_chains is None else settings.n_chains
+        length = (
+            _DEFAULTS["chain_length"] if settings.chain_length is None else settings.chain_length
+        )
         start = Start(pva_melt(n_chains, length, temperature, settings.seed, field))
     else:
         with located(*starts):
             check_start(start.frame, field)
-    frame, barostat = start.frame, NoseHoover(settings.pressure)
+    frame, integrator = start.frame, integrator_of(settings)
     simulation = Simulation(
-        [frame], field, barostat, temperature, [settings.seed], settings.dt, [start.momenta]
+        [frame], field, integrator, temperature, [settings.seed], settings.dt, [start.momenta]
     )
     prepare = (lambda: None) if starts else simulation.push_off
 
@@ -84,7 +88,7 @@ def run(settings: CrystalMdSettings, folder: Path) -> None:
 
     inputs = [*starts, settings.topology, settings.angle_table]
     run_in(folder, NAME, settings, inputs, (TRAJECTORY, TABLE, REPORT), work)
-    suggest(crystal_ae.NAME, {"data.path": folder / TRAJECTORY, "data.thermo": folder / TABLE})
+    suggest(crystal.NAME, {"data.path": folder / TRAJECTORY, "data.thermo": folder / TABLE})
 
 
 def _force_field(settings: CrystalMdSettings) -> ForceField:

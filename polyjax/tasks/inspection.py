@@ -11,7 +11,7 @@ import numpy as np
 from polyjax import samples
 from polyjax.config import DataSettings, InspectSettings
 from polyjax.crystal import Probe
-from polyjax.crystal.frames import ChainFrames, FirstAndLast
+from polyjax.crystal.frames import ChainFrames, with_key_frames
 from polyjax.device import check_cutoff, mean_neighbors
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory
@@ -89,6 +89,7 @@ def _facts(
     if is_whole:
         trajectory = select_frames(trajectory, wanted)
         n_frames = len(trajectory)
+    trajectory = trajectory.holding([0, -1])
     first, last = trajectory[0], trajectory[-1] if len(trajectory) > 1 else None
     count = f"{n_frames:,}" if is_whole else f"about {n_frames:,}, judging by the start"
     steps = f"from step {first.step:,}" + (f" to {last.step:,}" if last and is_whole else "")
@@ -100,7 +101,7 @@ def _facts(
         yield "Runs", f"{text}; data.runs=joined makes them stages of one", {"runs": n_runs}
     yield from _system(first, trajectory.unit)
     try:
-        yield from _polymer([first] if last is None else [first, last], n_frames, problems)
+        yield from _polymer(trajectory, n_frames, problems)
     except PolyjaxError as error:
         problems.append(str(error))
 
@@ -122,8 +123,9 @@ def _system(frame: Frame, unit: str | None) -> _Facts:
     yield "Beads", text, {"beads": len(frame)}
 
 
-def _polymer(frames: list[Frame], n_frames: int, problems: list[str]) -> _Facts:
-    first, chains = frames[0], frames[0].chains
+def _polymer(trajectory: Trajectory, n_frames: int, problems: list[str]) -> _Facts:
+    first = trajectory[0]
+    chains = first.chains
     if len(chains):
         source = "the bonds" if first.bonds is not None else "`mol` and id order"
         sizes = _most_common(chains.lengths.tolist(), "{0:,} of {1:,}")
@@ -139,17 +141,19 @@ def _polymer(frames: list[Frame], n_frames: int, problems: list[str]) -> _Facts:
             {},
         )
 
-    ends = FirstAndLast.of(frames)
-    probe = Probe.for_frames([ends.first, ends.last])
+    # Of separate runs, the first is described.
+    one_run = trajectory[np.flatnonzero(trajectory.runs == trajectory.runs[0]).tolist()]
+    one_run, key_frames = with_key_frames(one_run)
+    probe = Probe.for_frames(key_frames)
     descriptor = probe.descriptor
     chosen = {key: getattr(descriptor, key) for key in ("R_max", "dr", "n_max", "chord")}
     shape = _SHAPES.get(probe.period, f"a helix of {probe.period} bonds a turn")
     text = f"scale {probe.scale:g}, {shape}: " + " ".join(f"{k}={v:g}" for k, v in chosen.items())
     yield "Chosen", text, {"bond_length": probe.bond_length, "scale": probe.scale, **chosen}
 
-    series = ChainFrames.prepare(ends, probe)
-    analysed = series.n_analysed
-    problems += series.notes
+    frames = ChainFrames(one_run, probe)
+    analysed = frames.n_analysed
+    problems += frames.notes
     probe.check_bonds(
         first,
         chains.bonds[:, 0],

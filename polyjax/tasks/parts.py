@@ -10,7 +10,7 @@ from polyjax.results.publishing import read_summary
 def share_of(settings: PartSettings, count: int) -> range:
     """Which of so many frames or runs are this job's."""
     part, parts = settings.part, settings.parts
-    if part is None and parts is None:
+    if part is None and parts in (None, 1):
         return range(count)
     if part is None or parts is None:
         raise PolyjaxError(

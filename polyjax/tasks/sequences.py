@@ -6,19 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from polyjax.config import SequencesSettings
+from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError, check_choice, check_range
 from polyjax.io.tables import write_table
 from polyjax.md.bursts import burst_features, spread_out
 from polyjax.md.schedule import MAX_STEPS
 from polyjax.md.sequences import all_sequences, count_sequences, longest_block, random_sequences
 from polyjax.report.sequences import write_sequences_report
-from polyjax.results.workspace import REPORT, Workspace, run_in, suggest
+from polyjax.results.recorder import REPORT
+from polyjax.results.workspace import Workspace, run_in, suggest
 from polyjax.tasks import copolymer_md
 
 NAME = "sequences"
 TABLE, BURSTS = "sequences.csv", "bursts.csv"
 
-_COUNT = 16
+_COUNT = defaults(f"experiment/{NAME}")["count"]
 _CANDIDATES_PER_CHOICE = 16
 
 

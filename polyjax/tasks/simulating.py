@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyjax.config import SimulationSettings
+from polyjax.config import CopolymerMdSettings, CrystalMdSettings, SimulationSettings
 from polyjax.device import device_name
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io.reading import find_files
-from polyjax.md import Schedule, Simulation
+from polyjax.md import Langevin, NoseHoover, Schedule, Simulation
 from polyjax.md.continuing import Start, read_start
 from polyjax.md.engine import Thermo
 from polyjax.md.recording import Plan, record
@@ -61,6 +61,15 @@ def plan_of(
         frame_steps(schedule.steps, settings.frames, settings.frame_spacing),
         thermo_steps(schedule.steps, settings.thermo_every),
         equilibration_steps,
+    )
+
+
+def integrator_of(settings: CrystalMdSettings | CopolymerMdSettings) -> Langevin | NoseHoover:
+    check_choice("integrator", settings.integrator, ("langevin", "nose_hoover"))
+    return (
+        Langevin(settings.friction)
+        if settings.integrator == "langevin"
+        else NoseHoover(settings.pressure)
     )
 
 

@@ -10,12 +10,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from polyjax.analysis import crystal, morphology
 from polyjax.config import flatten
 from polyjax.io.tables import write_table
 from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs, draw_thermo_jobs
 from polyjax.results.publishing import read_summary, set_aside
 from polyjax.runtime.disk import atomic, file_checksum
-from polyjax.tasks import copolymer_md, crystal_ae, crystal_md, morphology, simulating
+from polyjax.tasks import copolymer_md, crystal_md, simulating
 
 _TABLE, _PLOT, _RECORD = "sweep.csv", "sweep.png", ".sweep-checksums.json"
 
@@ -120,7 +121,7 @@ def _morphology_headline(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 _COMPARISONS: dict[str, tuple[str, Callable, Callable]] = {
-    crystal_ae.NAME: (crystal_ae.TABLE, _crystal_headline, draw_crystal_jobs),
+    crystal.NAME: (crystal.TABLE, _crystal_headline, draw_crystal_jobs),
     morphology.NAME: (morphology.TABLE, _morphology_headline, draw_morphology_jobs),
     crystal_md.NAME: (simulating.TABLE, itemgetter("final"), partial(draw_thermo_jobs, "density")),
     copolymer_md.NAME: (simulating.TABLE, itemgetter("final"), partial(draw_thermo_jobs, "E_pair")),

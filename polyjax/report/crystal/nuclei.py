@@ -1,18 +1,18 @@
 """The report's sections on domains, and on how the chains pack."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from polyjax.crystal import Domains
-from polyjax.crystal.domains import DomainRule
 from polyjax.crystal.nuclei import EVENTS, Nuclei
 from polyjax.crystal.segments import Segment
+from polyjax.crystal.snapshots import Snapshot
 from polyjax.descriptors import Descriptor
 from polyjax.descriptors.correlation import PairCorrelation
 from polyjax.report.crystal.curves import time_axis
-from polyjax.report.crystal.pictures import Snapshot, boxes
+from polyjax.report.crystal.pictures import boxes
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 
 _DOMAIN_COLORS = ("#0b5fa5", "#e69f00", "#009e73", "#d1495b", "#8e6bbf", "#56b4e9", "#8c564b")
@@ -27,30 +27,32 @@ _SEGMENT_COLORS = {
 
 
 def nuclei_sections(
-    nuclei: Nuclei, domains: Domains, snapshot: Snapshot, featured: int, rule: DomainRule
+    nuclei: Nuclei, snapshot: Snapshot, featured: int, settings: dict[str, Any]
 ) -> Iterator[Section]:
     if not nuclei.counts[featured]:
         return
     colors = dict(zip(nuclei.sizes[featured], _DOMAIN_COLORS, strict=False))
-    table = domains.table()
+    table = snapshot.domains
     rows = [
         [
             name,
             f"{table['beads'][row]:,}",
-            "({:.2f}, {:.2f}, {:.2f})".format(*domains.directors[row].round(2) + 0),
+            "({:.2f}, {:.2f}, {:.2f})".format(
+                *(table[f"director_{axis}"][row].round(2) + 0 for axis in "xyz")
+            ),
             f"{table['nematic_order'][row]:.2f}",
             f"{table['stems'][row]:,}",
             f"{table['mean_stem'][row]:.1f}" if table["stems"][row] else "",
         ]
         for row, name in enumerate(colors)
     ]
-    others = [_OTHER_DOMAINS] * (len(domains.sizes) - len(colors))
+    others = [_OTHER_DOMAINS] * (len(table["beads"]) - len(colors))
     yield Section(
         "Domains",
         f"The largest at step {snapshot.step:,}, coloured by size: blue, orange, green, red and "
-        f"so on. domains.csv has all {len(domains.sizes):,}. A domain is at least {rule.smallest} "
-        f"ae beads, linked where they lie within {rule.link_distance:g} and point the same way, "
-        "also across the faces of the box.",
+        f"so on. domains.csv has all {len(table['beads']):,}. A domain is at least "
+        f"{settings['smallest_domain']} ae beads, linked where they lie within "
+        f"{settings['link_distance']:g} and point the same way, also across the faces of the box.",
         boxes([snapshot], by_domain=[*colors.values(), *others]),
         Table(["domain", "beads", "director", "nematic order", "stems", "mean stem (beads)"], rows),
     )
@@ -98,18 +100,18 @@ def _over_time(nuclei: Nuclei, colors: dict[int, str]) -> Figure:
     return figure
 
 
-def packing_section(
-    packed: PairCorrelation, descriptor: Descriptor, rule: DomainRule, unit: str | None
+def correlation_section(
+    measured: PairCorrelation, descriptor: Descriptor, link_distance: float, unit: str | None
 ) -> Section:
     figure, (axes,) = panels(1, 1, 3.0)
     for shell, edge in enumerate(descriptor.edges[:-1]):
         axes.axvspan(edge, edge + descriptor.dr, color=FAINT, alpha=0.15 + 0.2 * (shell % 2), lw=0)
-    axes.plot(packed.radii, packed.correlation, color=INK, lw=1, label="all beads")
-    axes.plot(packed.radii, packed.between_chains, color=_DOMAIN_COLORS[0], label="between chains")
-    axes.axvline(
-        rule.link_distance, color=_DOMAIN_COLORS[0], ls="--", lw=0.8, label="link distance"
+    axes.plot(measured.radii, measured.correlation, color=INK, lw=1, label="all beads")
+    axes.plot(
+        measured.radii, measured.between_chains, color=_DOMAIN_COLORS[0], label="between chains"
     )
-    top = 2 * max(packed.between_chains.max(), np.median(packed.correlation), 1)
+    axes.axvline(link_distance, color=_DOMAIN_COLORS[0], ls="--", lw=0.8, label="link distance")
+    top = 2 * max(measured.between_chains.max(), np.median(measured.correlation), 1)
     axes.set(xlabel=f"r ({unit or 'length unit'})", ylabel="g(r)", xlim=(0, None), ylim=(0, top))
     axes.legend(loc="upper right")
     return Section(

@@ -1,103 +1,22 @@
 """Figures of single frames: the labelled box, the latent map and the distributions of order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 
 from polyjax.crystal import SCHEMES, Labels, Thresholds
-from polyjax.crystal.labelling import LabelledFrame
+from polyjax.crystal.snapshots import Snapshot
 from polyjax.report.crystal.curves import COLORS
 from polyjax.report.page import CAMERA, FAINT, INK, panels
 from polyjax.system.box import Box
-from polyjax.system.chains import Bonds, Chains
-from polyjax.system.frame import Frame
 
-MOST_BONDS = 30_000
-
-_MOST_POINTS = 10_000
-_SLICE_THICKNESS = 5  # in bonds
 _AXIS_COLORS = np.array([to_rgba(color) for color in ("#d1495b", "#2a9d6f", "#0b5fa5")])
-
-
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """As much of a labelled frame as can be drawn."""
-
-    step: int
-    box: Box
-    segments: Float[np.ndarray, "bonds 2 3"]
-    """Bonds, from the box's origin, nearest first to the plane of the cut."""
-    segment_labels: Int[np.ndarray, "bonds 5"]
-    """By the four schemes, and as oriented."""
-    segment_domains: Int[np.ndarray, " bonds"]
-    cut: tuple[int, float]
-    """A cell vector, and the fraction of it at which a plane goes through the most crystal."""
-    n_in_slice: int
-    points: Labels
-    """Of a sample of the analysed beads."""
-    orientation: Float[np.ndarray, " points"]
-    orientation_counts: Int[np.ndarray, " bins"]
-    stem_counts: Int[np.ndarray, " lengths"]
-
-    @classmethod
-    def take(
-        cls, analysis: LabelledFrame, chains: Chains, cut: tuple[int, float] | None
-    ) -> "Snapshot":
-        frame, labels, orientation, stems = analysis[:4]
-        frame, bonds = frame.centred_on(chains), chains.bonds
-        analysed = np.flatnonzero(labels.ae >= 0)
-        rows = np.random.default_rng(0).choice(
-            analysed, min(len(analysed), _MOST_POINTS), replace=False
-        )
-
-        box, first = frame.box, bonds[:, 0]
-        axis, level = cut or _best_cut(frame, bonds, np.asarray(labels.ae))
-        normal = np.linalg.inv(box.matrix)[:, axis]
-        offsets = (frame.positions @ normal)[first] - (box.origin @ normal + level)
-        distance = np.abs(offsets - np.rint(offsets)) * box.heights[axis]
-        shown = np.argpartition(distance, min(len(distance), MOST_BONDS) - 1)[:MOST_BONDS]
-        shown = shown[np.argsort(distance[shown])]
-        vectors = frame.bond_vectors(bonds[shown])
-        starts = box.wrap(frame.positions[first[shown]]) - box.origin
-        half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors, axis=1).mean()
-        return cls(
-            frame.step,
-            box,
-            np.stack([starts, starts + vectors], axis=1),
-            np.column_stack(
-                [scheme[first[shown]] for scheme in (*labels.schemes, labels.oriented)]
-            ),
-            analysis.domains.of_bead[first[shown]],
-            (axis, level),
-            int((distance[shown] < half_slice).sum()),
-            Labels._make([*(values[rows] for values in labels[:-1]), labels.member_fractions]),
-            orientation[rows],
-            np.histogram(orientation[analysed], 50, (0, 1))[0],
-            np.bincount(stems[analysed]),
-        )
-
-
-def _best_cut(frame: Frame, bonds: Bonds, labels: Int[np.ndarray, " beads"]) -> tuple[int, float]:
-    """The plane should lie along the stems, where they show as lines and not as dots."""
-    box, crystalline = frame.box, bonds[labels[bonds[:, 0]] == 1]
-    some = crystalline if len(crystalline) else bonds
-    some = some[:: len(some) // MOST_BONDS + 1]
-    fractions = box.fractional(box.wrap(frame.positions[some[:, 0]]) - box.origin)
-    if len(crystalline) == 0:
-        return 1, float(np.median(fractions[:, 1]))
-    axis = int(
-        (np.abs(box.fractional(frame.bond_vectors(some))).mean(axis=0) * box.heights).argmin()
-    )
-    counts, edges = np.histogram(fractions[:, axis], 12, (0, 1))
-    return axis, float(edges[counts.argmax() : counts.argmax() + 2].mean())
 
 
 def boxes(snapshots: list[Snapshot], by_domain: Sequence[str] = ()) -> Figure:

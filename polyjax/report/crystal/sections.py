@@ -1,7 +1,6 @@
 """The report of `crystal_ae`: which figures it shows, and what they mean."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,45 +8,31 @@ import numpy as np
 from polyjax.crystal import SCHEMES, CrystalModel
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.nuclei import Nuclei
+from polyjax.crystal.snapshots import MOST_BONDS, Snapshot
 from polyjax.descriptors.correlation import PairCorrelation
-from polyjax.report.album import Album
 from polyjax.report.crystal import curves, pictures
-from polyjax.report.crystal.nuclei import nuclei_sections, packing_section
-from polyjax.report.crystal.pictures import Snapshot
-from polyjax.report.page import Section, Table, house_style, input_row, write_page
+from polyjax.report.crystal.nuclei import correlation_section, nuclei_sections
+from polyjax.report.page import Section, Table, input_row
 
 
-def write_crystal_report(
-    path: Path,
+def crystal_sections(
     summary: dict[str, Any],
+    model: CrystalModel,
     kinetics: Kinetics,
     nuclei: Nuclei,
-    packed: PairCorrelation,
-    album: Album,
-) -> None:
-    labeller, fraction = album.labeller, kinetics.fraction[:, 0]
-    model, bonds = labeller.model, album.chains.bonds
-    featured = len(fraction) - 1 if fraction[-1] >= fraction.max() / 2 else kinetics.peak
-    main, domains = album.feature(featured)
-    snapshots = album.snapshots(sorted(_moments(kinetics) | {featured}))
-    with house_style():
-        sections = [
-            *_overview(summary, kinetics, snapshots, main, len(bonds), model.needs_lattice),
-            *nuclei_sections(nuclei, domains, main, featured, labeller.rule),
-            *_analyses(summary, kinetics, model, main, featured),
-            packing_section(packed, model.probe.descriptor, labeller.rule, summary["length_unit"]),
-            *_provenance(summary, model),
-        ]
-        write_page(path, "Crystallinity", summary, sections)
-
-
-def _moments(kinetics: Kinetics) -> set[int]:
-    """Frames that tell the story: the start, the first nuclei, halfway, and the end."""
-    last, counts = len(kinetics.steps) - 1, kinetics.frame_counts.counts[:, 0]
-    if not kinetics.phases.crystal:
-        return {0, last}
-    halfway = int(np.abs(counts - (counts.min() + counts.max()) / 2).argmin())
-    return {0, kinetics.onset or 0, halfway, last}
+    correlation: PairCorrelation,
+    snapshots: dict[int, Snapshot],
+) -> list[Section]:
+    featured, main, settings = kinetics.featured, snapshots[kinetics.featured], summary["settings"]
+    return [
+        *_overview(summary, kinetics, list(snapshots.values()), main, model.needs_lattice),
+        *nuclei_sections(nuclei, main, featured, settings),
+        *_analyses(summary, kinetics, model, main, featured),
+        correlation_section(
+            correlation, model.probe.descriptor, settings["link_distance"], summary["length_unit"]
+        ),
+        *_provenance(summary, model),
+    ]
 
 
 def _overview(
@@ -55,7 +40,6 @@ def _overview(
     kinetics: Kinetics,
     snapshots: list[Snapshot],
     main: Snapshot,
-    n_bonds: int,
     needs_lattice: bool,
 ) -> Iterator[Section]:
     settings = summary["settings"]
@@ -76,11 +60,7 @@ def _overview(
         f"Oriented beads are aligned with those around them, but lie on no lattice. {spread}",
         curves.crystallinity(kinetics),
     )
-    part = (
-        f" Only a slab of {pictures.MOST_BONDS:,} bonds is drawn."
-        if n_bonds > pictures.MOST_BONDS
-        else ""
-    )
+    part = f" Only a slab of {MOST_BONDS:,} bonds is drawn." if main.is_partial else ""
     yield Section(
         "The labelled box",
         "Amorphous bonds are grey, and oriented ones brown. Crystalline ones (ae) are drawn in "

@@ -22,15 +22,15 @@ _PICTURES_ACROSS = 7
 _HALO = [patheffects.withStroke(linewidth=3, foreground="white")]
 
 
-def picture_size(atlas: GlobalMap) -> float:
+def picture_size(placed: GlobalMap) -> float:
     """The side of a rendered snapshot, in the map's units."""
-    return float(np.ptp(_all_points(atlas), axis=0).max()) / _PICTURES_ACROSS
+    return float(np.ptp(_all_points(placed), axis=0).max()) / _PICTURES_ACROSS
 
 
-def pictured_frames(atlas: GlobalMap) -> list[int]:
+def pictured_frames(placed: GlobalMap) -> list[int]:
     """Frames whose pictures do not overlap: the ends of runs first, then from the rim inwards."""
-    points, size = atlas.coordinates, picture_size(atlas)
-    ends = np.isin(np.arange(len(points)), [run[-1] for run in atlas.trajectories])
+    points, size = placed.coordinates, picture_size(placed)
+    ends = np.isin(np.arange(len(points)), [run[-1] for run in placed.trajectories])
     chosen: list[int] = []
     for frame in np.lexsort(
         [-np.linalg.norm(points - points.mean(axis=0), axis=1), ~ends]
@@ -41,24 +41,24 @@ def pictured_frames(atlas: GlobalMap) -> list[int]:
 
 
 def global_map(
-    atlas: GlobalMap, pictures: dict[int, np.ndarray], with_training: bool
+    placed: GlobalMap, pictures: dict[int, np.ndarray], with_training: bool
 ) -> tuple[Figure, list[Hotspot]]:
-    points, half = atlas.coordinates, picture_size(atlas) / 2
+    points, half = placed.coordinates, picture_size(placed) / 2
     low, high = (
-        _all_points(atlas).min(axis=0) - 1.2 * half,
-        _all_points(atlas).max(axis=0) + 1.2 * half,
+        _all_points(placed).min(axis=0) - 1.2 * half,
+        _all_points(placed).max(axis=0) + 1.2 * half,
     )
     figure, (axes,) = panels(
         1, 1, float(np.clip(0.9 + 9.3 * (high - low)[1] / (high - low)[0], 4, 11))
     )
     if with_training:
         axes.scatter(
-            *atlas.model.training_coordinates.T, s=14, color=FAINT, label="training frames"
+            *placed.model.training_coordinates.T, s=14, color=FAINT, label="training frames"
         )
-    if atlas.periphery is not None:
+    if placed.periphery is not None:
         axes.add_collection(
             LineCollection(
-                points[atlas.periphery.edges],
+                points[placed.periphery.edges],
                 color=_BLUE,
                 lw=1,
                 ls="--",
@@ -70,12 +70,12 @@ def global_map(
     for frame, image in pictures.items():
         x, y = points[frame]
         axes.imshow(image, extent=(x - half, x + half, y - half, y + half), zorder=3)
-    if atlas.outside.any():
+    if placed.outside.any():
         style = {"marker": "X", "color": _RED, "edgecolors": "white", "s": 330, "linewidths": 2}
         axes.scatter(
-            *points[atlas.outside].T, zorder=4, label="outside what the map has seen", **style
+            *points[placed.outside].T, zorder=4, label="outside what the map has seen", **style
         )
-    for name, *place in atlas.model.landmarks:
+    for name, *place in placed.model.landmarks:
         x, y = np.clip(place, low + half, high - half / 2)
         axes.text(x, y, name, ha="center", va="center", weight="bold", zorder=5, path_effects=_HALO)
     axes.set(
@@ -83,38 +83,38 @@ def global_map(
     )
     figure.legend(loc="outside upper right", ncols=4)
     return figure, hotspots(
-        figure, axes, points, [_describe(atlas, frame) for frame in range(len(points))]
+        figure, axes, points, [_describe(placed, frame) for frame in range(len(points))]
     )
 
 
-def _describe(atlas: GlobalMap, frame: int) -> str:
-    entry = atlas.entries[frame]
-    novelty = f"novelty {atlas.novelty[frame]:.2f}" + (
-        ": outside what the map has seen" if atlas.outside[frame] else ""
+def _describe(placed: GlobalMap, frame: int) -> str:
+    entry = placed.entries[frame]
+    novelty = f"novelty {placed.novelty[frame]:.2f}" + (
+        ": outside what the map has seen" if placed.outside[frame] else ""
     )
     return "\n".join(
         filter(
-            None, [entry.file, f"step {entry.step}", entry.sequence, atlas.names[frame], novelty]
+            None, [entry.file, f"step {entry.step}", entry.sequence, placed.names[frame], novelty]
         )
     )
 
 
-def measure_maps(atlas: GlobalMap, with_novelty: bool) -> Figure:
+def measure_maps(placed: GlobalMap, with_novelty: bool) -> Figure:
     titles = {"neighbors": "neighbours per site", **TITLES}
     shown = {
-        titles[name]: atlas.measures[name]
+        titles[name]: placed.measures[name]
         for name in titles
-        if np.isfinite(atlas.measures[name]).any()
+        if np.isfinite(placed.measures[name]).any()
     }
     if with_novelty:
-        shown["novelty"] = atlas.novelty
+        shown["novelty"] = placed.novelty
     rows = -(-len(shown) // 3)
     figure, all_axes = panels(rows, 3, 0.4 + 2.15 * rows, sharex=True, sharey=True)
-    size = min(30, 3000 / len(atlas.entries))
+    size = min(30, 3000 / len(placed.entries))
     for axes, (title, values) in zip(all_axes, shown.items(), strict=False):
         low, high = np.nanquantile(values, [0.02, 0.98])
         dots = axes.scatter(
-            *atlas.coordinates.T, c=values, s=size, linewidths=0, vmin=low, vmax=high
+            *placed.coordinates.T, c=values, s=size, linewidths=0, vmin=low, vmax=high
         )
         figure.colorbar(dots, ax=axes)
         axes.set(title=title, xlabel="Z0", ylabel="Z1")
@@ -124,11 +124,11 @@ def measure_maps(atlas: GlobalMap, with_novelty: bool) -> Figure:
     return figure
 
 
-def trajectory_maps(atlas: GlobalMap) -> Figure:
+def trajectory_maps(placed: GlobalMap) -> Figure:
     """A panel for each sequence that has replicas, and one for all other runs."""
     by_sequence = defaultdict(list)
-    for run in atlas.trajectories:
-        by_sequence[atlas.entries[run[0]].sequence].append(run)
+    for run in placed.trajectories:
+        by_sequence[placed.entries[run[0]].sequence].append(run)
     replicated = [item for item in by_sequence.items() if len(item[1]) > 1][
         : MOST_TRAJECTORY_PANELS - 1
     ]
@@ -136,7 +136,7 @@ def trajectory_maps(atlas: GlobalMap) -> Figure:
         f"{sequence[:24]} ({len(runs)} replicas)".strip(): runs for sequence, runs in replicated
     }
     if others := [
-        run for run in atlas.trajectories if not any(run in runs for _, runs in replicated)
+        run for run in placed.trajectories if not any(run in runs for _, runs in replicated)
     ]:
         groups["other runs" if groups else ""] = others
 
@@ -146,12 +146,12 @@ def trajectory_maps(atlas: GlobalMap) -> Figure:
         rows, columns, 5.5 if columns == 1 else 8.5 / columns * rows, sharex=True, sharey=True
     )
     for axes, (title, runs) in zip(all_axes, groups.items(), strict=False):
-        axes.scatter(*atlas.model.training_coordinates.T, s=6, color=FAINT)
+        axes.scatter(*placed.model.training_coordinates.T, s=6, color=FAINT)
         if len(runs) > 1:
-            _density_contours(axes, atlas.coordinates[np.hstack(runs)], _all_points(atlas))
+            _density_contours(axes, placed.coordinates[np.hstack(runs)], _all_points(placed))
         distinct = runs is others and len(runs) <= 10
         for run in runs:
-            path, name = atlas.coordinates[run], Path(atlas.entries[run[0]].file).name
+            path, name = placed.coordinates[run], Path(placed.entries[run[0]].file).name
             style = (
                 {"label": f" {name[:44]}", "lw": 1.4}
                 if distinct
@@ -188,5 +188,5 @@ def _density_contours(
     )
 
 
-def _all_points(atlas: GlobalMap) -> Float[np.ndarray, "points 2"]:
-    return np.vstack([atlas.coordinates, atlas.model.training_coordinates])
+def _all_points(placed: GlobalMap) -> Float[np.ndarray, "points 2"]:
+    return np.vstack([placed.coordinates, placed.model.training_coordinates])

@@ -1,38 +1,14 @@
 """Pictures of sites as shaded spheres, coloured by their place on the local map."""
 
-from typing import NamedTuple
-
 import numpy as np
 from jaxtyping import Float
-from matplotlib.colors import hsv_to_rgb
 from scipy import ndimage
 
-from polyjax.learn.umap import Umap
 from polyjax.report.page import CAMERA
 from polyjax.system.frame import Frame
 
-_LEVELS = np.linspace(0, 1, 33)
 _LIGHT = np.array([-0.35, 0.45, 0.82])
 _MOST_SPHERES = 50_000
-
-
-class Palette(NamedTuple):
-    """Colours for the local map: hue goes round its first two axes, and the third is brightness."""
-
-    quantiles: Float[np.ndarray, "levels 3"]
-
-    @classmethod
-    def of(cls, local_map: Umap) -> "Palette":
-        return cls(np.quantile(local_map.embedding, _LEVELS, axis=0))
-
-    def __call__(self, local: Float[np.ndarray, "sites 3"]) -> Float[np.ndarray, "sites 3"]:
-        x, y, z = (
-            np.interp(local[:, axis], self.quantiles[:, axis], 2 * _LEVELS - 1) for axis in range(3)
-        )
-        saturation = 0.15 + 0.65 * np.hypot(x, y).clip(max=1)
-        return hsv_to_rgb(
-            np.column_stack([np.arctan2(y, x) / (2 * np.pi) % 1, saturation, 0.92 + 0.08 * z])
-        )
 
 
 def render(

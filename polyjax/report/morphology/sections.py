@@ -1,86 +1,86 @@
 """The report of `morphology`: which figures it shows, and what they mean."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from polyjax.io import Trajectory
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.model import NOVELTY_LIMIT
+from polyjax.morphology.snapshots import Snapshot
 from polyjax.report.morphology import examples, maps
-from polyjax.report.page import Section, Table, house_style, input_row, write_page
+from polyjax.report.morphology.rendering import render
+from polyjax.report.page import Section, Table, input_row
 from polyjax.runtime.progress import track
 
 _MOST_LISTED = 20
 
 
-def write_morphology_report(
-    path: Path,
-    summary: dict[str, Any],
-    atlas: GlobalMap,
-    trajectory: Trajectory,
-    correlations: np.ndarray,
-) -> None:
-    featured = examples.example_frames(atlas)
-    on_map = maps.pictured_frames(atlas) if atlas.has_map else []
-    wanted = sorted({*featured, *on_map})
-    sticky_type = summary["settings"]["sticky_type"]
-    pictures, shown = {}, []
-    for index, frame in zip(wanted, track(trajectory[wanted], "Drawing frames"), strict=True):
-        placed = atlas.model.place(frame)
-        image = examples.picture(
-            frame, placed, atlas.model, sticky_type, 640 if index in featured else 400
-        )
-        if index in on_map:
-            pictures[index] = image
-        if index in featured:
-            shown.append(examples.example(atlas, index, placed, image))
-    with house_style():
-        sections = [
-            *_the_map(summary, atlas, pictures),
-            Section(
-                "Examples",
-                "Sites, or the beads of chains, in the colours of their sites' local "
-                f"environments. Where there are {sticky_type} beads, only they are drawn. Each "
-                "periodic box is shifted so that its faces cut through as little as they can.",
-                examples.gallery(shown),
+def shown_frames(placed: GlobalMap) -> list[int]:
+    """Those that the report needs a snapshot of."""
+    return sorted(
+        {
+            *examples.example_frames(placed),
+            *(maps.pictured_frames(placed) if placed.has_map else []),
+        }
+    )
+
+
+def morphology_sections(
+    summary: dict[str, Any], placed: GlobalMap, snapshots: dict[int, Snapshot]
+) -> list[Section]:
+    featured, settings = examples.example_frames(placed), summary["settings"]
+    pictures = {
+        index: render(each.spheres, each.colors, each.radius, 640 if index in featured else 400)
+        for index, each in track(snapshots.items(), "Drawing frames", len(snapshots))
+    }
+    correlations = placed.correlations[featured] if len(placed.correlations) else None
+    return [
+        *_the_map(summary, placed, pictures),
+        Section(
+            "Examples",
+            "Sites, or the beads of chains, in the colours of their sites' local environments. "
+            f"Where there are {settings['sticky_type']} beads, only they are drawn. Each periodic "
+            "box is shifted so that its faces cut through as little as they can.",
+            examples.gallery(
+                [(examples.title_of(placed, each), pictures[each]) for each in featured]
             ),
-            Section(
-                "The local map, which is the colour key",
-                "Three views of the training sites; the axes have no unit. Sites with similar "
-                "three-body histograms lie together. Hue goes round the centre of the first "
-                "view, and brightness follows local2.",
-                examples.local_map(atlas.model),
-            ),
-            *_analyses(atlas, with_novelty=summary["settings"]["model"] is not None),
-            *_details(summary, atlas, shown, correlations[featured] if len(correlations) else None),
-        ]
-        write_page(path, "Morphology", summary, sections)
+        ),
+        Section(
+            "The local map, which is the colour key",
+            "Three views of the training sites; the axes have no unit. Sites with similar "
+            "three-body histograms lie together. Hue goes round the centre of the first view, and "
+            "brightness follows local2.",
+            examples.local_map(placed.model),
+        ),
+        *_analyses(placed, with_novelty=settings["model"] is not None),
+        *_details(summary, placed, [snapshots[each] for each in featured], correlations),
+    ]
 
 
 def _the_map(
-    summary: dict[str, Any], atlas: GlobalMap, pictures: dict[int, np.ndarray]
+    summary: dict[str, Any], placed: GlobalMap, pictures: dict[int, np.ndarray]
 ) -> Iterator[Section]:
-    if atlas.has_map:
+    if placed.has_map:
         figure, spots = maps.global_map(
-            atlas, pictures, with_training=summary["settings"]["model"] is not None
+            placed,
+            {each: pictures[each] for each in sorted(maps.pictured_frames(placed))},
+            with_training=summary["settings"]["model"] is not None,
         )
         caption = (
             "Each frame at its place, as a picture where there is room. Similar aggregates lie "
             "together; the axes have no unit. Point at a frame for its file, step and sequence."
         )
-        if atlas.periphery is not None:
+        if placed.periphery is not None:
             caption += (
                 " The purest morphologies lie on the periphery, an alpha shape (alpha "
-                f"{atlas.periphery.alpha:.2g}) of area {atlas.periphery.area:.3g}."
+                f"{placed.periphery.alpha:.2g}) of area {placed.periphery.area:.3g}."
             )
-        if atlas.disparity is not None:
-            caption += f" Aligned to the given map, it has a disparity of {atlas.disparity:.2f}."
+        if placed.disparity is not None:
+            caption += f" Aligned to the given map, it has a disparity of {placed.disparity:.2f}."
         yield Section("The global map", caption, figure, hotspots=spots)
-    if atlas.outside.any():
-        strays = np.argsort(-atlas.novelty)[: min(atlas.outside.sum(), _MOST_LISTED)]
+    if placed.outside.any():
+        strays = np.argsort(-placed.novelty)[: min(placed.outside.sum(), _MOST_LISTED)]
         yield Section(
             "Frames outside what the map has seen",
             "Their novelty, the distance from the training data over its own spacing, is above "
@@ -90,9 +90,9 @@ def _the_map(
                 ["step", "novelty", "file"],
                 [
                     [
-                        atlas.entries[each].step,
-                        f"{atlas.novelty[each]:.1f}",
-                        atlas.entries[each].file,
+                        placed.entries[each].step,
+                        f"{placed.novelty[each]:.1f}",
+                        placed.entries[each].file,
                     ]
                     for each in strays
                 ],
@@ -100,30 +100,30 @@ def _the_map(
         )
 
 
-def _analyses(atlas: GlobalMap, with_novelty: bool) -> Iterator[Section]:
-    if atlas.has_map and atlas.trajectories:
+def _analyses(placed: GlobalMap, with_novelty: bool) -> Iterator[Section]:
+    if placed.has_map and placed.trajectories:
         yield Section(
             "Trajectories",
             "Each line is a run, from an open circle to a full one, over the training frames in "
             "grey. The shading is the density of a panel's frames, halving from one contour to "
             "the next.",
-            maps.trajectory_maps(atlas),
+            maps.trajectory_maps(placed),
         )
-    if atlas.has_map and len(atlas.entries) > 1:
+    if placed.has_map and len(placed.entries) > 1:
         yield Section(
             "Classical measures on the map",
             "The global map, coloured by each measure that the input allows; lengths are in the "
             "file's units. Chain measures are means over chains. The surface encloses where the "
             "smoothed density is over half its value at a typical particle, and its genus counts "
             "handles less cavities.",
-            maps.measure_maps(atlas, with_novelty),
+            maps.measure_maps(placed, with_novelty),
         )
 
 
 def _details(
     summary: dict[str, Any],
-    atlas: GlobalMap,
-    shown: list[examples.Example],
+    placed: GlobalMap,
+    shown: list[Snapshot],
     correlations: np.ndarray | None,
 ) -> Iterator[Section]:
     yield Section(
@@ -140,7 +140,7 @@ def _details(
             "The density of particles at a distance r from one, over the mean density in the box.",
             examples.pair_correlations(correlations),
         )
-    settings, training = summary["settings"], atlas.model.training
+    settings, training = summary["settings"], placed.model.training
     rows = [
         input_row(summary["files"]),
         (

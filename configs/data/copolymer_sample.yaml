@@ -1,0 +1,6 @@
+# Short runs of the sequences of the eight archetypes.
+defaults:
+  - files
+  - _self_
+
+path: ${sample:copolymer}

@@ -1,0 +1,3 @@
+# @package _global_
+integrator: langevin # constant temperature and volume
+friction: 0.1

@@ -1,0 +1,3 @@
+# @package _global_
+integrator: nose_hoover # constant temperature and pressure
+pressure: 8.0

@@ -1,0 +1,217 @@
+"""From snapshots to a map of their aggregates: read, fit, place, measure."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from polyjax import samples
+from polyjax.analysis.arguments import resolve_call
+from polyjax.config import MorphologySettings
+from polyjax.device import device_name
+from polyjax.errors import PolyjaxError, check_choice
+from polyjax.io import Trajectory
+from polyjax.io.annotated import FORMATS, AnnotatedFrame, Record
+from polyjax.io.reading import TrajectoryLike
+from polyjax.morphology import Lens, MorphologyModel
+from polyjax.morphology.alignment import FEWEST_FOR_NAMES, Similarity
+from polyjax.morphology.fit import FEWEST_FRAMES, fit_local_map, with_global_map
+from polyjax.morphology.frames import FrameTable
+from polyjax.morphology.global_map import GlobalMap
+from polyjax.morphology.lens import PAPER_CUTOFF
+from polyjax.morphology.records import annotate, correlation_table, histograms_in, join_records
+from polyjax.morphology.snapshots import Snapshots
+from polyjax.morphology.summary import notes_on_map, summarise
+from polyjax.report.morphology.sections import morphology_sections, shown_frames
+from polyjax.results.computed import ComputedResult
+from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
+from polyjax.results.recorder import Recorder, describe_pass
+from polyjax.results.result import Result
+from polyjax.system.frame import Frame
+
+NAME = "morphology"
+TABLES = TABLE, CORRELATION_TABLE = "morphology.csv", "pair_correlation.csv"
+
+_SAMPLE_NOTE = (
+    "This is the sample: short runs of the eight archetypes' sequences. A file is named after the "
+    "morphology that its sequence forms in the end, which it may not have reached."
+)
+
+_log = logging.getLogger(__name__)
+
+
+def analyze_morphology(trajectory: TrajectoryLike, **settings: Any) -> Result:
+    """Learn a map on which similar aggregates lie together, and place every frame on it.
+
+    This is `experiment=morphology`, with the same numbers. It writes nothing, and holds only a few
+    frames in memory. The method is that of Statt, Kleeblatt and Reinhart, Soft Matter (2021).
+
+    Args:
+        trajectory: A path, a glob or a list of them; a trajectory from `polyjax.read`; an
+            MDAnalysis Universe or AtomGroup; or frames. A global map needs 8 different frames.
+        **settings: The command's keys, such as `seed`, `r_cut` or `beads_per_site`, with lengths
+            in the units of the trajectory. Keys of `data` go by their short names: `topology`,
+            `frames`, `types`, `molecules`, `runs` and `periodic`. `model` takes a model or its
+            folder.
+
+    Returns:
+        A result with the tables `morphology` and, unless `measures=False`, `pair_correlation`.
+
+    >>> result = analyze_morphology(
+    ...     samples.COPOLYMER_RUNS, frames="::2", training_sites=3000, measures=False
+    ... )
+    >>> result.tables["morphology"][["Z0", "Z1"]].shape
+    (28, 2)
+    """
+    chosen, whole, model = resolve_call(MorphologySettings, MorphologyModel, trajectory, settings)
+    return run_analysis(
+        chosen, whole, model, Recorder({"experiment": NAME, "settings": asdict(chosen)})
+    )
+
+
+def run_analysis(
+    settings: MorphologySettings,
+    whole: Trajectory,
+    given: MorphologyModel | None,
+    recorder: Recorder,
+) -> ComputedResult:
+    with recorder.stage("prepare"):
+        trajectory = select_frames(whole, settings.data.frames).holding([0])
+        _check(settings, trajectory[0])
+        targets, names = _frame_tables(settings, trajectory)
+        earlier = _earlier_model(recorder, len(trajectory), given)
+        lens = _lens(settings, trajectory[0], given or earlier)
+        _log.info(
+            f"Frames: {len(trajectory):,}. Device: {device_name()}. {describe_unit(trajectory)}\n"
+            f"r_cut={lens.cutoff_for(trajectory[0]):g} beads_per_site={lens.rule.beads_per_site} "
+            f"site={lens.rule.site}"
+        )
+
+    with recorder.stage("fit"):
+        model = (
+            given
+            or earlier
+            or fit_local_map(
+                trajectory, lens, settings.training_sites, settings.seed, recorder.checkpoints
+            )
+        )
+        if earlier is None:
+            recorder.keep_model(model)
+        placing, sticky_type = replace(model, lens=lens), settings.sticky_type
+
+    def annotated(indices: range, _before: Record | None) -> Iterator[AnnotatedFrame]:
+        return annotate(
+            trajectory, indices, placing, sticky_type if settings.measures else None, snapshots
+        )
+
+    with recorder.stage("place"):
+        snapshots, name = (
+            Snapshots(trajectory, placing, sticky_type),
+            f"sites.{settings.sites_format}",
+        )
+        records, start = recorder.record_frames(annotated, len(trajectory), name, "Placing frames")
+        lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
+        if given is None and model.global_map is None:
+            model = with_global_map(model, histograms_in(records), recorder.checkpoints)
+
+    placed = join_records(records, trajectory, model, settings.trajectories, settings.alpha)
+    placed = _aligned_and_named(placed, targets, names, settings.published is not None)
+    recorder.keep_model(placed.model)
+    notes = [_SAMPLE_NOTE] * (set(whole.files) == set(samples.COPOLYMER_RUNS)) + notes_on_map(
+        placed
+    )
+    found = summarise(placed)
+    summary = recorder.summarise(
+        found | describe_pass(trajectory, start, notes),
+        **asdict(lens.rule),
+        r_cut=lens.cutoff_for(trajectory[0]),
+        bins=lens.bins,
+        alpha=found["periphery_alpha"] if settings.alpha is None else settings.alpha,
+        trajectories=bool(placed.trajectories or settings.trajectories),
+    )
+    tables = {TABLE: placed.table()}
+    if len(placed.correlations):
+        tables[CORRELATION_TABLE] = correlation_table(placed)
+    draw = partial(morphology_sections, summary, placed, snapshots.choose(shown_frames(placed)))
+    return ComputedResult(
+        summary, placed.model, "Morphology", tables, draw, name, annotated, records, recorder
+    )
+
+
+def _check(settings: MorphologySettings, first: Frame) -> None:
+    check_choice("sites_format", settings.sites_format, FORMATS)
+    if settings.alpha is not None and not settings.alpha >= 0:
+        raise PolyjaxError(f"alpha is {settings.alpha}.", "Give 0, for the convex hull, or more.")
+    if settings.align_to and settings.published:
+        raise PolyjaxError(
+            "Both align_to and published are given.", "A map can follow only one of them."
+        )
+    present = [] if first.monomers is None else sorted(set(first.monomers.tolist()))
+    if settings.sticky_type not in (MorphologySettings.sticky_type, *present):
+        raise PolyjaxError(
+            f"sticky_type is {settings.sticky_type!r}, and the first frame's types are {present}.",
+            "Give one of those; LAMMPS's types 1, 2, ... are called A, B, ...",
+        )
+
+
+def _frame_tables(
+    settings: MorphologySettings, trajectory: Trajectory
+) -> tuple[FrameTable | None, FrameTable | None]:
+    """The places on another map, and the names. They are read first, so that errors come early."""
+    other, fewest = (
+        settings.published or settings.align_to,
+        FEWEST_FOR_NAMES if settings.published else 3,
+    )
+    return (
+        FrameTable.read(Path(other), ("z0", "z1"), fewest, trajectory) if other else None,
+        FrameTable.read(Path(settings.landmarks), ("name",), 1, trajectory)
+        if settings.landmarks
+        else None,
+    )
+
+
+def _earlier_model(
+    recorder: Recorder, n_frames: int, given: MorphologyModel | None
+) -> MorphologyModel | None:
+    """The maps as an earlier attempt fitted them, unless new frames may now give a global one."""
+    model = recorder.earlier_model(MorphologyModel)
+    if model is not None:
+        could_have_more = n_frames >= FEWEST_FRAMES and n_frames > model.training["frames"]
+        if given or model.global_map is not None or not could_have_more:
+            return replace(model, alignment=Similarity.identity(), landmarks=[])
+    recorder.forget_frames()
+    return None
+
+
+def _lens(settings: MorphologySettings, first: Frame, model: MorphologyModel | None) -> Lens:
+    if model is not None:
+        check_as_trained({"r_cut": settings.r_cut, "bins": settings.bins}, model.lens)
+        return model.lens.with_rule(settings.beads_per_site, settings.site)
+    keys = ("r_cut", "beads_per_site", "site", "bins")
+    given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+    lens, share = Lens.for_frame(first, **given), settings.scaled.r_cut / PAPER_CUTOFF
+    if "r_cut" in given or share == 1:
+        return lens
+    return replace(lens, r_cut=round(lens.r_cut * share, 12), cutoff_is_default=False)
+
+
+def _aligned_and_named(
+    placed: GlobalMap, targets: FrameTable | None, names: FrameTable | None, is_published: bool
+) -> GlobalMap:
+    rows = targets.match(placed.entries) if targets else {}
+    # Bare sites have no sequence of their own.
+    entries = [
+        entry._replace(sequence=entry.sequence or rows.get(index, {}).get("sequence", ""))
+        for index, entry in enumerate(placed.entries)
+    ]
+    named = names.match(placed.entries) if names else {}
+    placed = replace(placed, entries=entries)
+    if placed.has_map and rows:
+        placed = placed.aligned(
+            {index: (row["z0"], row["z1"]) for index, row in rows.items()}, is_published
+        )
+    if placed.has_map and named:
+        placed = placed.named({index: row["name"] for index, row in named.items()})
+    return placed

@@ -1,0 +1,137 @@
+"""What is kept of a few frames for the report's pictures, as the frames pass."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from polyjax.crystal.frames import evenly_spaced
+from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.labelling import LabelledFrame, Labeller
+from polyjax.crystal.labels import Labels
+from polyjax.system.box import Box
+from polyjax.system.chains import Bonds, Chains
+from polyjax.system.frame import Frame
+
+MOST_BONDS = 30_000
+
+_MOST_FRAMES, _MOST_POINTS = 32, 10_000
+_SLICE_THICKNESS = 5  # in bonds
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """As much of a labelled frame as can be drawn."""
+
+    step: int
+    box: Box
+    segments: Float[np.ndarray, "bonds 2 3"]
+    """Bonds, from the box's origin, nearest first to the plane of the cut."""
+    segment_labels: Int[np.ndarray, "bonds 5"]
+    """By the four schemes, and as oriented."""
+    segment_domains: Int[np.ndarray, " bonds"]
+    cut: tuple[int, float]
+    """A cell vector, and the fraction of it at which a plane goes through the most crystal."""
+    n_in_slice: int
+    points: Labels
+    """Of a sample of the analysed beads."""
+    orientation: Float[np.ndarray, " points"]
+    orientation_counts: Int[np.ndarray, " bins"]
+    stem_counts: Int[np.ndarray, " lengths"]
+    domains: dict[str, np.ndarray]
+    """Their table, largest first."""
+    is_partial: bool
+    """Whether the frame has more bonds than are kept."""
+
+    @classmethod
+    def take(
+        cls, labelled: LabelledFrame, chains: Chains, cut: tuple[int, float] | None
+    ) -> "Snapshot":
+        frame, labels, orientation, stems = labelled[:4]
+        frame, bonds = frame.centred_on(chains), chains.bonds
+        analysed = np.flatnonzero(labels.ae >= 0)
+        rows = np.random.default_rng(0).choice(
+            analysed, min(len(analysed), _MOST_POINTS), replace=False
+        )
+
+        box, first = frame.box, bonds[:, 0]
+        axis, level = cut or _best_cut(frame, bonds, np.asarray(labels.ae))
+        normal = np.linalg.inv(box.matrix)[:, axis]
+        offsets = (frame.positions @ normal)[first] - (box.origin @ normal + level)
+        distance = np.abs(offsets - np.rint(offsets)) * box.heights[axis]
+        shown = np.argpartition(distance, min(len(distance), MOST_BONDS) - 1)[:MOST_BONDS]
+        shown = shown[np.argsort(distance[shown])]
+        vectors = frame.bond_vectors(bonds[shown])
+        starts = box.wrap(frame.positions[first[shown]]) - box.origin
+        half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors, axis=1).mean()
+        return cls(
+            frame.step,
+            box,
+            np.stack([starts, starts + vectors], axis=1),
+            np.column_stack(
+                [scheme[first[shown]] for scheme in (*labels.schemes, labels.oriented)]
+            ),
+            labelled.domains.of_bead[first[shown]],
+            (axis, level),
+            int((distance[shown] < half_slice).sum()),
+            Labels._make([*(values[rows] for values in labels[:-1]), labels.member_fractions]),
+            orientation[rows],
+            np.histogram(orientation[analysed], 50, (0, 1))[0],
+            np.bincount(stems[analysed]),
+            labelled.domains.table(),
+            len(bonds) > MOST_BONDS,
+        )
+
+
+def _best_cut(frame: Frame, bonds: Bonds, labels: Int[np.ndarray, " beads"]) -> tuple[int, float]:
+    """The plane should lie along the stems, where they show as lines and not as dots."""
+    box, crystalline = frame.box, bonds[labels[bonds[:, 0]] == 1]
+    some = crystalline if len(crystalline) else bonds
+    some = some[:: len(some) // MOST_BONDS + 1]
+    fractions = box.fractional(box.wrap(frame.positions[some[:, 0]]) - box.origin)
+    if len(crystalline) == 0:
+        return 1, float(np.median(fractions[:, 1]))
+    axis = int(
+        (np.abs(box.fractional(frame.bond_vectors(some))).mean(axis=0) * box.heights).argmin()
+    )
+    counts, edges = np.histogram(fractions[:, axis], 12, (0, 1))
+    return axis, float(edges[counts.argmax() : counts.argmax() + 2].mean())
+
+
+class Snapshots:
+    """Of evenly spaced frames, and of the most crystalline one if that crystal melts again."""
+
+    def __init__(self, labeller: Labeller) -> None:
+        self._labeller, self._chains = labeller, labeller.frames.first.chains
+        self._spaced = evenly_spaced(len(labeller.frames), _MOST_FRAMES)
+        self._last = Snapshot.take(labeller.last, self._chains, None)
+        self._taken = {self._spaced[-1]: self._last}
+        self._peak: dict[int, Snapshot] = {}
+        self._most = 2 * labeller.last.counts.counts[0]
+
+    def watch(
+        self, indices: Sequence[int], frames: Iterable[LabelledFrame]
+    ) -> Iterator[LabelledFrame]:
+        for index, labelled in zip(indices, frames, strict=True):
+            if labelled.counts.counts[0] > self._most:
+                self._most = labelled.counts.counts[0]
+                self._peak = {index: Snapshot.take(labelled, self._chains, None)}
+            if index in self._spaced and index not in self._taken:
+                self._taken[index] = Snapshot.take(labelled, self._chains, self._last.cut)
+            yield labelled
+
+    def choose(self, kinetics: Kinetics) -> dict[int, Snapshot]:
+        """The start, the first nuclei, halfway, the featured frame and the end, by their index."""
+        counts, moments = kinetics.frame_counts.counts[:, 0], {0, self._spaced[-1]}
+        if kinetics.phases.crystal:
+            halfway = int(np.abs(counts - (counts.min() + counts.max()) / 2).argmin())
+            moments |= {kinetics.onset or 0, halfway}
+        wanted = {self._spaced[np.searchsorted(self._spaced, each)] for each in moments}
+        wanted.add(kinetics.featured)
+        # Only frames that an earlier attempt labelled can be missing.
+        missing = sorted(wanted - {*self._taken, *self._peak})
+        for index, labelled in zip(missing, self._labeller.label(missing), strict=True):
+            cut = None if index == kinetics.featured else self._last.cut
+            self._taken[index] = Snapshot.take(labelled, self._chains, cut)
+        return {index: (self._taken | self._peak)[index] for index in sorted(wanted)}

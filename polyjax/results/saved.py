@@ -1,0 +1,76 @@
+"""A result that was saved in a folder, by a command or by `Result.save`."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from polyjax.errors import PolyjaxError
+from polyjax.io.annotated import FORMATS, Columns, read_columns
+from polyjax.models import load_model
+from polyjax.report.page import figures_in
+from polyjax.results.growth import MODEL
+from polyjax.results.publishing import read_summary
+from polyjax.results.recorder import REPORT
+from polyjax.results.result import Result
+from polyjax.results.workspace import Workspace
+
+
+def load_result(folder: str | os.PathLike[str]) -> Result:
+    """Open the results of `crystal_ae` or `morphology`, whichever release wrote them.
+
+    Args:
+        folder: The `output` of the command, or what was given to `Result.save`.
+
+    Returns:
+        A result like that of `analyze_crystal`, which needs no trajectory. Its labels have the
+        digits of the file, and its figures are the report's images.
+    """
+    return _SavedResult(Path(folder).expanduser().absolute())
+
+
+class _SavedResult(Result):
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.summary = folder, read_summary(folder)
+        if MODEL not in self.summary.get("results", []):
+            raise PolyjaxError(
+                f"{folder} holds no finished result of crystal_ae or morphology.",
+                "Give the folder in which its summary.json stands.",
+            )
+        self.model = load_model(folder / MODEL)
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        return figures_in(self.report)
+
+    @property
+    def report(self) -> str:
+        return self._path(REPORT).read_text(encoding="utf-8")
+
+    @property
+    def _file_names(self) -> list[str]:
+        return [Path(name).name for name in self.summary["results"]]
+
+    def _csv_files(self) -> Mapping[str, bytes]:
+        return {
+            name: self._path(name).read_bytes()
+            for name in self._file_names
+            if name.endswith(".csv")
+        }
+
+    def _columns(self, indices: Iterable[int]) -> Iterator[Columns]:
+        (name,) = (name for name in self._file_names if name.endswith(FORMATS))
+        return read_columns(self._path(name), indices)
+
+    def _write(self, workspace: Workspace) -> None:
+        workspace.keep_model(self.model)
+        for name in set(self._file_names) - {MODEL}:
+            shutil.copyfile(self._path(name), workspace.results / name)
+
+    def _path(self, name: str) -> Path:
+        if not (path := self._folder / name).is_file():
+            raise PolyjaxError(f"{path} is missing.", "Repeat the command that made this folder.")
+        return path

@@ -1,0 +1,3 @@
+"""The release, which every result records."""
+
+__version__ = "0.3.0"
