@@ -103,17 +103,19 @@ def _branches(
     hanging = np.flatnonzero((parent >= 0) & (depth < depth[parent]))
     holders, depths = parent[hanging], depth[hanging]
 
-    # A bead carries the backbone on in its two deepest directions, unless a third is as deep.
-    keys = holders * (_LONGEST_BRANCH + 1) + depths
-    ordered = np.sort(keys)
-    shallower = np.searchsorted(ordered, keys) - np.searchsorted(ordered, keys - depths)
-    is_branch = degree[holders] - shallower > 2
+    def are_spare(depths: _PerBead) -> Bool[np.ndarray, " beads"]:
+        """A bead carries the backbone on in its two deepest directions, unless a third ties."""
+        keys = holders * (_LONGEST_BRANCH + 1) + depths
+        ordered = np.sort(keys)
+        shallower = np.searchsorted(ordered, keys) - np.searchsorted(ordered, keys - depths)
+        return degree[holders] - shallower > 2
 
     # Nor does it run out along the side group of its last monomer, which looks like the others.
     kinds = molecule[hanging].astype(np.int64) * (_LONGEST_BRANCH + 1) + depths
-    seen, counts = np.unique(kinds[is_branch], return_counts=True)
+    seen, counts = np.unique(kinds[are_spare(depths)], return_counts=True)
     has_a_side = (degree[holders] > 2) | (holders >= len(graph.node_of))  # a ring always has
-    is_branch |= has_a_side & np.isin(kinds, seen[counts > 2])
+    is_usual = has_a_side & np.isin(kinds, seen[counts > 2])
+    is_branch = is_usual | are_spare(np.where(is_usual, 0, depths))
 
     radius = np.zeros(molecule.max() + 1, int)
     np.maximum.at(radius, molecule, depth)

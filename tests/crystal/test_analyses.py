@@ -2,13 +2,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from polyjax.crystal.counts import FrameCounts, tally
+from polyjax.crystal.counts import FrameCounts, count_labels
 from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.summary import findings
+from polyjax.crystal.summary import notes_on_schemes, summarise
 from tests import reference
 
 
-def kinetics(counts, survivors=None, n_beads=1000):
+def kinetics(counts, survivors=None, n_beads=1000, oriented=0):
     counts = np.array(counts)
     frames = len(counts)
     frame_counts = FrameCounts(
@@ -18,6 +18,8 @@ def kinetics(counts, survivors=None, n_beads=1000):
         compactness_histogram=np.zeros((frames, 4, 20), int),
         member_fractions=counts[:, None] / n_beads + np.array([-0.01, 0.01]),
         core_counts=np.column_stack([counts, n_beads - counts]),
+        oriented=np.full(frames, oriented),
+        without_lattice=np.tile([0, 0, 0, oriented], (frames, 1)),
     )
     return Kinetics(100 * np.arange(frames), np.ones(frames), None, frame_counts, n_beads)
 
@@ -59,14 +61,21 @@ def test_a_nucleus_that_dissolves_is_not_the_onset():
     ],
 )
 def test_the_answer_fits_the_run(counts, answer):
-    assert findings(kinetics(counts))["answer"].startswith(answer)
+    assert summarise(kinetics(counts))["answer"].startswith(answer)
 
 
-def test_a_tally_matches_brute_force(sample, sample_model):
+def test_orientation_without_a_lattice_is_named():
+    assert "The system is oriented: 90%" in summarise(kinetics([0], oriented=900))["answer"]
+    assert "ao (90%)" in notes_on_schemes(kinetics([0], oriented=900))[0]
+    assert not notes_on_schemes(kinetics([400], oriented=50))
+
+
+def test_the_counts_match_brute_force(sample, sample_model):
     frame, strands = sample[7], sample_model.probe.descriptor.strands(sample[7].chains)
     measurement = sample_model.probe.measure(frame, strands)
     labels, last = sample_model.label(frame), sample_model.label(sample[22])
-    found = tally(measurement, strands, labels, jnp.stack(last.schemes))
+    _, lattice = sample_model.assign(measurement, strands, sample_model.weights)
+    found = count_labels(measurement, strands, labels, lattice, jnp.stack(last.schemes), True)
     crystalline = np.array(labels.schemes) == 1
     np.testing.assert_array_equal(found.shared, crystalline.astype(int) @ crystalline.T)
     np.testing.assert_array_equal(

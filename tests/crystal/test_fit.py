@@ -1,14 +1,15 @@
 from dataclasses import replace
 from itertools import combinations
 
+import jax
 import numpy as np
 import pytest
 
 from benchmarks.systems import replica
-from polyjax import Frame, PolyjaxError, fit_crystal, read
+from polyjax import Frame, PolyjaxError, Trajectory, fingerprints, fit_crystal, read
 from polyjax.crystal import PAPER, ROBUST, Probe
-from polyjax.crystal.frames import ChainFrames, FirstAndLast
-from polyjax.crystal.sampling import survey
+from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.sampling import draw_sample
 from polyjax.runtime.progress import NO_CHECKPOINTS
 from tests.systems import chain_frame, f1_score, rods, walks
 
@@ -31,7 +32,7 @@ def test_seeds_agree_with_the_yardstick_and_with_each_other(sample, sample_model
     assert min(f1_score(labels, truth) for labels in final) >= 0.87
     assert max((a != b).mean() for a, b in combinations(final, 2)) <= 0.02
     for model in models:
-        assert all(model.label(melt).ae.mean() <= 0.001 for melt in sample[:3])
+        assert all((model.label(melt).ae == 0).all() for melt in sample[:3])
 
 
 @pytest.mark.slow
@@ -52,22 +53,48 @@ def test_labels_ignore_translation_and_wrapping(sample, sample_model):
     )
 
 
+def test_training_stays_on_the_device(sample, sample_model, monkeypatch):
+    """Nothing moves unasked, and of the beads' values only the training sample comes to the host."""
+    fetched, fetch = [], jax.device_get
+
+    def watched(arrays):
+        fetched.extend(
+            np.shape(each) for each in jax.tree.leaves(arrays) if isinstance(each, jax.Array)
+        )
+        return fetch(arrays)
+
+    monkeypatch.setattr(jax, "device_get", watched)
+    jax.config.update("jax_transfer_guard", "disallow")  # for all threads
+    try:
+        model = fit_crystal(sample)
+    finally:
+        jax.config.update("jax_transfer_guard", "allow")
+    assert [shape for shape in fetched if shape[1:] == (17,) and shape[0] > 100] == [
+        (ROBUST.beads, 17)
+    ]
+    jax.tree.map(np.testing.assert_array_equal, model.weights, sample_model.weights)
+
+
+def test_a_model_has_its_own_fingerprints_and_link_distance(sample, sample_model):
+    np.testing.assert_allclose(
+        sample_model.fingerprints(sample[3]), fingerprints(sample[3]), atol=1e-6
+    )
+    assert 1.3 < sample_model.link_distance < 1.6
+
+
 def test_a_melting_run_trains_on_frames_with_both_phases(sample):
     melting = sample[::-1]
-    series = ChainFrames.prepare(FirstAndLast.of(melting), Probe.for_frame(melting[0]))
-    found = survey(series, PAPER, 0, NO_CHECKPOINTS)
+    found = draw_sample(
+        ChainFrames(melting, Probe.for_frame(melting[0])), PAPER, 0, NO_CHECKPOINTS, True
+    )
     assert all(found.phases) and found.frames[0] < 10
 
 
 def test_a_crystal_between_the_sampled_frames_is_found(sample):
     frames = [sample[0]] * 20
     frames[1] = sample[-1]
-    found = survey(
-        ChainFrames.prepare(FirstAndLast.of(frames), Probe.for_frame(frames[0])),
-        ROBUST,
-        0,
-        NO_CHECKPOINTS,
-    )
+    frames = ChainFrames(Trajectory.from_frames(frames), Probe.for_frame(frames[0]))
+    found = draw_sample(frames, ROBUST, 0, NO_CHECKPOINTS, search=True)
     assert found.phases.crystal and 1 in found.frames
 
 
@@ -92,8 +119,8 @@ def test_a_perfect_crystal_has_no_melt_and_its_model_refuses_one(sample):
     model = fit_crystal([rods(noise=0)])
     assert (
         model.only_phase == "crystal"
-        and model.label(rods()).ae.all()
-        and model.label(rods()).sf.all()
+        and (model.label(rods()).ae == 1).all()
+        and (model.label(rods()).sf == 1).all()
     )
     with pytest.raises(PolyjaxError, match="seen only crystal"):
         model.label(sample[0])
@@ -143,7 +170,7 @@ def test_united_atom_polyethylene_matches_its_published_labels(shared):
 def test_coarse_grained_polyethylene(shared):
     melt, semicrystal = read(shared / "public" / "pe_cg_50x80_two_frames.lammpstrj")
     model = fit_crystal([melt, semicrystal])
-    assert model.label(melt).ae.mean() <= 0.001
+    assert (model.label(melt).ae == 0).all()
     assert (
         f1_score(model.label(semicrystal).ae, orientation(semicrystal, chord=2, R_max=16.0) > 0.6)
         >= 0.9

@@ -8,7 +8,7 @@ import pytest
 import polyjax
 from polyjax import PolyjaxError
 from polyjax.crystal import Probe, Thresholds, find_domains
-from polyjax.crystal.frames import ChainFrames, FirstAndLast
+from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.order import Phases
 from tests.results import summary
 from tests.systems import TILTED, chain_frame, walks
@@ -59,7 +59,7 @@ def test_a_ring_melt_has_no_crystal():
 @pytest.mark.parametrize(
     ("name", "chord", "lengths"),
     [
-        ("ipp_melt.data.gz", 6, [181] * 10),
+        ("ipp_melt.data.gz", 6, [180] * 10),
         ("melt_z1.dump", 2, [100] * 129),
         ("pe_cg_50x80_two_frames.lammpstrj", 2, [80] * 50),
         ("ps_melt_cg.gro", 4, [192] * 24),
@@ -94,7 +94,7 @@ def test_the_united_atom_nucleus_is_one_domain(shared):
         ("peg_water_xs.lammpstrj.gz", "peg_water.data", 28, "32 of 13 beads"),
         ("peg_water_xs.lammpstrj.gz", None, 28, "data.topology"),
         ("pe_unitedatom.data", None, 1, "1 of 100 beads"),
-        ("p3ht.gsd", None, 1, "10 of 45 beads"),
+        ("p3ht.gsd", None, 1, "10 of 46 beads"),
         ("polymer_images.lammpstrj.gz", None, 42, "data.topology"),
         ("slab_itemtime.lammpstrj", None, 5, "open in z"),
         ("extended.xyz", None, 3, "tilted"),
@@ -128,7 +128,9 @@ def test_short_molecules_that_may_be_solvent_are_pointed_out():
     mixture = polyjax.Frame.from_arrays(np.vstack([polymer, oligomers]), TILTED, None, molecules)
 
     def notes(frame):
-        return ChainFrames.prepare(FirstAndLast.of([frame]), Probe.for_frame(frame, chord=1)).notes
+        return ChainFrames(
+            polyjax.Trajectory.from_frames([frame]), Probe.for_frame(frame, chord=1)
+        ).notes
 
     assert notes(mixture)[0].startswith("50% of the analysed beads are in strands of only 8")
     assert not notes(mixture.select(molecules <= 20)) + notes(mixture.select(molecules > 20))

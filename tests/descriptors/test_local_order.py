@@ -1,5 +1,5 @@
+import freud
 import numpy as np
-import pytest
 from scipy.special import sph_harm_y
 
 from polyjax import Frame, neighbor_list
@@ -31,7 +31,6 @@ def test_against_spherical_harmonics_in_float64():
 
 
 def test_against_freud():
-    freud = pytest.importorskip("freud")
     found, box = local_order(FRAME, 1.3, DIRECTIONS), freud.Box.from_matrix(TILTED.T)
     for name in ("q4", "q6", "q4_avg", "q6_avg"):
         order = freud.order.Steinhardt(int(name[1]), average="avg" in name)

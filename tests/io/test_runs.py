@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, read
-from polyjax.config import CrystalSettings
+from polyjax import PolyjaxError, analyze_crystal, read
 from polyjax.io import lammps_dump, lammps_pieces
 from polyjax.io.hoomd_gsd import append_frame
-from polyjax.tasks.crystal_inputs import choose_series
 from tests.io.files import MISREAD, frame_at, write_dump, write_frames, write_xtc, xyz_text
 from tests.io.test_lammps_dump import assert_same
 
@@ -78,7 +76,7 @@ def test_replicas_from_one_start_are_separate_and_refused_as_one(tmp_path):
     trajectory = read(tmp_path / "*")
     assert trajectory.runs.tolist() == [0, 0, 1, 1] and trajectory[2:].runs.tolist() == [1, 1]
     with pytest.raises(PolyjaxError, match=r"(?s)2 separate runs.*data\.runs=joined"):
-        choose_series(CrystalSettings(), trajectory, None)
+        analyze_crystal(trajectory)
     assert read(tmp_path / "*", runs="joined").runs.tolist() == [0] * 4
 
 

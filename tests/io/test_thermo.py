@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numpy import nan
 from numpy.testing import assert_allclose
+from polyjax.tasks.crystal_inputs import choose_thermometer
 
 from polyjax import PolyjaxError, read
 from polyjax.config import CrystalDataSettings, CrystalSettings
 from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
-from polyjax.tasks.crystal_inputs import choose_thermometer
 from tests.io.files import MISREAD, frame_at, write_dump, write_xtc, xyz_text
 from tests.systems import dump_text
 

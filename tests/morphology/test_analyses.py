@@ -6,7 +6,7 @@ import scipy.spatial
 
 from polyjax import Frame, PolyjaxError
 from polyjax.morphology.alignment import procrustes
-from polyjax.morphology.frames import Entry, find_trajectories, read_frame_table, sequence_of
+from polyjax.morphology.frames import Entry, FrameTable, find_trajectories, sequence_of
 from polyjax.morphology.measures import RADII, chain_shapes, classical_measures, pair_correlation
 from polyjax.morphology.periphery import periphery
 from polyjax.morphology.surface import surface_measures
@@ -126,7 +126,7 @@ ENTRIES = [
 )
 def test_rows_find_their_frames(tmp_path, text, frames):
     (tmp_path / "a.csv").write_text(text)
-    matches = read_frame_table(tmp_path / "a.csv", ENTRIES, ["z0", "z1"])
+    matches = FrameTable.read(tmp_path / "a.csv", ["z0", "z1"], 0).match(ENTRIES)
     assert {frame: (row["z0"], row["z1"]) for frame, row in matches.items()} == dict.fromkeys(
         frames, (1, 2)
     )
@@ -143,13 +143,13 @@ def test_rows_find_their_frames(tmp_path, text, frames):
 def test_unclear_tables_are_refused(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(PolyjaxError, match=message):
-        read_frame_table(tmp_path / "a.csv", ENTRIES, ["z0", "z1"])
+        FrameTable.read(tmp_path / "a.csv", ["z0", "z1"], 0).match(ENTRIES)
 
 
 def test_a_landmark_that_fits_no_frame_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text("file,name\nb/run.gsd,drop\nb/rum.gsd,vesicle")
     with pytest.raises(PolyjaxError, match="line 3 fits none"):
-        read_frame_table(tmp_path / "a.csv", ENTRIES, ["name"])
+        FrameTable.read(tmp_path / "a.csv", ["name"], 0).match(ENTRIES)
 
 
 def test_trajectories_are_told_from_collections():

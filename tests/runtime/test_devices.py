@@ -11,7 +11,7 @@ import pytest
 
 import polyjax
 from polyjax.crystal.domains import DomainRule
-from polyjax.crystal.frames import FirstAndLast
+from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.labelling import Labeller
 from tests.results import summary
 
@@ -23,13 +23,13 @@ import sys, jax, numpy as np
 jax.config.update("jax_num_cpu_devices", 4)
 import polyjax
 from polyjax import run, samples
-from polyjax.crystal.frames import FirstAndLast
+from polyjax.crystal.frames import ChainFrames
 from polyjax.runtime.parallel import gather, mesh_for, scatter
 
 frames = polyjax.read(samples.PVA_TRAJECTORY)
 model = polyjax.fit_crystal(frames)
 model.save("model")
-chain_frames = model.series(FirstAndLast.of(frames))
+chain_frames = ChainFrames(frames, model.probe)
 used = chain_frames.measure(range(6), lambda _, __, seen: seen.packed.device.id)
 assert list(used) == [0, 1, 2, 3, 0, 1]
 sharded = scatter(np.arange(6), mesh_for(6))
@@ -126,13 +126,13 @@ def test_the_a100_preset_is_refused_where_hydra_would_ignore_it(command):
 
 def test_the_frame_loop_compiles_nothing_and_moves_nothing_unasked(sample, compilations):
     model = polyjax.load_model(MODEL)
-    labeller = Labeller(model, model.series(FirstAndLast.of(sample)), 3.0, DomainRule(1.4, 1))
-    list(labeller.analyse([0]))
+    labeller = Labeller(model, ChainFrames(sample, model.probe), 3.0, DomainRule(1.4, 1))
+    list(labeller.label([0]))
     jax.config.update("jax_transfer_guard", "disallow")  # for all threads
     jax.config.update("jax_log_compiles", True)
     try:
         with compilations() as names:
-            fractions = [each.labels.ae.mean() for each in labeller.analyse(range(1, 20, 6))]
+            fractions = [each.labels.ae.mean() for each in labeller.label(range(1, 20, 6))]
     finally:
         jax.config.update("jax_transfer_guard", "allow")
         jax.config.update("jax_log_compiles", False)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polyjax import fingerprints, three_body
-from polyjax.crystal.counts import tally
+from polyjax.crystal.counts import count_labels
 from polyjax.crystal.labels import assign_labels
 from polyjax.crystal.linking import link_beads
 from polyjax.descriptors import Descriptor, describe, three_body_histograms
@@ -59,13 +59,22 @@ def test_labels_domains_and_dynamics_lower_for_cuda(sample, sample_model, monkey
     """This needs no card. No matrix product may be left to TF32."""
     frame, model = sample[-1], sample_model
     strands = model.probe.descriptor.strands(frame.chains)
-    seen, labels = model.probe.measure(frame, strands), model.label(frame)
+    seen = model.probe.measure(frame, strands)
+    labels, lattice = model.assign(seen, strands, model.weights)
     melt = Simulation([frame], PVA, NoseHoover(), 0.9, [0])
     dynamics = melt.states, melt._topologies, Chunk(1, 0.01, 0.9, 0.0, 0, 0.0)
     calls = {
-        assign_labels: (seen, model.weights, model.autoencoder, model.thresholds, None),
-        tally: (seen, strands, labels, jax.numpy.stack(labels.schemes)),
-        link_beads: (seen.positions, seen.cell, strands, labels.ae, 1.4, 1),
+        assign_labels: (
+            seen,
+            lattice,
+            model.weights,
+            model.autoencoder,
+            model.thresholds,
+            None,
+            True,
+        ),
+        count_labels: (seen, strands, labels, lattice, jax.numpy.stack(labels.schemes), True),
+        link_beads: (seen.sites, seen.cell, strands, labels.ae, seen.aligned, 1.4, 1),
         advance: (*dynamics, PVA, melt.integrator, melt.rooms, melt._mesh),
     }
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")

@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +31,11 @@ def test_a_reloaded_model_gives_the_same_labels(sample, sample_model, tmp_path):
 def test_a_crystal_model_of_format_1_gives_the_labels_it_gave(sample):
     labels = load_model(DATA / "crystal_model_v1").label(sample[-1])
     expected = np.load(DATA / "crystal_model_v1_labels.npz")["schemes"]
-    assert (
-        (np.array(labels.schemes) != expected).sum(axis=1) <= 2
-    ).all()  # rounding differs by device
+    changed = (np.array(labels.schemes) != expected).sum(axis=1)
+    # Rounding differs by device, and the lattice test has the last word on `ae`.
+    assert changed[0] <= 0.003 * len(expected[0]) and (changed[1:] <= 2).all()
+    by_alignment = replace(load_model(DATA / "crystal_model_v1"), needs_lattice=False)
+    assert (by_alignment.label(sample[-1]).ae != expected[0]).sum() <= 2
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyjax.system.backbone import backbone_bonds
+from polyjax.system.backbone import find_backbone
 from polyjax.system.chains import Chains
 
 
@@ -30,10 +30,14 @@ class Molecule:
         """Found with the atoms in random order."""
         order = np.random.default_rng(seed).permutation(self.size)
         table = np.array(self.bonds)
-        bonds = backbone_bonds(order[table[:, :2].astype(int)], table[:, 2], self.size)
-        chains = Chains.from_bonds(bonds, self.size)
-        atoms = np.split(np.argsort(order)[chains.rows], chains.starts[1:])
-        return sorted((sorted(each.tolist()) for each in atoms), key=len), chains.closed
+        bonds, site_of = find_backbone(order[table[:, :2].astype(int)], table[:, 2], self.size)
+        chains = Chains.from_bonds(bonds, self.size).with_sites(site_of)
+        strand_of = chains.by_row(chains.strand_of, self.size, -1)[order]
+        self.sites = {
+            frozenset(np.flatnonzero(site_of[order] == row).tolist()) for row in chains.rows
+        }
+        atoms = [np.flatnonzero(strand_of == strand).tolist() for strand in range(len(chains))]
+        return sorted(atoms, key=len), chains.closed
 
 
 @given(st.integers(0, 1000), st.booleans(), st.booleans())
@@ -47,17 +51,69 @@ def test_polystyrene_loses_its_rings_and_hydrogens(seed, closed, all_atom):
 
 
 @given(st.integers(0, 1000))
-def test_rings_in_the_backbone_are_crossed_the_short_way(seed):
-    molecule = Molecule(60)
+def test_rings_in_the_backbone_are_crossed_by_their_centres(seed):
+    molecule, in_rings = Molecule(60), []
     for first in range(0, 60, 3):  # a thiophene ring, with a hexyl chain
         carrier = molecule.hang(first, 1)
-        molecule.bonds.append((molecule.hang(carrier, 1), first + 2, 1.4))
+        molecule.bonds.append((other := molecule.hang(carrier, 1), first + 2, 1.4))
         molecule.hang(carrier, 6)
+        in_rings += [carrier, other]
     ((backbone,), _) = molecule.with_hydrogens().strands(seed)
-    assert set(range(3, 57)) <= set(backbone) and len(backbone) <= 64
+    assert backbone == [*range(60), *in_rings]
+    assert {frozenset([3]), frozenset([4, *in_rings[2:4]]), frozenset([5])} <= molecule.sites
 
 
-@pytest.mark.parametrize(("arm", "lengths"), [(2, [41]), (8, [8, 20, 20])])
+def ladder(rails, between, closed=False):
+    """Two chains, joined by a rung at every `between`th bead."""
+    molecule = Molecule(rails, closed)
+    molecule.bonds += [(a + rails, b + rails, length) for a, b, length in molecule.bonds]
+    molecule.bonds += [(n, n + rails, 1.5) for n in range(0, rails, between)]
+    molecule.size = 2 * rails
+    return molecule
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 2, 3]), st.booleans())
+def test_a_ladder_is_one_strand_through_its_middle(seed, between, closed):
+    molecule = ladder(rails := 30 + (not closed), between, closed)
+    strands, are_closed = molecule.strands(seed)
+    assert strands == [list(range(2 * rails))] and are_closed.tolist() == [closed]
+    assert frozenset([6, 6 + rails]) in molecule.sites
+
+
+@given(st.integers(0, 1000))
+def test_rings_around_one_atom_count_as_one(seed):
+    molecule = Molecule(41)
+    for first in (10, 25):  # three rings that meet at the bead `first + 2`
+        hub = molecule.hang(first + 2, 1)
+        molecule.bonds += [
+            (molecule.hang(first, 2), hub, 1.5),
+            (molecule.hang(first + 4, 2), hub, 1.5),
+        ]
+        molecule.bonds.append((molecule.hang(hub + 2, 2), hub + 4, 1.5))
+    assert molecule.strands(seed)[0] == [list(range(molecule.size))]
+
+
+@given(st.integers(0, 1000), st.integers(0, 1000))
+def test_no_backbone_depends_on_the_numbering(shape, seed):
+    random, molecule = np.random.default_rng(shape), Molecule(50)
+    for _ in range(12):
+        end = molecule.hang(on := int(random.integers(molecule.size)), int(random.integers(1, 14)))
+        if random.random() < 0.4 and end - on > 1 and molecule.bonds[-1][0] != on:
+            molecule.bonds.append((end, on, 1.5))
+    first, sites = sorted(molecule.strands(0)[0]), molecule.sites
+    assert sorted(molecule.strands(seed)[0]) == first and molecule.sites == sites
+
+
+@given(st.integers(0, 1000))
+def test_a_comb_with_long_teeth_keeps_its_backbone_and_its_teeth(seed):
+    comb = Molecule(40)
+    for atom in range(1, 39, 2):
+        comb.hang(atom, 12)
+    *teeth, backbone = comb.strands(seed)[0]
+    assert backbone == list(range(40)) and list(map(len, teeth)) == [12] * 19
+
+
+@pytest.mark.parametrize(("arm", "lengths"), [(2, [41]), (8, [8, 41])])
 def test_a_short_branch_is_a_side_group_and_a_long_one_a_strand(arm, lengths):
     molecule = Molecule(41)
     molecule.hang(20, arm)

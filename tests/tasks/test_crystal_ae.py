@@ -27,6 +27,7 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
         "crystallinity.csv",
         "labels.lammpstrj",
         "model",
+        "frames.jsonl",
         "report.html",
         "summary.json",
     }
@@ -148,7 +149,7 @@ def test_a_killed_run_resumes_to_the_same_files(command):
         ("R_max=big", "'big'"),
         ("R_max=0.5", "under two shells"),
         ("R_max=2.5,3.5", "Put -m first"),
-        ("method=best", "Choose from: robust, paper"),
+        ("method=best", "Choose from: paper, robust"),
         ("method.members=0", "method.members is 0"),
         ("experiment=crystal", "Choose from: crystal_ae, morphology"),
         ("data.frames=50:", "selects no frame"),

@@ -9,9 +9,9 @@ import pytest
 
 from polyjax import Frame, PolyjaxError, load_model, read
 from polyjax.config import CrystalDataSettings, CrystalSettings
-from polyjax.io.annotated import open_annotated, read_columns
+from polyjax.io.annotated import AnnotatedFrame, open_annotated, read_columns
 from polyjax.results.identity import Command, frame_checksum
-from polyjax.results.streaming import Analysed, stream
+from polyjax.results.streaming import stream
 from polyjax.results.workspace import run_in
 from polyjax.runtime import store
 from tests.results import rows, summary
@@ -44,7 +44,7 @@ def run(suffix, stop_at=None, **settings):
                 raise KeyboardInterrupt
             done.append(frame.step)
             columns, table = {"step": np.full(5, frame.step)}, {"step": [frame.step]}
-            yield Analysed(frame, columns, {"of": len(trajectory)}, {"steps.csv": table})
+            yield AnnotatedFrame(frame, columns, {"of": len(trajectory)}, {"steps.csv": table})
 
     def work(workspace):
         if not (model := workspace.results / "model").exists():
@@ -55,7 +55,7 @@ def run(suffix, stop_at=None, **settings):
             workspace.results / labels,
             workspace.journal,
             "",
-            lambda records, _: [{"of": len(trajectory)} for _ in records],
+            lambda record, _: record | {"of": len(trajectory)},
         )
         assert records == [{"of": len(trajectory)}] * len(trajectory)
         return workspace.summarise({"answer": ""})
@@ -65,7 +65,9 @@ def run(suffix, stop_at=None, **settings):
     run_in(Path("out"), "test", given, inputs, names, work, trajectory)
     steps = [frame.step for frame in trajectory]
     assert [int(row["step"]) for row in rows("out/steps.csv")] == steps
-    assert [each["step"][0] for each in read_columns(Path("out", labels), ["step"])] == steps
+    assert [
+        each["step"][0] for each in read_columns(Path("out", labels), range(len(steps)))
+    ] == steps
     assert sorted(path.name for path in Path("out").iterdir()) == sorted(
         [*names, "summary.json", "frames.jsonl"]
     )

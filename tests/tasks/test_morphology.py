@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polyjax import load_model, read
-from polyjax.tasks import morphology
+from polyjax.morphology import records
 from tests.results import rows, summary
 from tests.systems import chain_frame, dump_text
 
@@ -81,14 +81,14 @@ def test_a_strange_frame_is_marked(command):
 
 def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
     arguments = "experiment=morphology", f"model={MODEL}", "data.frames=:4"
-    measure, calls = morphology.classical_measures, iter(range(99))
+    measure, calls = records.classical_measures, iter(range(99))
 
     def interrupted(*given):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return measure(*given)
 
-    monkeypatch.setattr(morphology, "classical_measures", interrupted)
+    monkeypatch.setattr(records, "classical_measures", interrupted)
     assert command(*arguments, "output=a") == 130
     assert command(*arguments, "output=a") is None and summary("a")["resumed_from"] == 2
     assert (
