@@ -12,7 +12,22 @@ Model = TypeVar("Model", CrystalModel, MorphologyModel)
 
 
 def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel:
-    """Open the `model` folder of a run, whatever device and release wrote it."""
+    """Open a stored model, whatever device and release wrote it.
+
+    Args:
+        folder: The `model` folder among the results of a run, or what was given to a model's
+            `save`. One that does not match its checksum is refused.
+
+    Returns:
+        A crystal model or a morphology model, whichever the folder holds.
+
+    >>> import tempfile
+    >>> from polyjax import fit_crystal, samples
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit_crystal(samples.PVA_TRAJECTORY).save(f"{folder}/model")
+    ...     load_model(f"{folder}/model").KIND
+    'crystal'
+    """
     stored = store.load(folder)
     try:
         kinds: dict[str, Any] = {kind.KIND: kind for kind in (CrystalModel, MorphologyModel)}

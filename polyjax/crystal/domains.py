@@ -112,10 +112,23 @@ def find_domains(
     chord: int | None = None,
     smallest: int = SMALLEST_DOMAIN,
 ) -> Domains:
-    """Connect the beads labelled 1 that lie within `link_distance` and have a like direction.
+    """Connect crystalline beads that are close and point the same way, across periodic faces too.
 
-    By default, the distance is the first minimum of g(r) between chains, and the chord is the
-    backbone's own.
+    Args:
+        frame: With its chains.
+        labels: Shape (beads,). Beads labelled 1 are crystalline; any scheme's labels serve.
+        link_distance: In the units of the frame. By default, the first minimum of g(r) between
+            chains. A model has its own, as `model.link_distance`.
+        chord: The bonds that make a bead's direction; by default the backbone's period.
+        smallest: The fewest beads of a domain.
+
+    Returns:
+        The domains, numbered from 1 with the largest first.
+
+    >>> rods = np.mgrid[:4, :4, :20].reshape(3, -1).T * [1.0, 1.0, 0.5]
+    >>> frame = Frame.from_arrays(rods, [9, 9, 12], molecules=np.arange(320) // 20 + 1)
+    >>> find_domains(frame, np.ones(320), link_distance=1.2).sizes.tolist()
+    [320]
     """
     if link_distance is None:
         link_distance = pair_correlation(frame, bond_length(frame)).link_distance

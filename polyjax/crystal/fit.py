@@ -50,6 +50,12 @@ def fit_crystal(
 
     Returns:
         The model, whose `label` takes any frame of the same polymer.
+
+    >>> from polyjax import read, samples
+    >>> frames = read(samples.PVA_TRAJECTORY)
+    >>> model = fit_crystal(frames)
+    >>> round(float((model.label(frames[-1]).ae == 1).mean()), 1)
+    0.3
     """
     trajectory, key_frames = with_key_frames(as_trajectory(frames))
     chain_frames = ChainFrames(trajectory, probe or Probe.for_frames(key_frames))

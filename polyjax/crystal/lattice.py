@@ -16,6 +16,8 @@ from polyjax.system.frame import Frame
 _OWN_PHASE = 0.4  # how much a bead's own place counts, beside the peaks around it
 # Amid aligned chains, bundles that look like a lattice arise by chance; in a melt they do not.
 _IN_MELT, _IN_NEMATIC = 0.33, 0.49
+# Nor does it say much to be parallel to one or two chains, as stiff chains in a solution are.
+_IN_SOLUTION, _FEW_NEIGHBORS = 0.75, (40.0, 100.0)
 # A sphere that reaches into a crystal of stems has strong peaks, also at its amorphous side.
 _WITHOUT_STEMS, _BESIDE_STEMS, _MANY_STEMS = 0.5, 0.7, 0.4
 _PERFECT = 0.85
@@ -70,7 +72,9 @@ def _judge(order: LatticeOrder, measurement: Measurement, strands: Strands) -> L
         of_all - _between(_WITHOUT_STEMS, _BESIDE_STEMS, every.filling / _MANY_STEMS),
         jnp.minimum(stems.amplitude, stems.in_phase) - _PERFECT,
     )
-    if_aligned = jnp.maximum(of_stems - _between(_IN_MELT, _IN_NEMATIC, stems.filling), margin)
+    few = jnp.interp(measurement.others, jnp.array(_FEW_NEIGHBORS), jnp.array([1.0, 0.0]))
+    threshold = _between(_between(_IN_MELT, _IN_SOLUTION, few), _IN_NEMATIC, stems.filling)
+    if_aligned = jnp.maximum(of_stems - threshold, margin)
     evidence = jnp.maximum(of_stems * (measurement.aligned | (margin > 0)), of_all).clip(0, 1)
 
     analysed = measurement.description.analysed
@@ -81,12 +85,14 @@ def _judge(order: LatticeOrder, measurement: Measurement, strands: Strands) -> L
     is_core = measurement.packed & (measurement.order > CRYSTAL_CORE)
     is_sure = jnp.where(is_core, if_aligned, margin) > _SURE
     # A weak lattice is believed as the fringe of a crystal, and not in a frame that has none.
-    doubt = _SURE * (is_sure.sum() < quorum(analysed.sum()))
+    doubt = _SURE * jnp.maximum(1 - is_sure.sum() / quorum(analysed.sum()), 0)
     is_narrow = order.is_box_too_narrow & (is_core.sum() >= quorum(analysed.sum()))
     return LatticeTest(
         evidence, if_aligned - doubt, margin - doubt, is_sure, order.spacing, is_narrow
     )
 
 
-def _between(low: float, high: float, share: Float[Array, " slots"]) -> Float[Array, " slots"]:
+def _between(
+    low: Float[Array, " slots"] | float, high: float, share: Float[Array, " slots"]
+) -> Float[Array, " slots"]:
     return low + (high - low) * jnp.minimum(share, 1)

@@ -8,14 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.crystal.order import ALIGNED, count_cores, environment_order
+from polyjax.crystal.order import count_cores, environment_order
 from polyjax.descriptors import Description, Descriptor, Strands, describe
 from polyjax.descriptors.fingerprint import describe_and_count
 from polyjax.descriptors.strands import bond_vectors
 from polyjax.runtime.xla import wide_jit
 from polyjax.system.cell import Cell, dot, to_fractional
 
-_PACKED_NEIGHBORS = 35  # at the paper's R_max, where a straight chain alone has 14 and a melt 400
+_OWN_CHAIN, _PACKED_NEIGHBORS = 14, 35  # within the paper's R_max, where a melt has 400
+_ALIGNED_OTHERS = 0.33  # the order without the own chain, for a bead to count as aligned
 _LONGEST_BOND_SHARE = 0.49  # of the box: the image is ambiguous
 
 
@@ -31,8 +32,11 @@ class Measurement(NamedTuple):
     order: Float[Array, " beads"]
     """P2 of a bead's environment."""
     aligned: Bool[Array, " slots"]
+    """Whether a site is parallel to the other chains around it."""
+    others: Float[Array, " slots"]
+    """About how many of its neighbours are of other chains."""
     density: Float[Array, " slots"]
-    """Sites per volume around each, or NaN where it is not packed."""
+    """Sites per volume around each, or NaN where it is not analysed."""
     compactness_radius: Float[Array, ""]
     close_neighbors: Int[Array, " slots"]
     """Those within that radius."""
@@ -68,7 +72,14 @@ def measure_frame(
         seen = describe(positions, cell, strands, full)
     order = environment_order(seen.fingerprint, full)
     is_packed = are_packed(seen, full)
-    density = jnp.where(is_packed, seen.neighbors / (4 / 3 * math.pi * full.R_max**3), jnp.nan)
+    # A bead's own chain is no sign of density, and a void elsewhere makes the mean a lower bound.
+    own = _OWN_CHAIN * full.R_max / default.R_max
+    others = seen.neighbors - own
+    aligned = order * seen.neighbors - own > _ALIGNED_OTHERS * jnp.maximum(others, own)
+    mean = len(strands.rows) / jnp.abs(dot(cell[0], jnp.cross(cell[1], cell[2])))
+    density = jnp.where(
+        seen.analysed, jnp.maximum(others / (4 / 3 * math.pi * full.R_max**3), mean), jnp.nan
+    )
 
     sites = strands.sites(positions, cell)
     bonds = bond_vectors(sites, cell, strands)
@@ -85,7 +96,8 @@ def measure_frame(
         description,
         packed,
         order,
-        (is_packed & (order > ALIGNED))[strands.rows],
+        aligned[strands.rows],
+        others[strands.rows],
         density[strands.rows],
         compactness_radius,
         close,

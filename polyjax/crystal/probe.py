@@ -36,7 +36,17 @@ class Probe:
 
     @classmethod
     def for_frame(cls, frame: Frame, chord: int | None = None, **given: float | None) -> "Probe":
-        """The settings of `Descriptor` that are given, and the rest from the frame's chains."""
+        """The settings that are given, and the rest from the frame's chains.
+
+        Args:
+            frame: A frame of the polymer.
+            chord: The bonds that make a direction; by default the one that shows a crystal best.
+            **given: `R_max` and `dr`, in the units of the frame, `n_max`, and `trans_angle`.
+
+        >>> from polyjax import read, samples
+        >>> Probe.for_frame(read(samples.PVA_TRAJECTORY)[0], chord=2, R_max=3.2).descriptor
+        Descriptor(R_max=3.2, dr=0.4, n_max=2, chord=2, trans_angle=150.0)
+        """
         return cls.for_frames([frame], chord, **given)
 
     @classmethod

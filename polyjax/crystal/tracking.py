@@ -16,7 +16,14 @@ class Event(NamedTuple):
 
 
 class Tracker:
-    """Gives each domain a name that it keeps. A name is never used again."""
+    """Gives each domain a number that it keeps through time. None is ever used again.
+
+    >>> tracker = Tracker()
+    >>> tracker.follow(np.array([1, 1, 1, 0, 2, 2]))
+    ([1, 2], [])
+    >>> tracker.follow(np.array([1, 1, 1, 1, 1, 1]))
+    ([1], [Event(kind='merger', domain=2, other=1, beads=2)])
+    """
 
     def __init__(self, of_bead: Int[np.ndarray, " beads"] | None = None, named: int = 0) -> None:
         self.of_bead = of_bead  # the names in the last frame, and 0 outside every domain
@@ -27,6 +34,9 @@ class Tracker:
 
         Each old domain goes on in the new one that has the most of its beads. Where several go on
         in one, the greatest contributor gives its name, and the others have merged into it.
+
+        Args:
+            numbers: Shape (beads,). Each bead's domain in this frame, from 1, or 0 for none.
         """
         before = np.zeros_like(numbers) if self.of_bead is None else self.of_bead
         sizes, old_sizes = np.bincount(numbers).tolist(), np.bincount(before)

@@ -132,7 +132,21 @@ class Description(NamedTuple):
 def describe(
     positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
 ) -> Description:
-    """Fingerprints, mean orientations and stem lengths. Under `jit`, `descriptor` is static."""
+    """Fingerprints, mean orientations and stem lengths, as a pure function for `jit` and `vmap`.
+
+    Args:
+        positions: Shape (beads, 3), as `polyjax.device.to_device` gives them.
+        cell: Shape (3, 3), with the cell vectors as rows.
+        strands: The chains, from `descriptor.strands(frame.chains)`.
+        descriptor: The lengths and the chord. Under `jit` it is static.
+
+    >>> import jax
+    >>> rod = Frame.from_arrays(np.outer(range(8), [0.5, 0, 0]), [20, 20, 20], molecules=[1] * 8)
+    >>> descriptor = Descriptor(R_max=1.2, n_max=1)
+    >>> strands = descriptor.strands(rod.chains)
+    >>> jax.jit(describe, static_argnums=3)(*to_device(rod, 1.2), strands, descriptor).stem_length
+    Array([0, 6, 6, 6, 6, 6, 6, 0], dtype=int32)
+    """
     return _describe(positions, cell, strands, descriptor, [descriptor.R_max])[0]
 
 
@@ -154,10 +168,23 @@ def fingerprints(
     n_max: int = Descriptor.n_max,
     chord: int = 1,
 ) -> Float[Array, "beads size"]:
-    """Each bead's fingerprint, as cos^2 values: its shells, then its conformation window.
+    """Each bead's bond-vector fingerprint, after Bhardwaj, Sommer and Werner.
 
-    Lengths left out are the paper's 3.5 and 0.4, scaled by the frame's bond length. Solvent, and
-    beads in strands too short for a window, get a row of NaN.
+    With u the direction of a chain at a bead, it is first the mean of (u_i . u_j)^2 over the beads
+    j in each shell around bead i, and then (u_j . u_k)^2 for all pairs in a window along its chain.
+
+    Args:
+        frame: With bonds, or with molecule numbers that trace its chains.
+        R_max: The radius of the environment, in the units of the frame. By default it is the
+            paper's 3.5, times the frame's bond length over 0.5.
+        dr: The width of a shell; by default the paper's 0.4, scaled likewise.
+        n_max: The window holds so many directions on each side of the bead.
+        chord: The bonds that make a direction. A model chooses its own from the data, so use
+            `model.fingerprints` to get what a model sees.
+
+    Returns:
+        Shape (beads, shells + n_max (2 n_max + 1)), from 0 to 1. Solvent, and beads in strands too
+        short for a window, get a row of NaN.
 
     >>> rod = Frame.from_arrays(np.outer(range(8), [0.5, 0, 0]), [20, 20, 20], molecules=[1] * 8)
     >>> fingerprints(rod, R_max=1.2, dr=0.4, n_max=1)[0].tolist()

@@ -44,6 +44,12 @@ def fit_morphology(
 
     Returns:
         The model, whose `place` takes any frame.
+
+    >>> from polyjax import read, samples
+    >>> frames = read(samples.COPOLYMER_RUNS)
+    >>> model = fit_morphology(frames[::2], training_sites=3000)
+    >>> model.place(frames[-1]).coordinates.shape
+    (2,)
     """
     trajectory = as_trajectory(frames).holding([0])
     model = fit_local_map(

@@ -53,7 +53,20 @@ class Lens:
         site: str = SiteRule.site,
         bins: int = defaults("experiment/morphology")["bins"],
     ) -> "Lens":
-        """By default, `r_cut` is the paper's 6, scaled by the frame's bond length."""
+        """The settings that are given, and the rest from the frame.
+
+        Args:
+            frame: Of chains, or of bare sites.
+            r_cut: The radius of a site's neighbourhood, in the units of the frame. By default it
+                is the paper's 6, times the frame's bond length over 0.97.
+            beads_per_site: The consecutive beads that make a site; 1 for bare sites.
+            site: Whether a site lies at the `centre` of its beads, or at the `last`.
+            bins: Per axis of a three-body histogram.
+
+        >>> from polyjax import read, samples
+        >>> Lens.for_frame(read(samples.COPOLYMER_RUNS[0])[0]).r_cut
+        6.0
+        """
         length = None if chains_if_any(frame) is None else bond_length(frame)
         cutoff = round(PAPER_CUTOFF * _paper_scale(length), 12) if r_cut is None else r_cut
         return cls(

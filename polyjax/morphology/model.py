@@ -59,7 +59,14 @@ class MorphologyModel:
 
     @in_float32
     def place(self, frame: Frame) -> Placement:
-        """A function of this frame alone."""
+        """Find a frame's place on the map, which depends on that frame and the model alone.
+
+        Args:
+            frame: Of any size. If it has bonds, it may be in other units than the training frames.
+
+        Returns:
+            The frame's coordinates and novelty, and those of each of its sites.
+        """
         view = self.lens.look(frame)
         n_sites = len(view.sites)
         padded = transform(self.local_map, view.histograms)

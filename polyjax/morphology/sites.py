@@ -26,7 +26,12 @@ class SiteRule:
             raise PolyjaxError(f"site is {self.site!r}.", f"Choose {' or '.join(PLACES)}.")
 
     def sites(self, frame: Frame) -> Frame:
-        """A frame of sites, numbered along the chains; with one bead per site, the frame itself."""
+        """A frame of sites, numbered along the chains; with one bead per site, the frame itself.
+
+        >>> chain = Frame.from_arrays(np.outer(range(4), [1, 0, 0]), [9, 9, 9], molecules=[1] * 4)
+        >>> SiteRule(beads_per_site=2).sites(chain).positions[:, 0].tolist()
+        [0.5, 2.5]
+        """
         if self.beads_per_site == 1:
             return frame
         chains = self.checked_chains(frame)

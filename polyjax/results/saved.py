@@ -28,6 +28,13 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
     Returns:
         A result like that of `analyze_crystal`, which needs no trajectory. Its labels have the
         digits of the file, and its figures are the report's images.
+
+    >>> import tempfile
+    >>> from polyjax import analyze_crystal, samples
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     analyze_crystal(samples.PVA_TRAJECTORY, frames="::11").save(folder)
+    ...     len(load_result(folder).tables["crystallinity"])
+    3
     """
     return _SavedResult(Path(folder).expanduser().absolute())
 

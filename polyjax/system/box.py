@@ -14,7 +14,11 @@ FLATNESS = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """A parallelepiped: `matrix` has the cell vectors as rows, starting from `origin`."""
+    """A parallelepiped: `matrix` has the cell vectors as rows, starting from `origin`.
+
+    >>> Box.from_array([10, 10, 10]).minimum_image(np.array([[9.0, 0, 0]])).tolist()
+    [[-1.0, 0.0, 0.0]]
+    """
 
     matrix: Float[np.ndarray, "3 3"]
     origin: Float[np.ndarray, "3"] = field(default_factory=lambda: np.zeros(3))

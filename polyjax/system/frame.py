@@ -63,6 +63,10 @@ class Frame:
             box: Three lengths, or a 3x3 matrix with the cell vectors as rows.
             bonds: Pairs of row numbers, counted from 0.
             molecules: In place of bonds, each bead's chain; beads follow it in row order.
+
+        >>> frame = Frame.from_arrays(np.eye(3), [9, 9, 9], bonds=[[0, 1], [1, 2]])
+        >>> frame.chains.lengths.tolist()
+        [3]
         """
         points = np.asarray(positions, dtype=float)
         if points.ndim != 2 or points.shape[1] != 3 or len(points) == 0:
