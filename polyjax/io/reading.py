@@ -77,7 +77,7 @@ def as_trajectory(source: TrajectoryLike, **options: Any) -> Trajectory:
     return frames
 
 
-def find_files(path: PathLike | Sequence[PathLike]) -> list[Path]:
+def find_files(path: PathLike | Sequence[PathLike] | Any) -> list[Path]:
     patterns = [path] if isinstance(path, str | os.PathLike) else path
     if not isinstance(patterns, Sequence) or not all(
         isinstance(each, str | os.PathLike) for each in patterns
