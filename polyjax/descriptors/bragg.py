@@ -23,6 +23,7 @@ _GRID_STEP = 0.1  # of q / 2 pi; a peak between the points of the grid keeps 80%
 _GRID = (np.arange(math.ceil(1 / PLANE_SPACINGS[0] / _GRID_STEP)) + 0.5) * _GRID_STEP
 _LIKE_PEAKS = 0.8  # the cos^2 above which two peaks belong to one family of planes
 _REFINEMENTS = 2
+_DELAYS = np.float32([0, 0.25])  # in turns: they make a cosine and a sine
 
 _Points = Float[Array, "3 spheres points"]
 _PerPoint = Float[Array, "spheres points"]
@@ -58,7 +59,7 @@ def strongest_waves(
 
 def phase_factors(waves: _Waves, offsets: _Points) -> Float[Array, "2 2 spheres points"]:
     """The real and the imaginary part of exp(i q.r), for each of the two waves."""
-    return _cos_and_sin(dot(waves[..., None], offsets[:, None]))
+    return _cos(dot(waves[..., None], offsets[:, None]) - _DELAYS[:, None, None, None])
 
 
 def count_planes(waves: _Waves, offsets: _Points, weights: _PerPoint) -> Float[Array, "2 spheres"]:
@@ -71,11 +72,10 @@ def count_planes(waves: _Waves, offsets: _Points, weights: _PerPoint) -> Float[A
 
 def _power(x: _PerPoint, y: _PerPoint, weights: _PerPoint) -> Float[Array, "spheres waves"]:
     """On half of a square grid. There exp(i q.r) is a product, and the sum one of matrices."""
-    along_x, along_y = (
-        jnp.hstack(_cos_and_sin(each[:, None] * _GRID[:, None].astype(each.dtype)))
-        for each in (x, y)
-    )
-    sums = jnp.einsum("sap,sbp->sab", along_x * weights[:, None], along_y, precision="highest")
+    grid, delays = np.tile(_GRID, 2).astype(x.dtype), np.repeat(_DELAYS, len(_GRID))
+    along_x = weights[:, None] * _cos(x[:, None] * grid[:, None] - delays[:, None])
+    along_y = _cos(y[..., None] * grid - delays)
+    sums = jnp.matmul(along_x, along_y, precision="highest")
     (cos_cos, cos_sin), (sin_cos, sin_sin) = (
         jnp.split(each, 2, 2) for each in jnp.split(sums, 2, 1)
     )
@@ -111,8 +111,7 @@ def _refined(waves: _Waves, offsets: _Points, weights: _PerPoint) -> _Waves:
     return lax.fori_loop(0, _REFINEMENTS, step, waves)
 
 
-def _cos_and_sin(turns: Float[Array, "*shape"]) -> Float[Array, "2 *shape"]:
-    """Of 2 pi turns, to 2e-3. A polynomial vectorises, where the library's functions do not."""
-    shifted = turns - jnp.array([0, 0.25], turns.dtype).reshape(2, *[1] * turns.ndim)
-    squared = (shifted - jnp.round(shifted)) ** 2
+def _cos(turns: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Of 2 pi turns, to 2e-3. A polynomial vectorises, where the library's function does not."""
+    squared = (turns - jnp.round(turns)) ** 2
     return 0.99856 + squared * (-19.5524 + squared * (61.103 - 59.5666 * squared))

@@ -49,6 +49,11 @@ def three_body(frame: Frame, r_cut: float = 6.0, bins: int = 12) -> Float[Array,
 
     A particle with no neighbours gives zeros.
 
+    Args:
+        frame: The sites.
+        r_cut: The radius of a neighbourhood, in the units of the frame.
+        bins: Along each of d and l, from 0 to 2 r_cut, and theta, from 0 to pi.
+
     >>> frame = Frame.from_arrays([[0, 0, 0], [3, 0, 0], [20, 20, 20]], box=[50, 50, 50])
     >>> three_body(frame).sum(axis=1).round(4).tolist()
     [3.0, 3.0, 0.0]

@@ -9,17 +9,18 @@ import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.descriptors import bragg
 from polyjax.descriptors.strands import Strands, bond_vectors, partial_chords, unit
 from polyjax.device import by_device, rounded_up
-from polyjax.neighbors import neighbor_sums
-from polyjax.neighbors.columns import sort_into_columns
+from polyjax.neighbors.columns import Columns, places_of, select_beads, sort_into_columns
 from polyjax.neighbors.spheres import Spheres, beads_around
+from polyjax.neighbors.tiles import Tiles, fold_columns
 from polyjax.neighbors.tiling import ceil_divide
-from polyjax.runtime.xla import take, wide_jit
+from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.cell import Cell, dot, heights
 
 NARROWEST_BOX = 2.5
@@ -181,10 +182,11 @@ def _sums_over_spheres(points: _Points) -> _Sums:
         nearness = jnp.where(points.aligned, sums[:, 0, 0], sums[:, 1, 0])
         return ~jnp.isnan(points.positions[0]) & (nearness < _LEAST_NEARNESS * _STEPS)
 
-    def add_round(state: tuple[Array, _Sums]) -> tuple[Array, _Sums]:
-        is_centre = _highest_around(points, uncovered(state[1]))[columns.order]
-        (centres,) = jnp.nonzero(is_centre, size=n_rows // 2 + batch)
-        count = jnp.minimum(is_centre.sum(), n_rows // 2)
+    def add_round(state: tuple[Array, _Sums, Array]) -> tuple[Array, _Sums, Array]:
+        eligible = take(state[2], columns.order)
+        is_beaten = _beaten(points, select_beads(columns, eligible))
+        centres, before = places_of(eligible & ~take(is_beaten, columns.order))
+        count = jnp.minimum(before[-1], n_rows // 2)
 
         def add_batch(number: Int[Array, ""], sums: _Sums) -> _Sums:
             chosen = lax.dynamic_slice_in_dim(centres, number * batch, batch)
@@ -192,35 +194,33 @@ def _sums_over_spheres(points: _Points) -> _Sums:
             terms = _judge(spheres, columns.order[chosen], points)
             is_centre = number * batch + jnp.arange(batch) < count
             rows = jnp.where(is_centre[:, None], spheres.rows, n_rows)
-            return sums.at[rows].add(jnp.round(terms * _STEPS).astype(jnp.int32), mode="drop")
+            steps = [jnp.round(term * _STEPS).astype(jnp.int32) for term in terms]
+            return sums.at[rows].add(fusion_barrier(steps, _by_point), mode="drop")
 
-        return state[0] + 1, lax.fori_loop(0, ceil_divide(count, batch), add_batch, state[1])
+        sums = lax.fori_loop(0, ceil_divide(count, batch), add_batch, state[1])
+        return state[0] + 1, sums, uncovered(sums)
 
-    return lax.while_loop(
-        lambda state: (state[0] < _MOST_ROUNDS) & uncovered(state[1]).any(),
-        add_round,
-        (jnp.int32(0), jnp.zeros((n_rows, 2, 5), jnp.int32)),
-    )[1]
+    start = jnp.int32(0), jnp.zeros((n_rows, 2, 5), jnp.int32), ~jnp.isnan(points.positions[0])
+    return lax.while_loop(lambda now: (now[0] < _MOST_ROUNDS) & now[2].any(), add_round, start)[1]
 
 
-def _highest_around(points: _Points, eligible: Bool[Array, " rows"]) -> Bool[Array, " rows"]:
+def _beaten(points: _Points, rivals: Columns) -> Bool[Array, " rows"]:
     """Aligned points compete only with each other, so that no nucleus goes without a sphere."""
-    higher, _ = neighbor_sums(
-        lambda own, other: [
-            ((other[0] > own[0]) & (other[1] == kind)).astype(jnp.float32) for kind in (0, 1)
-        ],
-        jnp.where(eligible, points.positions, jnp.nan).T,
-        points.cell,
-        jnp.array([_CENTRES_APART], jnp.float32),
-        (points.ranks, points.aligned.astype(jnp.int32)),
-        check_range=False,
-    )
-    return eligible & (jnp.where(points.aligned, higher[:, 0, 1], higher[:, 0, 0]) == 0)
+
+    def visit(defeats: Int[Array, " rows"], tiles: Tiles) -> Int[Array, " rows"]:
+        own, other = tiles.own.attributes, tiles.other.attributes
+        is_rival = (tiles.distance_squared < reach * reach) & ((own ^ other) >= 0)
+        (higher,) = sum_together([(is_rival & (other > own)).astype(jnp.int32)])
+        return defeats.at[tiles.rows].add(higher, mode="drop")
+
+    reach = jnp.float32(_CENTRES_APART)
+    ranks = points.ranks - points.aligned * 2**30  # the sign tells the kind
+    return fold_columns(visit, jnp.zeros_like(ranks), rivals._replace(cutoff=reach), ranks) > 0
 
 
 def _judge(
     spheres: Spheres, centres: Int[Array, " spheres"], points: _Points
-) -> Float[Array, "spheres points 2 5"]:
+) -> tuple[Float[Array, "2 spheres points"], ...]:
     """What each sphere adds to the sums of its points, among stems and among all."""
     offsets, is_listed = jnp.stack(spheres.offsets), spheres.rows < len(points.aligned)
     rows = jnp.where(is_listed, spheres.rows, 0)
@@ -250,9 +250,8 @@ def _judge(
         :, None, :, None
     ]
     amplitude = _beyond_chance(amplitudes.mean(axis=0), n_stems, _narrowness(points.cell, axes))
-    in_phase = (amplitudes * (factors * sums).sum(axis=0) / (lengths + 1e-9)).sum(axis=0) / (
-        amplitudes.sum(axis=0) + 1e-9
-    )
+    shares = sums * amplitudes / (lengths + 1e-9) / (amplitudes.sum(axis=0) + 1e-9)
+    in_phase = sum(factors[part, wave] * shares[part, wave] for part, wave in np.ndindex(2, 2))
 
     # A sphere that looks along no row of the lattice is blind, and must not outvote the others.
     nearness = (reached * (amplitude + 0.05)) ** 2
@@ -261,7 +260,10 @@ def _judge(
         axis=2, keepdims=True
     )
     filling = jnp.minimum(aligned / points.full_weight, 1)
-    terms = nearness, nearness * amplitude, nearness * filling, support, support * in_phase
+    return nearness, nearness * amplitude, nearness * filling, support, support * in_phase
+
+
+def _by_point(terms: list[Int[Array, "2 spheres points"]]) -> Int[Array, "spheres points 2 5"]:
     return jnp.moveaxis(jnp.stack(terms, axis=-1), 0, 2)
 
 

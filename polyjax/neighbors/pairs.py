@@ -1,24 +1,25 @@
 """Explicit lists of close pairs, for analyses that are not sums."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.device import by_device, mean_neighbors, rounded_up, to_device
 from polyjax.errors import PolyjaxError
-from polyjax.neighbors.candidates import CHUNK
-from polyjax.neighbors.columns import BLOCK
-from polyjax.neighbors.tiles import CHUNKS_PER_TILE, Tiles, fold_neighbors
+from polyjax.neighbors.tiles import BLOCK, Tiles, fold_neighbors
+from polyjax.neighbors.tiling import ceil_divide
 from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.frame import Frame
 
 MAX_PAIRS = 2**29
+WORD = 32
+"""Candidates whose bits share an integer."""
 
 _LEAST_CAPACITY = 2**16
 _OWN_CHAIN = 20  # neighbours beyond the mean; too low a guess costs a second search
@@ -39,6 +40,13 @@ _Found = tuple[Pairs, Int[Array, ""]]
 def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
     """All pairs of beads closer than `cutoff`, as NumPy arrays.
 
+    Args:
+        frame: In any box. One that is thinner than the cutoff gives several images of a pair.
+        cutoff: In the units of the frame.
+
+    Returns:
+        Rows `i` and `j` of shape (pairs,), and displacements of shape (pairs, 3) in float32.
+
     >>> frame = Frame.from_arrays([[0.5, 0, 0], [9.5, 0, 0], [5, 5, 5]], box=[10, 10, 10])
     >>> pairs = neighbor_list(frame, cutoff=2.0)
     >>> pairs.displacement[pairs.i == 0].tolist()
@@ -49,7 +57,19 @@ def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
 
 
 def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
-    """`close_pairs` with the room that it needs: the list, the pairs in it, and the padded rows."""
+    """`close_pairs` with the capacity that it needs, left on the device.
+
+    Args:
+        frame: In any box.
+        cutoff: In the units of the frame.
+
+    Returns:
+        The list, the number of pairs in it, and the number of beads rounded up to a size that
+        like frames share.
+
+    >>> find_pairs(Frame.from_arrays([[0.5, 0, 0], [9.5, 0, 0]], box=[10, 10, 10]), 2.0)[1:]
+    (2, 1024)
+    """
     positions, cell = to_device(frame, cutoff, pad=True)
     needed = len(frame) * (mean_neighbors(len(frame), jax.device_get(cell), cutoff) + _OWN_CHAIN)
     while needed < MAX_PAIRS:
@@ -70,8 +90,37 @@ def close_pairs(
 
     Entries after the last pair have i = j = -1 and no displacement. The list is complete if the
     number, which stops at `MAX_PAIRS`, does not exceed `capacity`.
+
+    Args:
+        positions: NaN stands for no bead.
+        cell: The cell vectors as rows, in the units of the positions.
+        cutoff: In the same units. It may be traced.
+        capacity: The length of the list, which is static under `jit`.
     """
-    window = min(by_device(cpu=2**14, accelerator=2**22), capacity)
+    pairs, count = _list_pairs(positions, cell, cutoff, capacity)
+    return Pairs(*(column[:capacity] for column in pairs)), count
+
+
+def pack_bits(flags: Bool[Array, "..."]) -> Int[Array, " words"]:
+    """Each `WORD` consecutive flags as one integer, with the first in its lowest bit."""
+    return sum_together([flags.reshape(-1, WORD) << jnp.arange(WORD, dtype=jnp.int32)])[0]
+
+
+def nth_highest_bit(
+    words: Int[Array, "*n"], nth: Int[Array, "*n"], bits: int = 16
+) -> Int[Array, "*n"]:
+    """The place of each word's nth set bit from the top, counting from one."""
+    place = jnp.zeros_like(words)
+    while bits := bits // 2:
+        place += bits * (lax.population_count(lax.shift_right_logical(words, place + bits)) >= nth)
+    return place
+
+
+def _list_pairs(
+    positions: Float[Array, "beads 3"], cell: Cell, cutoff: Float[Array, ""] | float, capacity: int
+) -> _Found:
+    """With a window of entries to spare, so that pairs are written a whole window at a time."""
+    window = min(by_device(cpu=2**13, accelerator=2**22), capacity // 16 + 1)
 
     def append_tiles(found: _Found, tiles: Tiles) -> _Found:
         pairs, count = found
@@ -80,55 +129,57 @@ def close_pairs(
         is_bead = tiles.rows[..., None] < len(positions)
         is_pair = (distance_squared < cutoff * cutoff) & ~is_itself & is_bead
 
-        # With one word of bits per chunk, listing costs by the pair and not by the candidate.
-        (words,) = sum_together([is_pair.reshape(-1, CHUNK) << jnp.arange(CHUNK, dtype=jnp.int32)])
+        # With a bit per candidate, listing costs by the pair and not by the candidate.
+        words = pack_bits(is_pair)
         sizes = lax.population_count(words)
         ends = jnp.cumsum(sizes)
         # Each word leaves its number where its first pair will stand, which saves a search for it.
-        starts = jnp.where(sizes > 0, count + ends - sizes, capacity)
-        pairs = pairs._replace(
-            i=jnp.asarray(pairs.i).at[starts].set(jnp.arange(len(words)), mode="drop")
-        )
+        starts = jnp.where(sizes > 0, count + ends - sizes, len(pairs.i))
+        numbers = jnp.arange(len(words), dtype=pairs.i.dtype)
+        pairs = pairs._replace(i=jnp.asarray(pairs.i).at[starts].set(numbers, mode="drop"))
+        own, other = (jnp.stack(side.position, -1).reshape(-1, 3) for side in tiles[1:])
+        width = len(other) // len(tiles.rows)
 
-        def append_window(number: Int[Array, ""], pairs: Pairs) -> Pairs:
+        def append_window(
+            number: Int[Array, ""], state: tuple[Pairs, Array]
+        ) -> tuple[Pairs, Array]:
+            pairs, last_word = state
+            first = count + number * window
             rank = number * window + jnp.arange(window)
-            place = jnp.where(rank < ends[-1], count + rank, capacity)
-            marks = jnp.asarray(pairs.i).at[place].get(mode="fill", fill_value=-1)
-            word = lax.cummax(marks.at[0].set(jnp.searchsorted(ends, rank[0] + 1).astype(int)))
-            lane = nth_highest_bit(take(words, word), take(ends, word) - rank)
-            own, chunk = lax.div(word, CHUNKS_PER_TILE), lax.rem(word, CHUNKS_PER_TILE)
-            other = (lax.div(own, BLOCK) * CHUNKS_PER_TILE + chunk) * CHUNK + lane
-            new = fusion_barrier((tiles, own, other), lambda stored: _pick(*stored))
-            return jax.tree.map(lambda old, new: old.at[place].set(new, mode="drop"), pairs, new)
+            marks = lax.dynamic_slice_in_dim(pairs.i, first, window).at[0].max(last_word)
+            word = _spread(marks)
+            lane = nth_highest_bit(take(words, word), take(ends, word) - rank, WORD)
+            i, part = (split(word, np.int32(width // WORD)) for split in (lax.div, lax.rem))
+            j = lax.div(i, np.int32(BLOCK)) * width + part * WORD + lane
 
-        fitting = jnp.minimum(ends[-1], capacity - count)
-        pairs = lax.fori_loop(0, (fitting + window - 1) // window, append_window, pairs)
+            def pick(places: tuple[Array, Array]) -> Pairs:
+                (i, j), is_listed = places, rank < ends[-1]
+                return Pairs(
+                    jnp.where(is_listed, take(tiles.rows.ravel(), i), -1),
+                    jnp.where(is_listed, take(tiles.other.attributes.ravel(), j), -1),
+                    jnp.where(is_listed[:, None], take(other, j) - take(own, i), 0),
+                )
+
+            put = partial(lax.dynamic_update_slice_in_dim, start_index=first, axis=0)
+            return jax.tree.map(put, pairs, fusion_barrier((i, j), pick)), word[-1]
+
+        n_windows = ceil_divide(jnp.minimum(ends[-1], capacity - count), window)
+        pairs, _ = lax.fori_loop(0, n_windows, append_window, (pairs, numbers[0]))
         return pairs, jnp.minimum(count + ends[-1], MAX_PAIRS)
 
-    no_row = jnp.full(capacity, -1)
-    nothing = Pairs(no_row, no_row, jnp.zeros((capacity, 3), positions.dtype)), jnp.int32(0)
-    return fold_neighbors(
-        append_tiles, nothing, positions, cell, cutoff, jnp.arange(len(positions))
-    )
+    no_row = jnp.full(capacity + window, -1, jnp.int32)
+    nothing = Pairs(no_row, no_row, jnp.zeros((len(no_row), 3), positions.dtype)), jnp.int32(0)
+    rows = jnp.arange(len(positions), dtype=jnp.int32)
+    return fold_neighbors(append_tiles, nothing, positions, cell, cutoff, rows)
 
 
-_close_pairs = wide_jit("capacity", threads=False)(close_pairs)
+_close_pairs = wide_jit("capacity", threads=False)(_list_pairs)
 
 
-def _pick(tiles: Tiles, own: Int[Array, " n"], other: Int[Array, " n"]) -> Pairs:
-    """The pairs of the beads at these flat places of the two sides."""
-    sides = zip(tiles.own.position, tiles.other.position, strict=True)
-    axes = [take(b.ravel(), other) - take(a.ravel(), own) for a, b in sides]
-    return Pairs(
-        take(tiles.rows.ravel(), own),
-        take(tiles.other.attributes.ravel(), other),
-        fusion_barrier(axes, partial(jnp.stack, axis=1)),
-    )
+def _spread(marks: Int[Array, " window"]) -> Int[Array, " window"]:
+    """The running maximum, for marks at most a word apart, where `cummax` would not vectorise."""
 
+    def latest(padded: Int[Array, " padded"]) -> Int[Array, " window"]:
+        return reduce(lax.max, [padded[back : back + len(marks)] for back in range(WORD)])
 
-def nth_highest_bit(words: Int[Array, "*n"], nth: Int[Array, "*n"]) -> Int[Array, "*n"]:
-    """The place of each word's nth set bit from the top, counting from one."""
-    place = jnp.zeros_like(words)
-    for step in (8, 4, 2, 1):
-        place += step * (lax.population_count(words >> (place + step)) >= nth)
-    return place
+    return fusion_barrier(jnp.pad(marks, (WORD - 1, 0)), latest)

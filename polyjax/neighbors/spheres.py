@@ -1,19 +1,26 @@
 """The beads in a sphere around each of a few chosen beads, as one dense table."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.neighbors.candidates import CHUNK, candidates_of, count_patches
+from polyjax.neighbors.candidates import (
+    CHUNK,
+    chunk_positions,
+    count_patches,
+    find_candidates,
+    padded_for_chunks,
+)
 from polyjax.neighbors.columns import Columns
-from polyjax.neighbors.pairs import nth_highest_bit
+from polyjax.neighbors.pairs import WORD, nth_highest_bit, pack_bits
 from polyjax.neighbors.tiling import ceil_divide
-from polyjax.runtime.xla import sum_together, take
-from polyjax.system.cell import dot, to_cartesian
+from polyjax.runtime.xla import fusion_barrier, running_sums, sum_together, take
 
-_CHUNKS_AT_ONCE = 128
+_CHUNKS_AT_ONCE = 96
 
 
 class Spheres(NamedTuple):
@@ -28,48 +35,58 @@ class Spheres(NamedTuple):
 def beads_around(
     columns: Columns, centres: Int[Array, " centres"], radius: Float[Array, ""], capacity: int
 ) -> Spheres:
-    """`centres` are places in `columns`, which were sorted for this radius. Each lists itself."""
-    n_beads, each = len(columns.order), jnp.arange(len(centres))[:, None]
-    chunked = jnp.pad(columns.positions, ((0, 0), (0, -n_beads % CHUNK))).reshape(3, -1, CHUNK)
-    origins = columns.positions[:, centres, None]
+    """List the beads within `radius` of each centre, the centre itself among them.
+
+    Args:
+        columns: The beads, sorted for about this radius.
+        centres: Places in `columns`, not input rows.
+        radius: In the units of the positions.
+        capacity: The most beads that are listed for one centre.
+
+    >>> from polyjax.neighbors.columns import sort_into_columns
+    >>> columns = sort_into_columns(jnp.outer(jnp.ones(3), jnp.arange(4.0)), 9 * jnp.eye(3), 2.0)
+    >>> beads_around(columns, jnp.array([0]), jnp.float32(2), capacity=3).rows.tolist()
+    [[0, 1, 4]]
+    """
+    columns, each = columns._replace(cutoff=radius), jnp.arange(len(centres))
+    padded = tuple(map(padded_for_chunks, columns.positions))
+    origins = [take(axis, centres)[:, None] for axis in columns.positions]
 
     def add_patch(patch: Int[Array, ""], spheres: Spheres) -> Spheres:
-        candidates = candidates_of(columns, centres, centres + 1, jnp.full_like(centres, patch))
+        candidates = find_candidates(columns, centres, centres + 1, patch)
 
         def add_chunks(step: Int[Array, ""], spheres: Spheres) -> Spheres:
-            numbers = step * _CHUNKS_AT_ONCE + jnp.arange(_CHUNKS_AT_ONCE) + 0 * each
-            chunks, images, counted = candidates.locate(each, numbers)
-            shifts = to_cartesian(images.astype(origins.dtype), columns.cell) - origins
-            offsets = chunked[:, chunks] + shifts[..., None]
-            inside = counted & (dot(offsets, offsets) < radius * radius)
+            numbers = step * _CHUNKS_AT_ONCE + jnp.arange(_CHUNKS_AT_ONCE) + 0 * each[:, None]
+            chunks = candidates.locate(columns, each, numbers)
+            shifts = tuple(map(jnp.subtract, chunks.shifts, origins))
+            offsets = fusion_barrier(
+                chunks._replace(shifts=shifts), partial(chunk_positions, padded)
+            )
+            x, y, z = offsets
+            words = pack_bits(x * x + y * y + z * z < radius * radius).reshape(len(centres), -1)
 
-            # A word of bits for each chunk; a place in the table then looks up its own bit.
-            lanes = jnp.arange(CHUNK, dtype=jnp.int32)
-            words, sizes = sum_together([inside << lanes, inside.astype(jnp.int32)])
-            ends = spheres.counts[:, None] + jnp.cumsum(sizes, axis=1)
-            place = jnp.arange(capacity)
-            is_past = ((ends - sizes)[:, None] <= place[:, None]).astype(jnp.int32)
-            begun, end = sum_together([is_past, is_past * sizes[:, None]])
-            word = jnp.maximum(begun - 1, 0) + each * _CHUNKS_AT_ONCE
-            lane = nth_highest_bit(take(words.ravel(), word), spheres.counts[:, None] + end - place)
-            is_new = (place >= spheres.counts[:, None]) & (place < ends[:, -1:])
-            found = jnp.where(is_new, word * CHUNK + lane, -1)
-            slots = take(chunks.ravel(), word) * CHUNK + lane
-            new = (
-                take(columns.order, jnp.where(is_new, slots, 0)),
-                [take(x.ravel(), jnp.maximum(found, 0)) for x in offsets],
-            )
-            return Spheres(
-                jnp.where(is_new, new[0], spheres.rows),
-                tuple(
-                    jnp.where(is_new, *pair) for pair in zip(new[1], spheres.offsets, strict=True)
-                ),
-                ends[:, -1],
-            )
+            # Each place in the table looks up its own word, and its bit in that.
+            sizes = lax.population_count(words)
+            place = jnp.arange(capacity) - spheres.counts[:, None]
+            ends = running_sums(sizes)
+            (word,) = sum_together([(ends[:, None, :-1] <= place[..., None]).astype(jnp.int32)])
+            word += each[:, None] * words.shape[1]
+            nth = take(ends.ravel(), word) - place
+            found = word * WORD + nth_highest_bit(take(words.ravel(), word), nth, WORD)
+            is_new = (place >= 0) & (place < ends[:, -1:])
+
+            def add(found: Int[Array, "centres capacity"]) -> Spheres:
+                slots = take(chunks.first.ravel(), lax.div(found, CHUNK)) + lax.rem(found, CHUNK)
+                rows = take(columns.order, jnp.where(is_new, slots, 0))
+                new = rows, tuple(take(axis.ravel(), found) for axis in offsets)
+                merged = jax.tree.map(partial(jnp.where, is_new), new, spheres[:2])
+                return Spheres(*merged, spheres.counts + ends[:, -1])
+
+            return fusion_barrier(found, add, spheres)
 
         steps = ceil_divide(candidates.chunk_counts.max(), _CHUNKS_AT_ONCE)
         return lax.fori_loop(0, steps, add_chunks, spheres)
 
-    shape = len(centres), capacity
-    empty = Spheres(jnp.full(shape, n_beads), (jnp.zeros(shape, origins.dtype),) * 3, 0 * centres)
+    nowhere = jnp.zeros((len(centres), capacity), columns.cell.dtype)
+    empty = Spheres(jnp.full(nowhere.shape, len(columns.order)), (nowhere,) * 3, 0 * centres)
     return lax.fori_loop(0, count_patches(columns), add_patch, empty)

@@ -1,15 +1,16 @@
 """Sums of pair values over each bead's neighbours, for several radii in one pass."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
+from itertools import cycle
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int, PyTree, Shaped
+from jaxtyping import Array, ArrayLike, Float, Int, PyTree, Shaped
 
 from polyjax.neighbors.tiles import Tiles, fold_neighbors
-from polyjax.runtime.xla import sum_together
 from polyjax.system.cell import Cell
 
 MAX_NEIGHBORS = 131_000
@@ -20,7 +21,7 @@ _VALUE_BITS = 23
 _STEPS = 2**14
 _ALIGNER = np.float32(2**_VALUE_BITS / _STEPS)
 
-_Totals = Int[Array, "beads 2 radii values"]
+_Totals = Int[Array, "beads 2 sums"]
 
 
 def neighbor_sums(
@@ -37,9 +38,24 @@ def neighbor_sums(
     between 0 and 1, by elementwise arithmetic. Each is rounded by at most 3e-5 and summed as an
     integer, so the result does not depend on the order of the beads.
 
+    Args:
+        pair_values: Gives the values of a pair.
+        positions: NaN stands for no bead.
+        cell: The cell vectors as rows, in the units of the positions.
+        radii: In the same units and in any order, though the shortest first is fastest.
+        attributes: Arrays with one number per bead.
+        check_range: Whether to look for values that are not between 0 and 1.
+
     Returns:
         The sums and the counts. Sums are NaN for a bead with over `MAX_NEIGHBORS` neighbours, or
         with a value out of range; without `check_range`, which is faster, those are garbage.
+
+    >>> positions, weights = jnp.outer(jnp.arange(3.0), jnp.ones(3)), jnp.array([0.25, 0.5, 1])
+    >>> sums, counts = neighbor_sums(
+    ...     lambda own, other: [other], positions, 9 * jnp.eye(3), jnp.array([2.0]), weights
+    ... )
+    >>> sums.ravel().tolist(), counts.ravel().tolist()
+    ([0.5, 1.25, 0.5], [1, 2, 1])
     """
     if check_range:
 
@@ -56,25 +72,52 @@ def neighbor_sums(
     with_itself = jnp.stack(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
     )[:, None]
-    descending = jnp.sort(radii, descending=True)
-    rank = (descending > radii[:, None]).sum(axis=1)
+    squares = (radii**2).astype(jnp.float32)
 
-    def add_tiles(totals: _Totals, tiles: Tiles) -> _Totals:
-        distance_squared = tiles.distance_squared
-        packed = [
-            _pack(value) for value in pair_values(tiles.own.attributes, tiles.other.attributes)
-        ]
-        terms: list[Array] = []
-        for radius in descending:  # masking the masked again needs one mask register, not eight
-            packed = [jnp.where(distance_squared < radius * radius, pair, 0) for pair in packed]
-            terms += packed
-        sums = jnp.stack(sum_together(terms), axis=-1).reshape(tiles.rows.size, len(radii), -1)
-        return totals.at[tiles.rows.ravel()].add(jnp.stack(_unpack(sums[:, rank]), 1), mode="drop")
+    def add_tiles(skipped: int, totals: _Totals, tiles: Tiles) -> _Totals:
+        values = pair_values(tiles.own.attributes, tiles.other.attributes)
+        sums = _sum_within(tiles.distance_squared, list(map(_pack, values)), squares[skipped:])
+        parts = jnp.stack(_unpack(jnp.stack(sums, axis=-1).reshape(tiles.rows.size, -1)), axis=1)
+        return totals.at[tiles.rows.ravel(), :, -len(sums) :].add(parts, mode="drop")
 
-    totals = jnp.zeros((len(positions), 2, len(radii), with_itself.shape[-1]), jnp.int32)
-    totals = fold_neighbors(add_tiles, totals, positions, cell, descending[0], attributes)
+    # Most tiles lie too far from their block for the first radii, if those are the short ones.
+    inner = math.ceil(0.4 * len(radii))
+    beyond = (radii[:inner].max(), partial(add_tiles, inner)) if inner > 1 else None
+    totals = jnp.zeros((len(positions), 2, len(radii) * with_itself.shape[-1]), jnp.int32)
+    totals = fold_neighbors(
+        partial(add_tiles, 0), totals, positions, cell, radii.max(), attributes, beyond
+    ).reshape(len(positions), 2, len(radii), -1)
     sums, counts = map(jnp.subtract, jnp.unstack(totals, axis=1), _unpack(with_itself))
     return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]
+
+
+def _sum_within(
+    distance_squared: Float[Array, "tiles block width"],
+    packed: list[Int[Array, "..."]],
+    squares: Float[Array, " radii"],
+) -> list[Int[Array, "tiles block"]]:
+    """For each squared radius, the sum of each packed value over the pairs within it.
+
+    The pairs are compared with the radii inside the reduction. Given a masked operand for each
+    radius, a GPU's compiler would first write all distances and values to memory. So an element
+    is either a pair, whose slots hold the squared radii, or a partial result, whose slots are sums.
+    """
+    n_values = len(packed)
+
+    def sums_of(is_pair: Array, distance: Array, *rest: Array) -> list[Array]:
+        return [
+            lax.select(is_pair, jnp.where(distance < slot.view(distance.dtype), value, 0), slot)
+            for value, slot in zip(cycle(rest[:n_values]), rest[n_values:])
+        ]
+
+    def add(left: list[Array], right: list[Array]) -> list[ArrayLike]:
+        return [*no_pair, *map(lax.add, sums_of(*left), sums_of(*right))]
+
+    no_pair: list[ArrayLike] = [np.False_, np.float32(0), *[np.int32(0)] * n_values]
+    slots = [square.view(jnp.int32) for square in squares for _ in packed]
+    operands = list(jnp.broadcast_arrays(True, distance_squared, *packed, *slots))
+    sums = lax.reduce(operands, no_pair + [np.int32(0)] * len(slots), add, dimensions=(2,))
+    return list(sums[len(no_pair) :])
 
 
 def _pack(value: Float[Array, "*shape"]) -> Int[Array, "*shape"]:

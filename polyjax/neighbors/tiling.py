@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Int
 
 from polyjax.neighbors.columns import bisect
+from polyjax.runtime.xla import take
 
 State = TypeVar("State")
 
@@ -28,10 +29,17 @@ def fold_tiles(
 
     def visit_step(step: Int[Array, ""], state: State) -> State:
         tile = step * tiles_per_step + jnp.arange(tiles_per_step)
-        job = jnp.minimum(bisect(ends, tile + 1), len(job_sizes) - 1)
-        return visit(state, job, tile - (ends - counts)[job])
+        return visit(state, *find_jobs(counts, ends, tile))
 
     return lax.fori_loop(0, ceil_divide(ends[-1], tiles_per_step), visit_step, state)
+
+
+def find_jobs(
+    counts: Int[Array, " jobs"], ends: Int[Array, " jobs"], items: Int[Array, " items"]
+) -> tuple[Int[Array, " items"], Int[Array, " items"]]:
+    """Each item's job and its number in that job. `ends` is the running sum of the `counts`."""
+    job = jnp.minimum(bisect(ends, items + 1), len(ends) - 1)
+    return job, items - take(ends, job) + take(counts, job)
 
 
 def ceil_divide(counts: Int[Array, "*shape"], size: int) -> Int[Array, "*shape"]:

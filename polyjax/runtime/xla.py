@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Bool, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -87,19 +87,40 @@ def _take_from_batch(
     return take(values.reshape(-1, *values.shape[2:]), rows + offsets), True
 
 
+def vectorised(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The same values, if their size is within 1e-18 and 1e19, from a loop that is vectorised.
+
+    A CPU's compiler unrolls a short last axis into scalar code, unless the loop looks costly.
+    """
+    if jax.default_backend() != "cpu" or values.dtype != np.float32:
+        return values
+    return lax.reduce_precision(values, exponent_bits=7, mantissa_bits=23)
+
+
 def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*rows"]]:
     """Sums along the last axis, as one vectorised loop that is fused with what makes the terms.
 
     XLA does that for a reduction of several operands, and only in integers.
     """
-    operands = [*terms, terms[0]][: max(len(terms), 2)]
-    sums = lax.reduce(
-        operands,
-        [np.int32(0)] * len(operands),
-        lambda left, right: [a + b for a, b in zip(left, right, strict=True)],
-        dimensions=(terms[0].ndim - 1,),
-    )
-    return list(sums[: len(terms)])
+    axis = (terms[0].ndim - 1,)
+    if len(terms) == 1:
+        # A second operand of zeros, which the first must depend on, or XLA would drop it.
+        zero = np.int32(0)
+        sums = lax.reduce(
+            [terms[0], jnp.zeros_like(terms[0])],
+            [zero, zero],
+            lambda left, right: [(left[0] + left[1]) + (right[0] + right[1]), zero],
+            axis,
+        )
+        return [sums[0]]
+    zeros = [np.int32(0)] * len(terms)
+    return list(lax.reduce(list(terms), zeros, lambda *sides: list(map(lax.add, *sides)), axis))
+
+
+def running_sums(values: Int[Array, "*rows n"]) -> Int[Array, "*rows n"]:
+    """`cumsum` along a short last axis, in one vectorised loop."""
+    is_earlier = np.tri(values.shape[-1], dtype=np.int32)
+    return sum_together([values[..., None, :].astype(jnp.int32) * is_earlier])[0]
 
 
 def map_rows(

@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 
 from polyjax import Box, Frame, PolyjaxError, neighbor_list
 from polyjax.neighbors import close_pairs, neighbor_sums
+from polyjax.neighbors.columns import select_beads, sort_into_columns
+from polyjax.neighbors.spheres import beads_around
 from tests import reference
 from tests.systems import TILTED
 
 N = 600
+SKEWED = np.array([[5.0, 0, 0], [2.4, 4.6, 0], [-1.4, 1.2, 2.6]])
 
 
 def uniform(cell, seed=0, n=N):
@@ -36,6 +39,10 @@ CASES = {
     ),
     "drop on a corner of a void": (drop_in_void(), 400 * np.eye(3), 1.5),
     "on the faces": (np.mgrid[:10, :10, :6].reshape(3, -1).T * 1.0, np.diag([10.0, 10, 6]), 1.5),
+    "crowded": (uniform(np.diag([4.1, 5.3, 3])), np.diag([4.1, 5.3, 3]), 2.0),
+    "crowded and tilted": (uniform(SKEWED), SKEWED, 2.0),
+    "crowded in a thin box": (uniform(np.diag([1.3, 9, 6])), np.diag([1.3, 9, 6]), 2.0),
+    "too many columns": (uniform(np.diag([9e2, 0.3, 0.3])), np.diag([9e2, 9e2, 0.4]), 0.5),
     "all in one place": (np.ones((N, 3)), 50 * np.eye(3), 1.0),
     "no pairs": (uniform(10**4 * np.eye(3)), 10**4 * np.eye(3), 0.1),
 }
@@ -58,6 +65,33 @@ def test_pairs_match_brute_force(name):
     assert_pairs_match(
         neighbor_list(Frame.from_arrays(positions, cell), cutoff), positions, cell, cutoff
     )
+
+
+@jax.jit
+def spheres_among(positions, cell, radius, is_kept):
+    columns = sort_into_columns(positions.T, cell, radius)
+    columns = select_beads(columns, is_kept[columns.order])
+    centres = jnp.arange(0, N // 2, 13)
+    return columns.order[centres], beads_around(columns, centres, radius, capacity=500)
+
+
+@pytest.mark.parametrize("name", sorted(set(CASES) - {"far outside"}))
+def test_spheres_among_selected_beads_match_brute_force(name):
+    positions, cell, radius = CASES[name]
+    is_kept = np.arange(N) % 10 > 0
+    centres, spheres = jax.device_get(spheres_among(positions, cell, radius, is_kept))
+    for centre, rows, offsets, count in zip(
+        centres, spheres.rows, np.stack(spheres.offsets, axis=2), spheres.counts, strict=True
+    ):
+        others, expected = reference.neighbors_of(centre, positions, cell, radius)
+        expected = np.vstack([np.zeros(3), expected[is_kept[others]]])
+        others = np.append(centre, others[is_kept[others]])
+        assert count == len(others)
+        same = (rows[:count, None] == others) & (
+            np.abs(offsets[:count, None] - expected).max(axis=2) < 1e-4
+        )
+        assert (same.sum(axis=1) == 1).all() and (same.sum(axis=0) <= 1).all()
+        assert (rows[count:] == N).all() and not offsets[count:].any()
 
 
 def test_open_sides_have_no_images():
@@ -99,6 +133,17 @@ def test_sums_match_brute_force_in_any_box(sides, tilts, cutoff, squeeze):
             expected = weights[rows[inside]].sum() * np.array([weights[bead], 1])
             assert abs(counts[bead, index] - inside.sum()) <= unsure
             assert np.abs(sums[bead, index] - expected).max() <= 4e-5 * inside.sum() + unsure
+
+
+@pytest.mark.parametrize("radii", [[0.3, 0.9, 1.4, 2.0], [1.9, 0.5, 2.0, 0.8]])
+@pytest.mark.parametrize("name", ["crowded", "crowded and tilted", "crowded in a thin box"])
+def test_far_tiles_skip_only_radii_that_cannot_reach_them(name, radii):
+    positions, cell, _ = CASES[name]
+    _, counts = jax.device_get(weighted_sums(positions, cell, np.array(radii), np.ones(N)))
+    for bead in range(0, N, 7):
+        distances = np.linalg.norm(reference.neighbors_of(bead, positions, cell, 2.1)[1], axis=1)
+        least, most = ((distances[:, None] < np.add(radii, by)).sum(axis=0) for by in (-2e-5, 2e-5))
+        assert (least <= counts[bead]).all() and (counts[bead] <= most).all()
 
 
 def test_a_full_tile_of_ones_does_not_overflow():
