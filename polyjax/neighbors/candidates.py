@@ -6,6 +6,7 @@ repetition of its chunks, one per periodic image, so a run that leaves the box, 
 one many times, is still one run.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -20,7 +21,8 @@ from polyjax.system.cell import dot, heights, reciprocal
 CHUNK = 16
 
 _SIDE, _ADJACENT = 5, 9  # a patch of columns, and the first few, which touch its middle one
-_PATCH = np.array(sorted(np.ndindex(_SIDE, _SIDE), key=lambda at: max(abs(np.array(at) - 2)))).T - 2
+_STEPS = sorted(product(range(-2, 3), repeat=2), key=lambda steps: max(map(abs, steps)))
+_PATCH = np.array(_STEPS, np.int32).T
 
 _PerRun = Int[Array, "jobs runs"]
 _PerChunk = Int[Array, "tiles chunks"]

@@ -100,10 +100,11 @@ def bisect(
     return lax.fori_loop(0, steps, advance, jnp.zeros_like(values) + start, unroll=unroll)
 
 
-def sort_with_rows(keys: Int[Array, " n"]) -> tuple[Int[Array, " n"], Int[Array, " n"]]:
+def sort_with_rows(keys: Int[Array, "*n"]) -> tuple[Int[Array, "*n"], Int[Array, "*n"]]:
     """Sorted keys and their rows. A CPU sorts both in one word three times as fast as apart."""
     with jax.enable_x64(True):
-        words = lax.sort(keys.astype(jnp.int64) << 32 | jnp.arange(len(keys)), is_stable=False)
+        rows = lax.broadcasted_iota(jnp.int64, keys.shape, keys.ndim - 1)
+        words = lax.sort(keys.astype(jnp.int64) << 32 | rows, is_stable=False)
         return (words >> 32).astype(jnp.int32), words.astype(jnp.int32)
 
 

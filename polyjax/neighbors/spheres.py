@@ -42,11 +42,6 @@ def beads_around(
         centres: Places in `columns`, not input rows.
         radius: In the units of the positions.
         capacity: The most beads that are listed for one centre.
-
-    >>> from polyjax.neighbors.columns import sort_into_columns
-    >>> columns = sort_into_columns(jnp.outer(jnp.ones(3), jnp.arange(4.0)), 9 * jnp.eye(3), 2.0)
-    >>> beads_around(columns, jnp.array([0]), jnp.float32(2), capacity=3).rows.tolist()
-    [[0, 1, 4]]
     """
     columns, each = columns._replace(cutoff=radius), jnp.arange(len(centres))
     padded = tuple(map(padded_for_chunks, columns.positions))

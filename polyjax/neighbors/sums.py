@@ -50,10 +50,10 @@ def neighbor_sums(
         The sums and the counts. Sums are NaN for a bead with over `MAX_NEIGHBORS` neighbours, or
         with a value out of range; without `check_range`, which is faster, those are garbage.
 
-    >>> positions, weights = jnp.outer(jnp.arange(3.0), jnp.ones(3)), jnp.array([0.25, 0.5, 1])
-    >>> sums, counts = neighbor_sums(
-    ...     lambda own, other: [other], positions, 9 * jnp.eye(3), jnp.array([2.0]), weights
-    ... )
+    >>> positions, weights = np.outer(range(3), [1.0, 1, 1]), np.array([0.25, 0.5, 1])
+    >>> import jax
+    >>> weight_around = jax.jit(partial(neighbor_sums, lambda own, other: [other]))
+    >>> sums, counts = weight_around(positions, 9 * np.eye(3), np.array([2.0]), weights)
     >>> sums.ravel().tolist(), counts.ravel().tolist()
     ([0.5, 1.25, 0.5], [1, 2, 1])
     """
@@ -115,7 +115,9 @@ def _sum_within(
 
     no_pair: list[ArrayLike] = [np.False_, np.float32(0), *[np.int32(0)] * n_values]
     slots = [square.view(jnp.int32) for square in squares for _ in packed]
-    operands = list(jnp.broadcast_arrays(True, distance_squared, *packed, *slots))
+    operands = list(
+        jnp.broadcast_arrays(True, distance_squared.astype(jnp.float32), *packed, *slots)
+    )
     sums = lax.reduce(operands, no_pair + [np.int32(0)] * len(slots), add, dimensions=(2,))
     return list(sums[len(no_pair) :])
 
