@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Integer, Shaped
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -102,19 +102,25 @@ def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*ro
 
     XLA does that for a reduction of several operands, and only in integers.
     """
-    axis = (terms[0].ndim - 1,)
     if len(terms) == 1:
-        # A second operand of zeros, which the first must depend on, or XLA would drop it.
-        zero = np.int32(0)
-        sums = lax.reduce(
-            [terms[0], jnp.zeros_like(terms[0])],
-            [zero, zero],
-            lambda left, right: [(left[0] + left[1]) + (right[0] + right[1]), zero],
-            axis,
-        )
-        return [sums[0]]
-    zeros = [np.int32(0)] * len(terms)
+        return [reduce_fused(terms[0], lax.add, np.int32(0))]
+    zeros, axis = [np.int32(0)] * len(terms), (terms[0].ndim - 1,)
     return list(lax.reduce(list(terms), zeros, lambda *sides: list(map(lax.add, *sides)), axis))
+
+
+def reduce_fused(
+    values: Integer[Array, "*rows n"], combine: Callable[[Array, Array], Array], neutral: np.integer
+) -> Integer[Array, "*rows"]:
+    """Like `sum_together`, for one array and any commutative operation.
+
+    The second operand is neutral, and is combined with the first only so that XLA keeps it.
+    """
+    return lax.reduce(
+        [values, jnp.full_like(values, neutral)],
+        [neutral, neutral],
+        lambda left, right: [combine(combine(*left), combine(*right)), neutral],
+        (values.ndim - 1,),
+    )[0]
 
 
 def running_sums(values: Int[Array, "*rows n"]) -> Int[Array, "*rows n"]:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +13,7 @@ from polyjax import PolyjaxError
 from polyjax.learn.umap import fit_umap, transform
 from polyjax.learn.umap.graph import fuzzy_graph
 from polyjax.learn.umap.layout import similarity_curve, spectral_start
-from polyjax.learn.umap.nearest import nearest
+from polyjax.learn.umap.nearest import nearest, nearest_in_leaves
 
 DIGITS = load_digits().data.astype(np.float32)
 SHEET = (np.random.default_rng(0).random((400, 2)) * [3, 2]).astype(np.float32)
@@ -45,6 +47,20 @@ def test_neighbours_match_brute_force():
     np.testing.assert_allclose(
         np.take_along_axis(all_distances, np.asarray(indices), 1), distances, rtol=1e-5
     )
+
+
+def test_the_search_in_leaves_finds_most_neighbours_in_any_company():
+    rows = (np.random.default_rng(0).normal(size=(3001, 6)) * [4, 3, 2, 1, 0.5, 0.2]).astype("f4")
+    search = jax.jit(partial(nearest_in_leaves, rows=jnp.asarray(rows), k=8, candidates=1000))
+    # The repeated rows crowd one leaf, which then needs several tiles.
+    queries = np.vstack([rows, rows[[7] * 300] + 0.01])
+    distances, indices = jax.device_get(search(queries))
+    all_distances = cdist(queries, rows)
+    np.testing.assert_array_equal(indices[:3001, 0], np.arange(3001))
+    np.testing.assert_allclose(np.take_along_axis(all_distances, indices, 1), distances, atol=1e-5)
+    assert (np.diff(np.sort(indices)) > 0).all()
+    assert (distances <= np.sort(all_distances)[:, 7:8] + 1e-5).mean() > 0.97
+    np.testing.assert_array_equal(search(queries[::-50])[1], indices[::-50])
 
 
 def test_the_graph_matches_its_definition():

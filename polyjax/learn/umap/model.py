@@ -8,11 +8,12 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.spatial.distance import cdist
 
+from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.umap.graph import fuzzy_graph
 from polyjax.learn.umap.layout import optimise_layout, similarity_curve, spectral_start
 from polyjax.learn.umap.nearest import nearest
-from polyjax.runtime.xla import wide_jit
+from polyjax.runtime.xla import map_rows, wide_jit
 
 _Matrix = Array | np.ndarray
 
@@ -46,6 +47,19 @@ def fit_umap(
     """Learn a map of the rows. As in umap-learn, a row counts as one of its own `n_neighbors`.
 
     Equal rows count once. The result depends on the seed, and not on the order of the rows.
+
+    Args:
+        data: Finite numbers. Distances between rows are Euclidean.
+        dimensions: Of the map.
+        n_neighbors: More of them favour the large shapes over the details.
+        min_dist: How closely like rows may crowd, in the map's units.
+        seed: Of the order in which the rows are taken, and of the layout.
+
+    Returns:
+        The map, as NumPy arrays.
+
+    >>> fit_umap(np.ones((5, 3))).embedding.tolist()
+    [[0.0, 0.0]]
     """
     data = np.ascontiguousarray(data, np.float32) + np.float32(0)  # -0.0 becomes 0.0
     if len(data) == 0 or not np.isfinite(data).all():
@@ -70,12 +84,21 @@ def transform(
 ) -> tuple[Float[Array, "queries dimensions"], Float[Array, " queries"]]:
     """Place each row by itself, among its nearest training rows; a training row keeps its place.
 
+    Args:
+        umap: From `fit_umap`.
+        data: Rows of the size that it was fitted on.
+
     Returns:
         The coordinates, and the novelty: the distance to the nearest training row, over the
         spacing of the training rows there. It is about 1 or less for a familiar row.
+
+    >>> rows = np.float32([[0], [2]])
+    >>> umap = Umap(np.zeros(1), np.eye(1), rows, spacing=np.full(2, 2.0), embedding=10 * rows)
+    >>> places, novelty = transform(umap, np.float32([[2], [6]]))
+    >>> places.round().tolist(), novelty.round(3).tolist()
+    ([[20.0], [20.0]], [0.0, 2.0])
     """
-    centred = data - umap.mean
-    reduced = _project(centred, umap.axes)
+    reduced, off_axes = _project(data, umap.mean, umap.axes)
     distances, neighbors = nearest(
         reduced, jnp.asarray(umap.rows), min(_PLACING_NEIGHBORS + 1, len(umap.rows))
     )
@@ -93,8 +116,7 @@ def transform(
     for _ in range(_PLACING_STEPS):
         point = average(weights / (1 + ((places - point[:, None]) ** 2).sum(axis=2)))
 
-    off_axes = (centred**2).sum(axis=1) - (reduced**2).sum(axis=1)
-    distance = jnp.sqrt(distances[:, 0] ** 2 + off_axes.clip(min=0))
+    distance = jnp.sqrt(distances[:, 0] ** 2 + off_axes)
     return point, distance / (jnp.asarray(umap.spacing)[neighbors].mean(axis=1) + 1e-30)
 
 
@@ -129,9 +151,18 @@ def _skew_signs(centred: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray,
 
 
 def _project(
-    centred: Float[_Matrix, "rows size"], axes: Float[_Matrix, "size reduced"]
-) -> Float[Array, "rows reduced"]:
-    return jnp.dot(centred, axes, precision="highest")
+    data: Float[_Matrix, "rows size"],
+    mean: Float[_Matrix, " size"],
+    axes: Float[_Matrix, "size reduced"],
+) -> tuple[Float[Array, "rows reduced"], Float[Array, " rows"]]:
+    """The rows on the axes, and their squared distances from them."""
+
+    def project(rows: Float[Array, "some size"]) -> tuple[Array, Array]:
+        centred = rows - mean
+        reduced = jnp.dot(centred, axes, precision="highest")
+        return reduced, ((centred**2).sum(axis=1) - (reduced**2).sum(axis=1)).clip(min=0)
+
+    return map_rows(project, jnp.asarray(data), by_device(cpu=2**9, accelerator=2**16))
 
 
 @wide_jit("dimensions", "k", "curve", "epochs")
@@ -145,7 +176,7 @@ def _fit(
     curve: tuple[float, float],
     epochs: int,
 ) -> tuple[Float[Array, "rows reduced"], Float[Array, " rows"], Float[Array, "rows dimensions"]]:
-    rows = _project(data - mean, axes)
+    rows, _ = _project(data, mean, axes)
     if k == 0:
         return rows, jnp.zeros(1), jnp.zeros((1, dimensions))
     distances, neighbors = nearest(rows, rows, k + 1)
