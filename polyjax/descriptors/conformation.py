@@ -7,6 +7,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.descriptors.strands import Strands
+from polyjax.runtime.xla import fusion_barrier, take
 from polyjax.system.cell import dot
 
 
@@ -19,12 +20,20 @@ def window_alignment(
     """
     half = n_max * chord
     centre = strands.keep_within(strands.place - chord // 2, half, half + chord)
-    starts = [strands.slot_at(centre + shift) for shift in range(-half, half, chord)]
-    columns = []
-    for gap in range(1, len(starts) + 1):
-        # Neighbouring windows share their cosines, so each is computed once and then fetched.
-        cosines = dot(chords, chords[:, strands.slot_at(strands.place + gap * chord)])
-        columns += [cosines[start] for start in starts[: len(starts) + 1 - gap]]
+    gaps = range(1, 2 * n_max + 1)
+    places = [centre + shift for shift in range(-half, half, chord)]
+    places += [strands.place + gap * chord for gap in gaps]
+
+    def fetch(slots: list[Int[Array, " beads"]]) -> list[Float[Array, " beads"]]:
+        columns = []
+        for gap, later in zip(gaps, slots[len(gaps) :], strict=True):
+            # Neighbouring windows share their cosines, so each is computed once and then fetched.
+            x, y, z = (axis * take(axis, later) for axis in chords)
+            columns += [take(x + y + z, start) for start in slots[: len(gaps) + 1 - gap]]
+        return columns
+
+    # Only a strand that is too short for a window reaches beyond the slots.
+    columns = fusion_barrier([strands.slot_at(at).clip(0, len(centre) - 1) for at in places], fetch)
     return jnp.minimum(jnp.stack(columns, axis=1) ** 2, 1)
 
 

@@ -15,7 +15,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.neighbors.columns import ROUNDING_MARGIN, Columns, bisect
-from polyjax.runtime.xla import running_sums, sum_together, take, vectorised
+from polyjax.runtime.xla import fusion_barrier, running_sums, sum_together, take, vectorised
 from polyjax.system.cell import dot, heights, reciprocal
 
 CHUNK = 16
@@ -119,14 +119,15 @@ def find_candidates(
 ) -> Candidates:
     """For blocks of sorted beads, each within one column. An empty block has no candidates."""
     n_a, n_b, layers = columns.bins
-    own_column, lowest = jnp.divmod(columns.keys[block_start], layers)
+    # Or the division would be repeated for each run.
+    own_column, lowest = fusion_barrier(columns.keys[block_start], lambda k: jnp.divmod(k, layers))
     highest = columns.keys[block_stop - 1] - own_column * layers
     patches = _patches(columns)
     steps = _PATCH + _SIDE * (jnp.stack(jnp.divmod(patch, patches[1])) - patches // 2)[:, None]
     gaps, extents = _reach(columns, steps)
     is_reached = gaps < columns.cutoff
 
-    own_a, own_b = jnp.divmod(own_column[:, None], n_b)
+    own_a, own_b = _divide(own_column[:, None], n_b)
     (image_a, a), (image_b, b) = _divide(own_a + steps[0], n_a), _divide(own_b + steps[1], n_b)
     column = a * n_b + b
     start = take(columns.starts, column)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.runtime.xla import take
+from polyjax.runtime.xla import sum_together, take
 from polyjax.system.cell import Cell, heights, to_fractional, wrap
 
 ROUNDING_MARGIN = 2e-6
@@ -21,6 +21,7 @@ ROUNDING_MARGIN = 2e-6
 _ABSENT = 2**31 - 1  # the key of a row of NaN, which stands for no bead
 _MOST_COLUMNS = (2**14, 2**20)  # one per bead, within these bounds; 2,047 layers still fit a key
 _MAX_LAYERS = 2**16
+_FEW_COMPARISONS = 2**17  # they take no longer than the steps of a loop
 _CROWDED = 40  # beads in a cube of one cutoff, from which narrow columns repay their many runs
 
 
@@ -88,8 +89,12 @@ def bisect(
     within: tuple[Int[Array, "..."], Int[Array, "..."]] | None = None,
 ) -> Int[Array, "*shape"]:
     """The first place whose entry is not below each value; sooner if it lies `within` a range."""
+    if not within and ascending.size * values.size <= _FEW_COMPARISONS:
+        return sum_together([(ascending < values[..., None]).astype(jnp.int32)])[0]
     start, stop = within or (0, len(ascending))
-    steps = 32 - lax.clz((stop - start).max()) if within else len(ascending).bit_length()
+    steps = (
+        32 - lax.clz(jnp.int32(jnp.max(stop - start))) if within else len(ascending).bit_length()
+    )
 
     def advance(step: Int[Array, ""] | int, place: Int[Array, "*shape"]) -> Int[Array, "*shape"]:
         trial = jnp.minimum(place + jnp.left_shift(1, steps - 1 - step).astype(place.dtype), stop)

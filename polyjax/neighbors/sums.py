@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import cycle
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree, Shaped
 
-from polyjax.neighbors.tiles import Tiles, fold_neighbors
+from polyjax.neighbors.columns import sort_into_columns
+from polyjax.neighbors.tiles import BLOCK, Tiles, fold_columns
+from polyjax.runtime.xla import fusion_barrier, take
 from polyjax.system.cell import Cell
 
 MAX_NEIGHBORS = 131_000
@@ -21,7 +24,9 @@ _VALUE_BITS = 23
 _STEPS = 2**14
 _ALIGNER = np.float32(2**_VALUE_BITS / _STEPS)
 
-_Totals = Int[Array, "beads 2 sums"]
+_AS_ONE_RUN = lax.ScatterDimensionNumbers((1,), (), (0,))
+
+_Totals = Int[Array, " totals"]
 
 
 def neighbor_sums(
@@ -51,7 +56,6 @@ def neighbor_sums(
         with a value out of range; without `check_range`, which is faster, those are garbage.
 
     >>> positions, weights = np.outer(range(3), [1.0, 1, 1]), np.array([0.25, 0.5, 1])
-    >>> import jax
     >>> weight_around = jax.jit(partial(neighbor_sums, lambda own, other: [other]))
     >>> sums, counts = weight_around(positions, 9 * np.eye(3), np.array([2.0]), weights)
     >>> sums.ravel().tolist(), counts.ravel().tolist()
@@ -72,21 +76,33 @@ def neighbor_sums(
     with_itself = jnp.stack(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
     )[:, None]
+    width = 2 * len(radii) * with_itself.shape[-1]
     squares = (radii**2).astype(jnp.float32)
 
     def add_tiles(skipped: int, totals: _Totals, tiles: Tiles) -> _Totals:
         values = pair_values(tiles.own.attributes, tiles.other.attributes)
-        sums = _sum_within(tiles.distance_squared, list(map(_pack, values)), squares[skipped:])
-        parts = jnp.stack(_unpack(jnp.stack(sums, axis=-1).reshape(tiles.rows.size, -1)), axis=1)
-        return totals.at[tiles.rows.ravel(), :, -len(sums) :].add(parts, mode="drop")
+        terms = _sum_within(tiles.distance_squared, list(map(_pack, values)), squares[skipped:])
+        sums = jnp.stack([0 * terms[0]] * skipped * len(values) + terms, axis=-1)
+        sums = jnp.where(tiles.rows[..., None] < len(positions), sums, 0)
+        parts = jnp.concatenate(_unpack(sums), axis=-1).reshape(len(sums), -1)
+        return lax.scatter_add(totals, tiles.rows[:, :1] * width, parts, _AS_ONE_RUN, mode="clip")
 
     # Most tiles lie too far from their block for the first radii, if those are the short ones.
     inner = math.ceil(0.4 * len(radii))
     beyond = (radii[:inner].max(), partial(add_tiles, inner)) if inner > 1 else None
-    totals = jnp.zeros((len(positions), 2, len(radii) * with_itself.shape[-1]), jnp.int32)
-    totals = fold_neighbors(
-        partial(add_tiles, 0), totals, positions, cell, radii.max(), attributes, beyond
-    ).reshape(len(positions), 2, len(radii), -1)
+
+    # Summed in the order of the search, a block's totals are one run of memory.
+    columns = sort_into_columns(positions.T, cell, radii.max())
+    slots = jnp.arange(len(positions), dtype=jnp.int32)
+    totals = fold_columns(
+        partial(add_tiles, 0),
+        jnp.zeros((len(positions) + BLOCK) * width, jnp.int32),
+        columns._replace(order=slots),
+        jax.tree.map(lambda each: take(jnp.asarray(each), columns.order), attributes),
+        beyond,
+    )
+    totals = take(totals.reshape(-1, width), slots.at[columns.order].set(slots))
+    totals = fusion_barrier(totals, lambda stored: stored.reshape(len(slots), 2, len(radii), -1))
     sums, counts = map(jnp.subtract, jnp.unstack(totals, axis=1), _unpack(with_itself))
     return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]
 
