@@ -23,7 +23,7 @@ _GRID_STEP = 0.1  # of q / 2 pi; a peak between the points of the grid keeps 80%
 _GRID = (np.arange(math.ceil(1 / PLANE_SPACINGS[0] / _GRID_STEP)) + 0.5) * _GRID_STEP
 _LIKE_PEAKS = 0.8  # the cos^2 above which two peaks belong to one family of planes
 _REFINEMENTS = 2
-_DELAYS = np.float32([0, 0.25])  # in turns: they make a cosine and a sine
+_DELAYS = np.array([0, 0.25], np.float32)  # in turns: they make a cosine and a sine
 
 _Points = Float[Array, "3 spheres points"]
 _PerPoint = Float[Array, "spheres points"]

@@ -16,8 +16,8 @@ from jaxtyping import Array, Float, Int
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors import Pairs, find_pairs
-from polyjax.neighbors.columns import bisect, sort_with_rows
-from polyjax.neighbors.tiling import fold_tiles
+from polyjax.runtime.sorting import bisect, sort_with_rows
+from polyjax.runtime.tiling import fold_tiles
 from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.frame import Frame
 

@@ -19,7 +19,7 @@ from polyjax.device import by_device, rounded_up
 from polyjax.neighbors.columns import Columns, places_of, select_beads, sort_into_columns
 from polyjax.neighbors.spheres import Spheres, beads_around
 from polyjax.neighbors.tiles import Tiles, fold_columns
-from polyjax.neighbors.tiling import ceil_divide
+from polyjax.runtime.tiling import ceil_divide
 from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.cell import Cell, dot, heights
 
@@ -237,7 +237,7 @@ def _judge(
         [window * among_stems * (dot(directions, axes[..., None]) ** 2 > _PARALLEL), window]
     )
     weights = reached.at[0].multiply(take(points.aligned, rows))
-    searched = jnp.where(among_stems, *weights)
+    searched = jnp.where(among_stems, weights[0], weights[1])
     waves, n_stems = bragg.strongest_waves(offsets, searched, axes)
 
     factors = bragg.phase_factors(waves, offsets)[:, :, None]

@@ -14,7 +14,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.neighbors.columns import ROUNDING_MARGIN, Columns, bisect
+from polyjax.neighbors.columns import ROUNDING_MARGIN, Columns
+from polyjax.runtime.sorting import bisect
 from polyjax.runtime.xla import fusion_barrier, running_sums, sum_together, take, vectorised
 from polyjax.system.cell import dot, heights, reciprocal
 
@@ -123,7 +124,7 @@ def find_candidates(
     own_column, lowest = fusion_barrier(columns.keys[block_start], lambda k: jnp.divmod(k, layers))
     highest = columns.keys[block_stop - 1] - own_column * layers
     patches = _patches(columns)
-    steps = _PATCH + _SIDE * (jnp.stack(jnp.divmod(patch, patches[1])) - patches // 2)[:, None]
+    steps = (jnp.stack(jnp.divmod(patch, patches[1])) - patches // 2)[:, None] * _SIDE + _PATCH
     gaps, extents = _reach(columns, steps)
     is_reached = gaps < columns.cutoff
 

@@ -7,12 +7,11 @@ bisecting a column's keys, so empty layers cost nothing and no shape depends on 
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.runtime.xla import sum_together, take
+from polyjax.runtime.sorting import bisect, sort_with_rows
+from polyjax.runtime.xla import take
 from polyjax.system.cell import Cell, heights, to_fractional, wrap
 
 ROUNDING_MARGIN = 2e-6
@@ -21,7 +20,6 @@ ROUNDING_MARGIN = 2e-6
 _ABSENT = 2**31 - 1  # the key of a row of NaN, which stands for no bead
 _MOST_COLUMNS = (2**14, 2**20)  # one per bead, within these bounds; 2,047 layers still fit a key
 _MAX_LAYERS = 2**16
-_FEW_COMPARISONS = 2**17  # they take no longer than the steps of a loop
 _CROWDED = 40  # beads in a cube of one cutoff, from which narrow columns repay their many runs
 
 
@@ -81,36 +79,6 @@ def places_of(flags: Bool[Array, " n"]) -> tuple[Int[Array, " n"], Int[Array, " 
     before = jnp.pad(jnp.cumsum(flags), (1, 0))
     ranks = jnp.where(flags, before[:-1], len(flags))
     return jnp.zeros_like(ranks).at[ranks].set(jnp.arange(len(flags)), mode="drop"), before
-
-
-def bisect(
-    ascending: Int[Array, " n"],
-    values: Int[Array, "*shape"],
-    within: tuple[Int[Array, "..."], Int[Array, "..."]] | None = None,
-) -> Int[Array, "*shape"]:
-    """The first place whose entry is not below each value; sooner if it lies `within` a range."""
-    if not within and ascending.size * values.size <= _FEW_COMPARISONS:
-        return sum_together([(ascending < values[..., None]).astype(jnp.int32)])[0]
-    start, stop = within or (0, len(ascending))
-    steps = (
-        32 - lax.clz(jnp.int32(jnp.max(stop - start))) if within else len(ascending).bit_length()
-    )
-
-    def advance(step: Int[Array, ""] | int, place: Int[Array, "*shape"]) -> Int[Array, "*shape"]:
-        trial = jnp.minimum(place + jnp.left_shift(1, steps - 1 - step).astype(place.dtype), stop)
-        return jnp.where(take(ascending, jnp.maximum(trial - 1, 0)) < values, trial, place)
-
-    # Unrolled, it is one launch on a GPU; a CPU would repeat it inside each of its users.
-    unroll = not within and jax.default_backend() != "cpu"
-    return lax.fori_loop(0, steps, advance, jnp.zeros_like(values) + start, unroll=unroll)
-
-
-def sort_with_rows(keys: Int[Array, "*n"]) -> tuple[Int[Array, "*n"], Int[Array, "*n"]]:
-    """Sorted keys and their rows. A CPU sorts both in one word three times as fast as apart."""
-    with jax.enable_x64(True):
-        rows = lax.broadcasted_iota(jnp.int64, keys.shape, keys.ndim - 1)
-        words = lax.sort(keys.astype(jnp.int64) << 32 | rows, is_stable=False)
-        return (words >> 32).astype(jnp.int32), words.astype(jnp.int32)
 
 
 def _crowding(in_cutoffs: Float[Array, "3 beads"], is_bead: Array) -> Float[Array, ""]:

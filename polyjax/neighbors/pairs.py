@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from polyjax.device import by_device, mean_neighbors, rounded_up, to_device
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors.tiles import BLOCK, Tiles, fold_neighbors
-from polyjax.neighbors.tiling import ceil_divide
+from polyjax.runtime.tiling import ceil_divide
 from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.frame import Frame

@@ -17,7 +17,7 @@ from polyjax.neighbors.candidates import (
 )
 from polyjax.neighbors.columns import Columns
 from polyjax.neighbors.pairs import WORD, nth_highest_bit, pack_bits
-from polyjax.neighbors.tiling import ceil_divide
+from polyjax.runtime.tiling import ceil_divide
 from polyjax.runtime.xla import fusion_barrier, running_sums, sum_together, take
 
 _CHUNKS_AT_ONCE = 96
@@ -74,8 +74,8 @@ def beads_around(
                 slots = take(chunks.first.ravel(), lax.div(found, CHUNK)) + lax.rem(found, CHUNK)
                 rows = take(columns.order, jnp.where(is_new, slots, 0))
                 new = rows, tuple(take(axis.ravel(), found) for axis in offsets)
-                merged = jax.tree.map(partial(jnp.where, is_new), new, spheres[:2])
-                return Spheres(*merged, spheres.counts + ends[:, -1])
+                rows, merged = jax.tree.map(partial(jnp.where, is_new), new, spheres[:2])
+                return Spheres(rows, merged, spheres.counts + ends[:, -1])
 
             return fusion_barrier(found, add, spheres)
 

@@ -23,7 +23,7 @@ from polyjax.neighbors.candidates import (
     take_chunks,
 )
 from polyjax.neighbors.columns import Columns, sort_into_columns
-from polyjax.neighbors.tiling import State, ceil_divide, find_jobs, fold_tiles
+from polyjax.runtime.tiling import State, ceil_divide, find_jobs, fold_tiles
 from polyjax.runtime.xla import fusion_barrier, take
 from polyjax.system.cell import Cell
 

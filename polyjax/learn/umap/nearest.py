@@ -8,8 +8,8 @@ from jaxtyping import Array, Float, Int
 
 from polyjax.device import by_device
 from polyjax.learn.umap.tree import build_tree
-from polyjax.neighbors.columns import bisect, sort_with_rows
-from polyjax.neighbors.tiling import fold_tiles
+from polyjax.runtime.sorting import bisect, sort_with_rows
+from polyjax.runtime.tiling import fold_tiles
 from polyjax.runtime.xla import fusion_barrier, map_rows, reduce_fused, take
 
 MOST_EXACT_ROWS = 2**15

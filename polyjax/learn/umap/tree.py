@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from polyjax.neighbors.columns import sort_with_rows
+from polyjax.runtime.sorting import sort_with_rows
 from polyjax.runtime.xla import take
 
 _LARGEST_LEAF = 128

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int
 
-from polyjax.neighbors.columns import bisect
+from polyjax.runtime.sorting import bisect
 from polyjax.runtime.xla import take
 
 State = TypeVar("State")
