@@ -101,7 +101,7 @@ def _refined(waves: _Waves, offsets: _Points, weights: _PerPoint) -> _Waves:
     normals = jnp.cross(jnp.roll(spread, -1, axis=0), jnp.roll(spread, -2, axis=0), axis=1)
     inverse = normals / dot(spread[0], normals[0])
 
-    def step(_: int, waves: _Waves) -> _Waves:
+    def step(_: Int[Array, ""], waves: _Waves) -> _Waves:
         cos, sin = factors = phase_factors(waves, offsets)
         real, imaginary = (weights * factors).sum(axis=3, keepdims=True)
         lag = (sin * real - cos * imaginary) * lax.rsqrt(real**2 + imaginary**2 + 1e-9)
