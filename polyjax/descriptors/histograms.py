@@ -16,8 +16,8 @@ from jaxtyping import Array, Float, Int
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors import Pairs, find_pairs
-from polyjax.neighbors.columns import bisect, sort_with_rows
-from polyjax.neighbors.tiling import fold_tiles
+from polyjax.runtime.sorting import bisect, sort_with_rows
+from polyjax.runtime.tiling import fold_tiles
 from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.frame import Frame
 
@@ -48,6 +48,11 @@ def three_body(frame: Frame, r_cut: float = 6.0, bins: int = 12) -> Float[Array,
     """Each particle's histogram: the array (3, bins, bins), flattened, each slice summing to 1.
 
     A particle with no neighbours gives zeros.
+
+    Args:
+        frame: The sites.
+        r_cut: The radius of a neighbourhood, in the units of the frame.
+        bins: Along each of d and l, from 0 to 2 r_cut, and theta, from 0 to pi.
 
     >>> frame = Frame.from_arrays([[0, 0, 0], [3, 0, 0], [20, 20, 20]], box=[50, 50, 50])
     >>> three_body(frame).sum(axis=1).round(4).tolist()

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Bool, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Integer, Shaped
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -87,19 +87,46 @@ def _take_from_batch(
     return take(values.reshape(-1, *values.shape[2:]), rows + offsets), True
 
 
+def vectorised(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The same values, if their size is within 1e-18 and 1e19, from a loop that is vectorised.
+
+    A CPU's compiler unrolls a short last axis into scalar code, unless the loop looks costly.
+    """
+    if jax.default_backend() != "cpu" or values.dtype != np.float32:
+        return values
+    return lax.reduce_precision(values, exponent_bits=7, mantissa_bits=23)
+
+
 def sum_together(terms: Sequence[Int[Array, "*rows n"]]) -> list[Int[Array, "*rows"]]:
     """Sums along the last axis, as one vectorised loop that is fused with what makes the terms.
 
     XLA does that for a reduction of several operands, and only in integers.
     """
-    operands = [*terms, terms[0]][: max(len(terms), 2)]
-    sums = lax.reduce(
-        operands,
-        [np.int32(0)] * len(operands),
-        lambda left, right: [a + b for a, b in zip(left, right, strict=True)],
-        dimensions=(terms[0].ndim - 1,),
-    )
-    return list(sums[: len(terms)])
+    if len(terms) == 1:
+        return [reduce_fused(terms[0], lax.add, np.int32(0))]
+    zeros, axis = [np.int32(0)] * len(terms), (terms[0].ndim - 1,)
+    return list(lax.reduce(list(terms), zeros, lambda *sides: list(map(lax.add, *sides)), axis))
+
+
+def reduce_fused(
+    values: Integer[Array, "*rows n"], combine: Callable[[Array, Array], Array], neutral: np.integer
+) -> Integer[Array, "*rows"]:
+    """Like `sum_together`, for one array and any commutative operation.
+
+    The second operand is neutral, and is combined with the first only so that XLA keeps it.
+    """
+    return lax.reduce(
+        [values, jnp.full_like(values, neutral)],
+        [neutral, neutral],
+        lambda left, right: [combine(combine(*left), combine(*right)), neutral],
+        (values.ndim - 1,),
+    )[0]
+
+
+def running_sums(values: Int[Array, "*rows n"]) -> Int[Array, "*rows n"]:
+    """`cumsum` along a short last axis, in one vectorised loop."""
+    is_earlier = np.tri(values.shape[-1], dtype=np.int32)
+    return sum_together([values[..., None, :].astype(jnp.int32) * is_earlier])[0]
 
 
 def map_rows(
