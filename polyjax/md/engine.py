@@ -1,6 +1,11 @@
-"""A chunk of steps for a batch of simulations, as one pure function."""
+"""A chunk of steps for a batch of simulations, as one pure function.
 
-from functools import partial
+An outer loop builds the pair lists and checks them, and an inner one takes steps on them. A step
+is taken only while no pair can have crossed the skin, so how often lists are built never changes a
+trajectory.
+"""
+
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -10,7 +15,7 @@ from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.md.forces import ForceField, Forces, Group, PairTerm, Topology, energies, forces
+from polyjax.md.forces import ForceField, Topology, energies, forces
 from polyjax.md.integrators import Conditions, Integrator, State
 from polyjax.md.pair_list import NeighborCapacity, PairList, build_list, separation
 from polyjax.runtime.parallel import on_shards
@@ -18,6 +23,7 @@ from polyjax.runtime.xla import wide_jit
 from polyjax.system.cell import Cell, heights
 
 _RUNS = "runs"
+_ROUNDING = 1e-3  # of the skin is left unused, for the error of positions in float32
 
 
 class Chunk(NamedTuple):
@@ -48,41 +54,48 @@ class Outcome(NamedTuple):
     """How a chunk went. The runs of a device stop after the first step that fails in any."""
 
     steps: Int[Array | np.ndarray, "*runs"]
-    roomy: Bool[Array | np.ndarray, "*runs"]
-    needed: Int[Array | np.ndarray, "*runs terms 2"]
+    lists_complete: Bool[Array | np.ndarray, "*runs"]
+    needed: Int[Array | np.ndarray, "*runs terms 3"]
     longest_bond: Float[Array | np.ndarray, "*runs"]
     """NaN if any position is."""
     heights: Float[Array | np.ndarray, "*runs 3"]
     thermo: Thermo
 
 
-class _Listing(NamedTuple):
-    """A pair list, and the positions and cell that it was made for."""
-
-    pairs: PairList
-    positions: Float[Array, "3 members"]
-    cell: Cell
-
-
 class _Loop(NamedTuple):
+    """Within a step: the beads have moved, and wait for their forces."""
+
     step: Int[Array, ""]
     state: State
-    forces: Forces
-    listings: list[_Listing]
+    longest_bond: Float[Array, ""]
+    stop: Int[Array, ""]
+    """The chunk's last step; or this one, once in any run the lists are stale or a bond broken."""
 
 
-@wide_jit("field", "integrator", "rooms", "mesh")
+class _Lists(NamedTuple):
+    pairs: list[PairList]
+    complete: Bool[Array, ""]
+
+
+@wide_jit("field", "integrator", "capacities", "interval", "mesh")
 def advance(
     states: State,
     topologies: Topology,
     chunk: Chunk,
     field: ForceField,
     integrator: Integrator,
-    rooms: tuple[NeighborCapacity, ...],
+    capacities: tuple[NeighborCapacity, ...],
+    interval: int | None,
     mesh: Mesh,
 ) -> tuple[State, Outcome]:
-    """Run a batch, sharded along the first axis. The result counts only if the outcome is sound."""
-    one = partial(_advance, field=field, integrator=integrator, rooms=rooms)
+    """Run a batch, sharded along the first axis. The result counts only if the outcome is sound.
+
+    Lists are built once in `interval` steps, of which any that come after the skin is used up take
+    no time: the device never has to ask the host. With None, they are built when it is used up.
+    """
+    one = partial(
+        _advance, field=field, integrator=integrator, capacities=capacities, interval=interval
+    )
     batch = jax.vmap(one, in_axes=(0, 0, None), axis_name=_RUNS)
     return on_shards(batch, mesh, n_sharded=2, n_shared=1)(states, topologies, chunk)
 
@@ -93,100 +106,115 @@ def _advance(
     chunk: Chunk,
     field: ForceField,
     integrator: Integrator,
-    rooms: tuple[NeighborCapacity, ...],
+    capacities: tuple[NeighborCapacity, ...],
+    interval: int | None,
 ) -> tuple[State, Outcome]:
-    terms = list(zip(field.pairs, topology.groups, rooms, strict=True))
+    closest_squared = lax.optimization_barrier(chunk.closest**2)  # or each step would square it
 
-    def is_roomy(loop: _Loop) -> Bool[Array, ""]:
-        checks = [
-            _fits(term, room, each)
-            for (term, _, room), each in zip(terms, loop.listings, strict=True)
-        ]
-        return jnp.stack(checks).all()
+    def conditions(step: Int[Array, ""], is_taken: Bool[Array, ""]) -> list[Conditions]:
+        """Of this step and the next."""
+        steps = step + jnp.arange(2)
+        dt = jnp.where(is_taken & (steps >= 0) & (steps < chunk.steps), chunk.dt, 0)
+        ramp = chunk.first_temperature + chunk.temperature_per_step * (chunk.into_ramp + steps)
+        both = lax.optimization_barrier(jnp.stack([dt, ramp], axis=1))
+        return [Conditions(*each, jnp.where(chunk.closest > 0, 0.0, 1.0)) for each in both]
 
-    def goes_on(loop: _Loop) -> Bool[Array, ""]:
-        sound = is_roomy(loop) & (loop.forces.longest_bond < field.longest_bond)
-        return (loop.step < chunk.steps) & ~_in_any_run(~sound)
+    def step(lists: _Lists, listed: State, loop: _Loop) -> _Loop:
+        """The end of one step and the beginning of the next, which share their forces."""
+        state, is_taken = loop.state, loop.step < loop.stop
+        ending, beginning = conditions(loop.step, is_taken)
+        number = lax.optimization_barrier(loop.step + is_taken)
+        where = field, topology, lists.pairs, state.positions, state.cell
+        acting = forces(*where, closest_squared, integrator.needs_virial)
+        state = integrator.after_forces(state, acting, ending)
+        state = integrator.before_forces(state, acting, beginning)
 
-    def step(loop: _Loop) -> _Loop:
-        # Step -1 takes no time: it finds the first forces with the same compiled code as the rest.
-        conditions = Conditions(
-            jnp.where(loop.step < 0, 0, chunk.dt),
-            chunk.first_temperature + chunk.temperature_per_step * (chunk.into_ramp + loop.step),
-            jnp.where(chunk.closest > 0, 0.0, 1.0),
-        )
-        state = integrator.before_forces(loop.state, loop.forces, conditions)
-        state = state._replace(key=jnp.where(loop.step < 0, loop.state.key, state.key))
-        listings = [
-            _refresh(*term, each, state) for term, each in zip(terms, loop.listings, strict=True)
-        ]
-        lists = [each.pairs for each in listings]
-        acting = forces(field, topology, lists, state.positions, state.cell, chunk.closest)
-        return _Loop(
-            loop.step + 1, integrator.after_forces(state, acting, conditions), acting, listings
-        )
+        x, y, z = separation(list(state.positions), list(listed.positions), listed.cell)
+        longest, farthest = map(jnp.sqrt, _maxima(acting.bond_squared, x * x + y * y + z * z))
+        longest = jnp.where(loop.longest_bond < field.longest_bond, longest, loop.longest_bond)
+        holds = _within_skin(field, farthest, listed.cell, state.cell)
+        holds &= longest < field.longest_bond
+        return _Loop(number, state, longest, jnp.where(_in_all_runs(holds), loop.stop, number))
 
-    no_forces = Forces(jnp.zeros_like(state.momenta), jnp.zeros(()), jnp.zeros(()))
-    start = _Loop(jnp.array(-1), state, no_forces, [_unbuilt(*term) for term in terms])
-    end = lax.while_loop(goes_on, step, start)
+    def on_new_lists(carried: tuple[_Loop, _Lists]) -> tuple[_Loop, _Lists]:
+        loop = carried[0]
+        lists = _build_lists(field, topology, capacities, loop.state)
+        loop = loop._replace(stop=jnp.where(_in_all_runs(lists.complete), chunk.steps, loop.step))
+        one_step = partial(step, lists, loop.state)
+        if interval is None:
+            return lax.while_loop(lambda loop: loop.step < loop.stop, one_step, loop), lists
+        return lax.fori_loop(0, interval, lambda _, loop: one_step(loop), loop), lists
+
+    def goes_on(carried: tuple[_Loop, _Lists]) -> Bool[Array, ""]:
+        loop, lists = carried
+        is_sound = lists.complete & (loop.longest_bond < field.longest_bond)
+        return (loop.step < chunk.steps) & _in_all_runs(is_sound)
+
+    # Step -1 takes no time: it finds the first forces with the same compiled code as the rest.
+    start = _Loop(jnp.array(-1), state, jnp.zeros(()), jnp.array(-1))
+    empty = [
+        PairList.empty(capacity, term.plan.width, state.positions.shape[1])
+        for term, capacity in zip(field.pairs, capacities, strict=True)
+    ]
+    unbuilt = _Lists(empty, jnp.array(True))
+    end, lists = lax.while_loop(goes_on, on_new_lists, (start, unbuilt))
     return end.state, Outcome(
         end.step,
-        is_roomy(end),
-        jnp.stack([each.pairs.needed for each in end.listings]),
-        end.forces.longest_bond,
+        lists.complete,
+        jnp.stack([each.needed for each in lists.pairs]),
+        end.longest_bond,
         heights(end.state.cell),
-        _thermo(field, integrator, topology, end),
+        _thermo(field, integrator, topology, lists, end.state),
     )
 
 
-def _in_any_run(flag: Bool[Array, ""]) -> Bool[Array, ""]:
-    """One answer for the batch, or `vmap` would do the work whenever any one run asks for it."""
-    return lax.pmax(flag.astype(int), _RUNS) > 0
-
-
-def _unbuilt(term: PairTerm, group: Group, room: NeighborCapacity) -> _Listing:
-    """In a cell of infinite size, which the first check finds to have shrunk."""
-    size = len(group.members)
-    pairs = PairList(
-        *(jnp.zeros(shape, int) for shape in (room.rows, (room.rows, term.plan.width), 2))
+def _maxima(*values: Float[Array, " beads"]) -> list[Float[Array, ""]]:
+    """In one pass. Unsigned, the bits of squares are in their order, and NaN is the greatest."""
+    bits = lax.reduce(
+        [each.view(jnp.uint32) for each in values],
+        [np.uint32(0)] * len(values),
+        lambda left, right: list(map(jnp.maximum, left, right)),
+        dimensions=(0,),
     )
-    return _Listing(pairs, jnp.zeros((3, size)), 1e9 * jnp.eye(3))
+    return [each.view(jnp.float32) for each in bits]
 
 
-def _refresh(
-    term: PairTerm, group: Group, room: NeighborCapacity, old: _Listing, state: State
-) -> _Listing:
-    """The list, rebuilt if a pair could have come within the cutoff from beyond its reach."""
-    positions = group.positions(state.positions)
-    x, y, z = separation(list(positions), list(old.positions), old.cell)
-    farthest = jnp.sqrt(jnp.nanmax(x * x + y * y + z * z, initial=0))
-    shrunk = old.cell[0, 0] / state.cell[0, 0]
-    is_stale = _in_any_run(term.cutoff * shrunk + 2 * farthest > term.reach)
-
-    def rebuild(_: object) -> tuple[Bool[Array, ""], _Listing]:
-        pairs = build_list(
-            positions, state.cell, jnp.asarray(group.excluded), term.reach, term.plan.width, room
-        )
-        return jnp.array(False), _Listing(pairs, positions, state.cell)
-
-    # A loop that runs once or never, because a branch would copy the list at every step.
-    return lax.while_loop(lambda carried: carried[0], rebuild, (is_stale, old))[1]
+def _in_all_runs(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    """One answer for the batch, so that its runs stay in step."""
+    return lax.pmin(flag.astype(int), _RUNS) > 0
 
 
-def _fits(term: PairTerm, room: NeighborCapacity, listing: _Listing) -> Bool[Array, ""]:
-    sides, grid = heights(listing.cell), np.array(room.grid)
-    wide_bins = (sides >= grid * term.reach) | (grid <= 3)  # with three, all are searched
-    holds = listing.pairs.needed <= jnp.array([room.per_bin, room.rows])
-    return wide_bins.all() & holds.all()
+def _build_lists(
+    field: ForceField, topology: Topology, capacities: tuple[NeighborCapacity, ...], state: State
+) -> _Lists:
+    lists, complete = [], jnp.array(True)
+    for term, excluded, capacity in zip(field.pairs, topology.excluded, capacities, strict=True):
+        where = state.positions, state.cell, jnp.asarray(excluded)
+        lists.append(pairs := build_list(*where, term.reach, term.plan.width, capacity))
+        columns = np.array(capacity.grid[:2])
+        # With three columns, all are searched.
+        complete &= ((heights(state.cell)[:2] >= columns * term.reach) | (columns <= 3)).all()
+        complete &= (pairs.needed <= jnp.array(capacity[1:])).all()
+    return _Lists(lists, complete)
 
 
-def _thermo(field: ForceField, integrator: Integrator, topology: Topology, loop: _Loop) -> Thermo:
-    state = loop.state
+def _within_skin(
+    field: ForceField, farthest: Float[Array, ""], listed: Cell, cell: Cell
+) -> Bool[Array, ""]:
+    """No pair can have come within its cutoff from beyond the reach of its list."""
+    shrunk = listed[0, 0] / cell[0, 0]
+    skins = (term.reach - term.cutoff * shrunk for term in field.pairs)
+    return 2 * farthest <= (1 - _ROUNDING) * reduce(jnp.minimum, skins)
+
+
+def _thermo(
+    field: ForceField, integrator: Integrator, topology: Topology, lists: _Lists, state: State
+) -> Thermo:
     n_beads = state.positions.shape[1]
-    lists = [each.pairs for each in loop.listings]
+    *per_bead, virial = energies(field, topology, lists.pairs, state.positions, state.cell)
     return Thermo(
         state.twice_kinetic / integrator.degrees_of_freedom(n_beads),
         n_beads / state.volume,
-        *energies(field, topology, lists, state.positions, state.cell),
-        (state.twice_kinetic + loop.forces.virial) / (3 * state.volume),
+        *per_bead,
+        (state.twice_kinetic + n_beads * virial) / (3 * state.volume),
     )

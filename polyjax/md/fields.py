@@ -64,7 +64,11 @@ def _fene(squared: _Values) -> tuple[_Values, _Values]:
 PVA = ForceField(
     pairs=(
         PairTerm(
-            _nine_six, _PVA_CUTOFF, closest=0.575, strongest=1024, plan=ListPlan(0.36, 32, 16, 1.02)
+            _nine_six,
+            _PVA_CUTOFF,
+            closest=0.575,
+            strongest=1024,
+            plan=ListPlan(0.36, 32, 32, 1.02, 2),
         ),
     ),
     excluded_bonds=2,
@@ -78,14 +82,14 @@ PVA = ForceField(
 COPOLYMER = ForceField(
     pairs=(
         PairTerm(
-            _core, _WCA_CUTOFF, closest=0.79, strongest=1024, plan=ListPlan(0.5, 16, 16, 1.05)
+            _core, _WCA_CUTOFF, closest=0.79, strongest=1024, plan=ListPlan(0.5, 16, 32, 1.05, 2)
         ),
         PairTerm(
             _attraction,
             _STICKY_CUTOFF,
             closest=0.79,
             strongest=4,
-            plan=ListPlan(0.5, 32, 64, 2.8),
+            plan=ListPlan(0.5, 32, 128, 2.8, 7),
             sticky_only=True,
         ),
     ),

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.md.pair_list import ListPlan, PairList, separation
+from polyjax.md.pair_list import ListPlan, PairList, axes_at, separation
 from polyjax.runtime.xla import fusion_barrier, sum_together, take
-from polyjax.system.cell import Cell, dot
+from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
 
 Law = Callable[[Array], tuple[Array, Array]]
 """From r^2 to the energy and the repulsion over r; or from a cosine to energy and slope."""
+
+_FORCE = ("x", "y", "z")
 
 
 class PairTerm(NamedTuple):
@@ -45,25 +48,14 @@ class ForceField:
     angle: Law | None = None
 
 
-class Group(NamedTuple):
-    """The beads between which a pair term acts, padded with the row after the last."""
-
-    members: Int[Array | np.ndarray, " members"]
-    place_of: Int[Array | np.ndarray, " beads"]
-    """Where each bead stands among the members, or after the last."""
-    excluded: Int[Array | np.ndarray, "exclusions members"]
-
-    def positions(self, positions: Float[Array, "3 beads"]) -> Float[Array, "3 members"]:
-        return positions.at[:, self.members].get(mode="fill")
-
-
 class Topology(NamedTuple):
     """Who is bonded to whom. At the end of a chain, a bead names itself."""
 
     following: Int[Array | np.ndarray, " beads"]
     preceding: Int[Array | np.ndarray, " beads"]
-    groups: tuple[Group, ...]
-    """One for each pair term."""
+    excluded: tuple[Int[Array | np.ndarray, "exclusions _members"], ...]
+    """For each pair term: the beads between which it acts, padded with -1, and below each of them
+    the beads that are too near along its chain."""
 
     @classmethod
     def of(
@@ -80,29 +72,20 @@ class Topology(NamedTuple):
             for _ in range(field.excluded_bonds):
                 near.append(walked := link[walked])
 
-        def group(chosen: np.ndarray, size: int) -> Group:
-            members = np.pad(chosen, (0, size - len(chosen)), constant_values=len(rows))
-            place_of = np.full(len(rows), size)
-            place_of[chosen] = np.arange(len(chosen))
-            return Group(members, place_of, place_of[np.take(near, members, axis=1, mode="clip")])
-
-        return cls(
-            following,
-            preceding,
-            tuple(
-                group(rows[sticky], max(n_sticky, 1))
-                if term.sticky_only
-                else group(rows, len(rows))
-                for term in field.pairs
-            ),
-        )
+        everyone = np.array(near)
+        padding = (0, 0), (0, max(n_sticky, 1) - int(sticky.sum()))
+        only_sticky = np.pad(everyone[:, sticky], padding, constant_values=-1)
+        excluded = (only_sticky if term.sticky_only else everyone for term in field.pairs)
+        return cls(following, preceding, tuple(excluded))
 
 
 class Forces(NamedTuple):
+    """Per bead, so that a step can reduce several quantities in one pass."""
+
     force: Float[Array, "3 beads"]
-    virial: Float[Array, ""]
-    """The sum of r . f, which is 3 V times the pressure without its kinetic part."""
-    longest_bond: Float[Array, ""]
+    virial: Float[Array, " beads"]
+    """Its sum, that of r . f, is 3 V times the pressure without the kinetic part."""
+    bond_squared: Float[Array, " beads"]
 
 
 class Energies(NamedTuple):
@@ -111,6 +94,7 @@ class Energies(NamedTuple):
     pair: Float[Array, ""]
     bond: Float[Array, ""]
     angle: Float[Array, ""]
+    virial: Float[Array, ""]
 
 
 def forces(
@@ -119,20 +103,24 @@ def forces(
     lists: Sequence[PairList],
     positions: Float[Array, "3 beads"],
     cell: Cell,
-    closest: Float[Array, ""] | float = 0.0,
+    closest_squared: Float[Array, ""] | float = 0.0,
+    with_virial: bool = True,
 ) -> Forces:
-    """With `closest`, overlaps are pushed apart: no pair repels harder than at that distance.
+    """With `closest_squared`, overlaps are pushed apart: no pair repels harder than at that r^2.
 
-    Nothing sticks meanwhile, so that aggregation begins at step 0.
+    Nothing sticks meanwhile, so that aggregation begins at step 0. The virial is left at zero
+    unless it is asked for.
     """
-    total = _bonded_forces(field, topology, positions, cell)
-    force, virial = total.force, total.virial
-    for term, group, listed in zip(field.pairs, topology.groups, lists, strict=True):
-        *sums, work = _sum_pairs(term, group, listed, positions, cell, closest, False)
-        on_beads = jnp.stack(sums).at[:, group.place_of].get(mode="fill", fill_value=0)
-        force += jnp.where(closest > 0, 0, on_beads) if term.sticky_only else on_beads
-        virial += work.sum() / 2
-    return total._replace(force=force, virial=virial)
+    force, virial, bond_squared = _bonded_forces(field, topology, positions, cell)
+    quantities = _FORCE + ("virial",) * with_virial
+    for term, listed in zip(field.pairs, lists, strict=True):
+        sums = _sum_pairs(term, listed, positions, cell, closest_squared, quantities)
+        if term.sticky_only:
+            sums[:3] = (jnp.where(closest_squared > 0, 0, axis) for axis in sums[:3])
+        force = [total + part for total, part in zip(force, sums[:3], strict=True)]
+        virial = virial + sums[3] / 2 if with_virial else jnp.zeros_like(virial)
+    # Fused with the stacking, the integrator would be cut into many kernels.
+    return Forces(lax.optimization_barrier(fusion_barrier(force, jnp.stack)), virial, bond_squared)
 
 
 def energies(
@@ -142,75 +130,76 @@ def energies(
     positions: Float[Array, "3 beads"],
     cell: Cell,
 ) -> Energies:
-    pair = jnp.zeros(())
-    for term, group, listed in zip(field.pairs, topology.groups, lists, strict=True):
-        (sums,) = _sum_pairs(term, group, listed, positions, cell, 0.0, True)
-        pair += sums.sum() / (2 * positions.shape[1])
-
+    pair, virial = sum(
+        jnp.stack(_sum_pairs(term, listed, positions, cell, 0.0, ("energy", "virial"))).mean(1) / 2
+        for term, listed in zip(field.pairs, lists, strict=True)
+    )
     bonds = _bonds(topology, positions, cell)
-    bond = jnp.where(bonds.exist, field.bond(dot(bonds.ahead, bonds.ahead))[0], 0)
-    angle = 0.0 if field.angle is None else field.angle(bonds.cosine)[0]
-    return Energies(pair, bond.mean(), jnp.where(bonds.have_angle, angle, 0).mean())
+    squared = _dot(bonds.ahead, bonds.ahead)
+    bond, repulsion = (jnp.where(bonds.exist, each, 0) for each in field.bond(squared))
+    angle = jnp.where(bonds.have_angle, field.angle(bonds.cosine)[0] if field.angle else 0.0, 0)
+    return Energies(pair, bond.mean(), angle.mean(), virial + (repulsion * squared).mean())
 
 
 def _sum_pairs(
     term: PairTerm,
-    group: Group,
     pairs: PairList,
     positions: Float[Array, "3 beads"],
     cell: Cell,
-    closest: Float[Array, ""] | float,
-    as_energy: bool,
-) -> list[Float[Array, " members"]]:
-    """Each member's energy, or else its force along each axis and its virial.
+    closest_squared: Float[Array, ""] | float,
+    quantities: Sequence[str],
+) -> list[Float[Array, " beads"]]:
+    """Each bead's sums of `energy`, `virial`, or the force along `x`, `y` or `z`.
 
     Terms are rounded to 23 bits and summed as integers. That vectorises, keeps action equal to
-    reaction, and makes a trajectory independent of the order and the room of the lists.
+    reaction, and makes a trajectory independent of the order and the capacity of the lists.
     """
     aligner = np.float32(3 * term.strongest)  # adding it rounds a term into the mantissa's low bits
 
-    def add_rows(stored: tuple[list[Array], list[Array], Cell, Array]) -> list[Array]:
-        own, members, cell, least = stored
+    def add_rows(stored: tuple[list[Array], Array, Cell, Array]) -> list[Array]:
+        own, positions, cell, least = stored
         x, y, z = separation(
-            [axis[:, None] for axis in own], [take(axis, pairs.partners) for axis in members], cell
+            [axis[:, None] for axis in own], axes_at(positions, pairs.partners), cell
         )
         squared = x * x + y * y + z * z
         acts = (squared < term.cutoff**2) & (squared > 0)
-        energy, repulsion = (
-            jnp.where(acts, each, 0) for each in term.law(jnp.maximum(squared, least))
-        )
-        terms = [energy] if as_energy else [repulsion * each for each in (x, y, z, squared)]
+        levelled = jnp.maximum(jnp.maximum(squared, least), np.float32(term.closest) ** 2)
+        energy, repulsion = (jnp.where(acts, each, 0) for each in term.law(levelled))
+        factors = {"x": x, "y": y, "z": z, "virial": squared}
+        terms = [energy if name == "energy" else repulsion * factors[name] for name in quantities]
         return sum_together(
             [(each + aligner).view(jnp.int32) - aligner.view(np.int32) for each in terms]
         )
 
-    members = list(group.positions(positions) if term.sticky_only else positions)
-    own = [take(axis, pairs.owners) for axis in members]
-    rows = fusion_barrier((own, members, cell, jnp.maximum(closest, term.closest) ** 2), add_rows)
-    sums = jax.ops.segment_sum(jnp.stack(rows, axis=1), pairs.owners, len(members[0]))
-    return list(jnp.where(jnp.isnan(members[0]), 0, sums.T) * np.spacing(aligner))
+    own = axes_at(positions, pairs.owners)
+    rows = fusion_barrier((own, positions, cell, closest_squared), add_rows)
+    return [pairs.sum_rows(each) * np.spacing(aligner) for each in rows]
 
 
 class _Bonds(NamedTuple):
-    """From each bead to the next and to the one before."""
+    """From each bead to the next and to the one before. Stacking the axes would cost a pass."""
 
-    ahead: Float[Array, "3 beads"]
-    behind: Float[Array, "3 beads"]
+    ahead: list[Float[Array, " beads"]]
+    behind: list[Float[Array, " beads"]]
     exist: Bool[Array, " beads"]
     have_angle: Bool[Array, " beads"]
 
     @property
     def inverse_lengths(self) -> Float[Array, " beads"]:
-        return 1 / jnp.sqrt(dot(self.ahead, self.ahead) * dot(self.behind, self.behind))
+        return 1 / jnp.sqrt(_dot(self.ahead, self.ahead) * _dot(self.behind, self.behind))
 
     @property
     def cosine(self) -> Float[Array, " beads"]:
-        return jnp.clip(dot(self.ahead, self.behind) * self.inverse_lengths, -1, 1)
+        return jnp.clip(_dot(self.ahead, self.behind) * self.inverse_lengths, -1, 1)
+
+
+def _dot(a: Sequence[Array], b: Sequence[Array]) -> Float[Array, " beads"]:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 def _bonds(topology: Topology, positions: Float[Array, "3 beads"], cell: Cell) -> _Bonds:
     ahead, behind = (
-        jnp.stack(separation([take(axis, link) for axis in positions], list(positions), cell))
+        separation(axes_at(positions, jnp.asarray(link)), list(positions), cell)
         for link in (topology.following, topology.preceding)
     )
     rows = jnp.arange(positions.shape[1])
@@ -220,35 +209,44 @@ def _bonds(topology: Topology, positions: Float[Array, "3 beads"], cell: Cell) -
 
 def _bonded_forces(
     field: ForceField, topology: Topology, positions: Float[Array, "3 beads"], cell: Cell
-) -> Forces:
-    def strengths(bonds: _Bonds) -> tuple[Array, Array]:
-        repulsion = field.bond(dot(bonds.ahead, bonds.ahead))[1]
-        slope = 0.0 if field.angle is None else field.angle(bonds.cosine)[1]
-        return jnp.where(bonds.exist, repulsion, 0), jnp.where(bonds.have_angle, slope, 0)
+) -> tuple[list[Float[Array, " beads"]], Float[Array, " beads"], Float[Array, " beads"]]:
+    """The fields of `Forces`, with the axes apart."""
 
-    def on_ends(stored: tuple[_Bonds, tuple[Array, Array]]) -> tuple[Array, Array]:
-        bonds, (repulsion, slope) = stored
+    def strengths(bonds: _Bonds) -> tuple[Array, ...]:
+        """The force on the next bead is `ahead` times the first, and `behind` times the second;
+        that on the one before is `ahead` times the second, and `behind` times the third."""
+        squared = _dot(bonds.ahead, bonds.ahead)
+        repulsion = jnp.where(bonds.exist, field.bond(squared)[1], 0)
+        if field.angle is None:
+            return repulsion, repulsion * squared, squared
+        # In cosines there is no singular point at 180 degrees, the crystal's ground state.
+        slope = field.angle(bonds.cosine)[1]
+        along, across, back = (
+            jnp.where(bonds.have_angle, slope * each, 0)
+            for each in (
+                bonds.cosine / squared,
+                -bonds.inverse_lengths,
+                bonds.cosine / _dot(bonds.behind, bonds.behind),
+            )
+        )
+        return repulsion + along, across, back, repulsion * squared, squared
 
-        def bending(arm: Array, other: Array) -> Array:
-            # In cosines there is no singular point at 180 degrees, the crystal's ground state.
-            gradient = other * bonds.inverse_lengths - bonds.cosine / dot(arm, arm) * arm
-            return jnp.where(bonds.have_angle & (field.angle is not None), -slope * gradient, 0)
-
-        on_next = repulsion * bonds.ahead + bending(bonds.ahead, bonds.behind)
-        return on_next, bending(bonds.behind, bonds.ahead)
+    def on_ends(stored: tuple[_Bonds, list[Array]]) -> list[list[Array]]:
+        bonds, (along, *bending) = stored
+        if not bending:
+            return [[along * ahead for ahead in bonds.ahead]]
+        arms = list(zip(bonds.ahead, bonds.behind, strict=True))
+        return [[a * ahead + b * behind for ahead, behind in arms] for a, b in pairwise(stored[1])]
 
     def received(given: Array, giver: Array | np.ndarray) -> Array:
         is_bonded = giver != jnp.arange(len(giver))
-        return (
-            jnp.stack([jnp.where(is_bonded, take(axis, jnp.asarray(giver)), 0) for axis in given])
-            - given
-        )
+        return jnp.where(is_bonded, take(given, jnp.asarray(giver)), 0) - given
 
     bonds = fusion_barrier((positions, cell), lambda stored: _bonds(topology, *stored))
-    repulsion, slope = fusion_barrier(bonds, strengths)
-    on_next, on_previous = fusion_barrier((bonds, (repulsion, slope)), on_ends)
-    force = received(on_next, topology.preceding)
-    if field.angle is not None:
-        force += received(on_previous, topology.following)
-    squared = dot(bonds.ahead, bonds.ahead)
-    return Forces(force, (repulsion * squared).sum(), jnp.sqrt(squared.max()))
+    *factors, virial, squared = fusion_barrier(bonds, strengths)
+    ends, virial, squared = lax.optimization_barrier(
+        (fusion_barrier((bonds, factors), on_ends), virial, squared)
+    )
+    givers = topology.preceding, topology.following
+    force = [sum(map(received, given, givers)) for given in zip(*ends, strict=True)]
+    return force, virial, squared

@@ -1,24 +1,26 @@
-"""Langevin and Nose-Hoover NPT dynamics, from jax-md's parts.
+"""Langevin and Nose-Hoover NPT dynamics.
 
-A step is split where the forces are needed, so that the lists can be rebuilt there. jax-md's own
-NPT step is not used: it evaluates all pairs twice, and shifts fractional coordinates with the box.
+A step is split where the forces are needed, so that the lists can be rebuilt there. The Langevin
+step is jax-md's. Its NPT step evaluates all pairs twice, and its thermostat chain, which the tests
+compare with ours, takes a dozen launches on a GPU.
 """
 
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
 from polyjax.errors import check_range
 from polyjax.md.forces import Forces
-from polyjax.system.cell import to_fractional
+from polyjax.runtime.xla import fusion_barrier
+from polyjax.system.cell import Cell, dot
 
 _Scalar = Float[Array, ""]
-_CHAIN_LENGTH = 3
 
 
 @cache
@@ -42,8 +44,12 @@ class State(NamedTuple):
     baths: Float[Array, "*runs 2 3"]
     """The momenta of the Nose-Hoover chains on the beads and on the box."""
 
-    def moved(self, displacement: Float[Array, "3 beads"]) -> "State":
-        positions = self.positions + to_fractional(displacement, self.cell)
+    def moved(self, displacement: Float[Array, "3 beads"], cell: Cell) -> "State":
+        """By a displacement that is measured in `cell`, whose matrix is lower triangular."""
+        c = displacement[2] / cell[2, 2]
+        b = (displacement[1] - c * cell[2, 1]) / cell[1, 1]
+        a = (displacement[0] - b * cell[1, 0] - c * cell[2, 0]) / cell[0, 0]
+        positions = self.positions + jnp.stack([a, b, c])
         crossed = jnp.rint(positions)
         return self._replace(
             positions=positions - crossed, images=self.images + crossed.astype(int)
@@ -51,17 +57,18 @@ class State(NamedTuple):
 
     @property
     def twice_kinetic(self) -> _Scalar:
-        return (self.momenta**2).sum()
+        return dot(self.momenta, self.momenta).sum()
 
     @property
     def volume(self) -> _Scalar:
-        return jnp.diagonal(self.cell).prod()
+        return self.cell[0, 0] * self.cell[1, 1] * self.cell[2, 2]
 
 
 class Conditions(NamedTuple):
     """What a step is told from outside."""
 
     dt: Float[Array, ""] | float
+    """Zero must leave the state exactly as it is."""
     temperature: Float[Array, ""] | float
     settled: Float[Array, ""] | float = 1.0
     """0 while overlaps are pushed off: the box is held, and only fresh momenta remove heat."""
@@ -72,6 +79,7 @@ class Langevin:
     """Friction and noise, then velocity Verlet. In this order, as in LAMMPS, T comes out exact."""
 
     friction: float = 0.1
+    needs_virial: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_range("friction", self.friction, 0, 1000)
@@ -84,7 +92,8 @@ class Langevin:
         beads = simulate.NVTLangevinState(None, state.momenta, forces.force, 1.0, state.key)
         beads = simulate.stochastic_step(beads, dt, conditions.temperature, self.friction)
         beads = simulate.momentum_step(beads, dt / 2)
-        return state.moved(dt * beads.momentum)._replace(momenta=beads.momentum, key=beads.rng)
+        state = state._replace(momenta=beads.momentum, key=jnp.where(dt > 0, beads.rng, state.key))
+        return fusion_barrier(state, lambda state: state.moved(dt * state.momenta, state.cell))
 
     def after_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
         return state._replace(momenta=state.momenta + conditions.dt / 2 * forces.force)
@@ -97,6 +106,7 @@ class NoseHoover:
     pressure: float = 8.0
     temperature_damping: float = 1.0
     pressure_damping: float = 10.0
+    needs_virial: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_range("pressure", self.pressure, -100, 1000)
@@ -105,50 +115,101 @@ class NoseHoover:
         return 3 * n_beads - 3
 
     def before_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
-        state = self._push_box(self._exchange_heat(state, conditions), forces, conditions)
-        dt = conditions.dt
-        momenta = state.momenta * self._drag(state, dt) + dt / 2 * forces.force
-        stretch = jnp.expm1(dt / 2 * state.strain_rate)
-        state = state._replace(momenta=momenta, cell=state.cell + stretch * state.cell)
-        state = state.moved(dt * momenta)
-        return state._replace(cell=state.cell + stretch * state.cell)
+        dt, n_beads = conditions.dt, state.momenta.shape[1]
+        kinetic, virial = state.twice_kinetic, forces.virial.sum()
+        cooling, rate, baths = self._exchange_heat(state, kinetic, conditions)
+        rate = self._push_box(
+            state._replace(strain_rate=rate), kinetic * cooling**2, virial, conditions
+        )
+        scale, stretch = cooling * _drag(rate, n_beads, dt), jnp.expm1(dt / 2 * rate)
+        scale, stretch, rate, baths = lax.optimization_barrier((scale, stretch, rate, baths))
+        momenta = state.momenta * scale + dt / 2 * forces.force
+        halfway = state.cell + stretch * state.cell
+        state = state.moved(dt * momenta, halfway)
+        return state._replace(
+            momenta=momenta,
+            cell=halfway + stretch * halfway,
+            strain_rate=rate,
+            baths=jnp.stack(baths).reshape(2, 3),
+        )
 
     def after_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
-        dt = conditions.dt
-        momenta = (state.momenta + dt / 2 * forces.force) * self._drag(state, dt)
-        state = self._push_box(state._replace(momenta=momenta), forces, conditions)
-        return self._exchange_heat(state, conditions)
-
-    def _drag(self, state: State, dt: _Scalar | float) -> _Scalar:
-        return jnp.exp(-dt / 2 * (1 + 1 / state.momenta.shape[1]) * state.strain_rate)
+        dt, n_beads = conditions.dt, state.momenta.shape[1]
+        state = state._replace(momenta=state.momenta + dt / 2 * forces.force)
+        drag = _drag(state.strain_rate, n_beads, dt)
+        kinetic = state.twice_kinetic * drag**2
+        rate = self._push_box(state, kinetic, forces.virial.sum(), conditions)
+        cooling, rate, baths = self._exchange_heat(
+            state._replace(strain_rate=rate), kinetic, conditions
+        )
+        scalars = lax.optimization_barrier(jnp.stack([drag * cooling, rate, *baths]))
+        return state._replace(
+            momenta=state.momenta * scalars[0],
+            strain_rate=scalars[1],
+            baths=scalars[2:].reshape(2, 3),
+        )
 
     def _box_mass(self, state: State, conditions: Conditions) -> _Scalar | float:
         return 3 * (state.momenta.shape[1] + 1) * conditions.temperature * self.pressure_damping**2
 
-    def _push_box(self, state: State, forces: Forces, conditions: Conditions) -> State:
-        kinetic = (1 + 1 / state.momenta.shape[1]) * state.twice_kinetic
-        excess = kinetic + forces.virial - 3 * self.pressure * state.volume
+    def _push_box(
+        self, state: State, twice_kinetic: _Scalar, virial: _Scalar, conditions: Conditions
+    ) -> _Scalar:
+        """The strain rate after half a step."""
+        kinetic = (1 + 1 / state.momenta.shape[1]) * twice_kinetic
+        excess = kinetic + virial - 3 * self.pressure * state.volume
         rate = state.strain_rate + conditions.dt / 2 * excess / self._box_mass(state, conditions)
-        return state._replace(strain_rate=rate * conditions.settled)
+        return rate * conditions.settled
 
-    def _exchange_heat(self, state: State, conditions: Conditions) -> State:
-        def half_step(bath: int, freedom: int, twice_kinetic: Array, tau: float) -> list[Array]:
-            chain = _jax_md().nose_hoover_chain(conditions.dt, _CHAIN_LENGTH, 1, 1, tau)
-            links = chain.initialize(freedom, twice_kinetic / 2, conditions.temperature)
-            factor, links = chain.half_step(
-                1.0, links.set(momentum=state.baths[bath]), conditions.temperature
-            )
-            return [factor, links.momentum * conditions.settled]
-
+    def _exchange_heat(
+        self, state: State, twice_kinetic: _Scalar, conditions: Conditions
+    ) -> tuple[_Scalar, _Scalar, list[_Scalar]]:
+        """After half a step: the factor on the momenta, the strain rate, and both chains."""
         freedom = self.degrees_of_freedom(state.momenta.shape[1])
         box_kinetic = self._box_mass(state, conditions) * state.strain_rate**2
-        cooling, bead_bath = half_step(0, freedom, state.twice_kinetic, self.temperature_damping)
-        damping, box_bath = half_step(1, 1, box_kinetic, self.pressure_damping)
-        return state._replace(
-            momenta=state.momenta * cooling,
-            strain_rate=state.strain_rate * damping,
-            baths=jnp.stack([bead_bath, box_bath]),
+        cooling, bead_chain = chain_half_step(
+            state.baths[0], twice_kinetic, freedom, self.temperature_damping, conditions
         )
+        damping, box_chain = chain_half_step(
+            state.baths[1], box_kinetic, 1, self.pressure_damping, conditions
+        )
+        links = [link * conditions.settled for link in bead_chain + box_chain]
+        return cooling, state.strain_rate * damping, links
+
+
+def _drag(strain_rate: _Scalar, n_beads: int, dt: _Scalar | float) -> _Scalar:
+    return jnp.exp(-dt / 2 * (1 + 1 / n_beads) * strain_rate)
+
+
+def chain_half_step(
+    chain: Float[Array, " links"],
+    twice_kinetic: _Scalar,
+    freedom: int,
+    damping_time: float,
+    conditions: Conditions,
+) -> tuple[_Scalar, list[_Scalar]]:
+    """The factor on the thermostatted momenta, and the new momenta of a Nose-Hoover chain."""
+    dt, temperature, links = conditions.dt, conditions.temperature, list(chain)
+    inverse_mass = 1 / (temperature * damping_time**2)
+
+    def kick(link: int, twice_kinetic: _Scalar) -> _Scalar:
+        if link == 0:
+            force = twice_kinetic - freedom * temperature
+        else:
+            force = (
+                links[link - 1] ** 2 * inverse_mass / (freedom if link == 1 else 1) - temperature
+            )
+        if link == len(links) - 1:
+            return links[link] + dt / 4 * force
+        scale = jnp.exp(-dt / 8 * links[link + 1] * inverse_mass)
+        return scale * (scale * links[link] + dt / 4 * force)
+
+    for link in reversed(range(len(links))):
+        links[link] = kick(link, twice_kinetic)
+    factor = jnp.exp(-dt / 2 * links[0] * inverse_mass / freedom)
+    for link in range(len(links)):
+        links[link] = kick(link, twice_kinetic * factor**2)
+    return factor, links
 
 
 Integrator = Langevin | NoseHoover

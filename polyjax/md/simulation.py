@@ -22,10 +22,24 @@ from polyjax.system.box import Box
 from polyjax.system.frame import Frame
 
 DEFAULT_DT = 0.01
+BYTES_PER_BEAD = 1500
+"""What a batch of the papers' systems may take of a GPU's memory; `make gpu-check` holds it."""
 
 _Tree = TypeVar("_Tree")
 # Hardening ten times as fast traps one bond in a thousand across another, where it stays.
 _HARDENING_ROUNDS, _SETTLING_ROUNDS, _PUSH_OFF_STEPS, _PUSH_OFF_DT = 40, 5, 40, 0.005
+_LONGEST_INTERVAL = 32
+# A quarter of what JAX has on a 40 GB card. Dense aggregates of A beads need longer lists.
+_BATCH_BYTES = 7 * 10**9
+
+
+def beads_per_batch() -> int:
+    """How many beads to give each device at once: what a CPU's cache or a GPU's memory suits.
+
+    >>> beads_per_batch() >= 2**15
+    True
+    """
+    return by_device(cpu=2**15, accelerator=_BATCH_BYTES // BYTES_PER_BEAD)
 
 
 class Simulation:
@@ -72,7 +86,9 @@ class Simulation:
         self.states = State(*self._stack([_at_rest(frame) for frame in frames]))
         self.reseed(seeds)
         self._draw_momenta(0, momenta)
-        self.rooms = self._planned_rooms(np.min([frame.box.heights for frame in frames], axis=0))
+        self.capacities = self._planned_capacities(
+            np.min([frame.box.heights for frame in frames], axis=0)
+        )
         self._work_since_fitting = 0
 
     @property
@@ -87,12 +103,12 @@ class Simulation:
 
     def push_off(self) -> None:
         """Part overlapping beads, by a repulsion that hardens while the heat is taken away."""
-        rooms, core = self.rooms, self.field.pairs[0]
+        capacities, core = self.capacities, self.field.pairs[0]
         distances = np.linspace(0.97 * core.cutoff, core.closest, _HARDENING_ROUNDS).tolist()
         for number, closest in enumerate(distances + [core.closest] * _SETTLING_ROUNDS, start=1):
             self._advance(Chunk(_PUSH_OFF_STEPS, _PUSH_OFF_DT, self._temperature, 0.0, 0, closest))
             self._draw_momenta(number)
-        self.rooms = rooms  # the overlaps were the most crowded that it gets
+        self.capacities = capacities  # the overlaps were the most crowded that it gets
 
     def run(self, schedule: Schedule, until: int | None = None) -> Thermo:
         """Go on to a step of the schedule, by default its last, and measure each run there."""
@@ -140,27 +156,32 @@ class Simulation:
         self.step = step
 
     def _advance(self, chunk: Chunk) -> Thermo:
-        """Run the chunk, again and with more room until its lists were complete throughout."""
+        """Run the chunk, again and with more capacity until its lists were complete throughout."""
         while True:
-            states, outcome = advance(
-                self.states,
-                self._topologies,
-                chunk,
-                self.field,
-                self.integrator,
-                self.rooms,
-                self._mesh,
-            )
+            states, outcome = advance(*self._arguments(chunk))
             outcome = self._fetch(outcome)
             self._check_sound(outcome)
-            if outcome.roomy.all():
+            if outcome.lists_complete.all():
                 break
-            self.rooms = self._grown_rooms(outcome)
+            self.capacities = self._grown_capacities(outcome)
         self.states = states
         self._work_since_fitting += int(chunk.steps) * self.n_beads
         if self._work_since_fitting > by_device(cpu=10**9, accelerator=10**11):
-            self._give_up_spare_room(outcome)
+            self._release_spare_capacity(outcome)
         return outcome.thermo
+
+    def _arguments(self, chunk: Chunk) -> tuple[Any, ...]:
+        model = self.field, self.integrator, self.capacities, self._interval(chunk)
+        return self.states, self._topologies, chunk, *model, self._mesh
+
+    def _interval(self, chunk: Chunk) -> int | None:
+        """The steps that a list lasts, if the fastest bead on a device flies straight on."""
+        if jax.default_backend() == "cpu":  # asking after each step costs nothing there
+            return None
+        temperature = chunk.first_temperature + chunk.temperature_per_step * chunk.into_ramp
+        fastest = np.sqrt(max(temperature, 1e-6) * (2 * np.log(self.n_beads / self._mesh.size) + 3))
+        skin = min(term.plan.skin for term in self.field.pairs)
+        return min(int(skin / 2 / (fastest * self.dt)) + 1, _LONGEST_INTERVAL)
 
     def _check_sound(self, outcome: Outcome) -> None:
         intact = outcome.longest_bond < self.field.longest_bond
@@ -191,31 +212,31 @@ class Simulation:
     def _fetch(self, batch: _Tree) -> _Tree:
         return gather(batch, self._mesh, len(self._starts))
 
-    def _planned_rooms(self, heights: Float[np.ndarray, "3"]) -> tuple[NeighborCapacity, ...]:
+    def _planned_capacities(self, heights: Float[np.ndarray, "3"]) -> tuple[NeighborCapacity, ...]:
         return tuple(
-            NeighborCapacity.planned(term.plan, heights, term.reach, group.members.shape[1])
-            for term, group in zip(self.field.pairs, self._topologies.groups, strict=True)
+            NeighborCapacity.planned(term.plan, heights, term.reach, excluded.shape[-1])
+            for term, excluded in zip(self.field.pairs, self._topologies.excluded, strict=True)
         )
 
-    def _grown_rooms(self, outcome: Outcome) -> tuple[NeighborCapacity, ...]:
+    def _grown_capacities(self, outcome: Outcome) -> tuple[NeighborCapacity, ...]:
         heights, needs = np.min(outcome.heights, axis=0), np.max(outcome.needed, axis=0).tolist()
         return tuple(
-            room._replace(grid=tuple(map(min, room.grid, planned.grid))).holding(*needed)
-            for room, planned, needed in zip(
-                self.rooms, self._planned_rooms(heights), needs, strict=True
+            capacity._replace(grid=tuple(map(min, capacity.grid, planned.grid))).holding(*needed)
+            for capacity, planned, needed in zip(
+                self.capacities, self._planned_capacities(heights), needs, strict=True
             )
         )
 
-    def _give_up_spare_room(self, outcome: Outcome) -> None:
+    def _release_spare_capacity(self, outcome: Outcome) -> None:
         """Seldom, because other shapes are compiled anew."""
         needs = np.max(outcome.needed, axis=0).tolist()
         fitted = [
-            room._replace(rows=0).holding(*needed)
-            for room, needed in zip(self.rooms, needs, strict=True)
+            capacity._replace(rows=0).holding(*needed)
+            for capacity, needed in zip(self.capacities, needs, strict=True)
         ]
-        self.rooms = tuple(
-            tight if 0 < tight.rows < 0.8 * room.rows else room
-            for room, tight in zip(self.rooms, fitted, strict=True)
+        self.capacities = tuple(
+            tight if 0 < tight.rows < 0.8 * capacity.rows else capacity
+            for capacity, tight in zip(self.capacities, fitted, strict=True)
         )
         self._work_since_fitting = 0
 

@@ -25,11 +25,11 @@ def evaluate(frame, field):
     @jax.jit
     def work(topology, positions, cell):
         lists = []
-        for term, group in zip(field.pairs, topology.groups, strict=True):
-            size = len(group.members)
-            room = NeighborCapacity.planned(term.plan, frame.box.heights, term.reach, size)
-            arguments = group.excluded, term.reach, term.plan.width, room.holding(64, 5 * size)
-            lists.append(build_list(group.positions(positions), cell, *arguments))
+        for term, excluded in zip(field.pairs, topology.excluded, strict=True):
+            size = excluded.shape[1]
+            capacity = NeighborCapacity.planned(term.plan, frame.box.heights, term.reach, size)
+            arguments = excluded, term.reach, term.plan.width, capacity.holding(160, 5 * size, 8)
+            lists.append(build_list(positions, cell, *arguments))
         arguments = field, topology, lists, positions, cell
         return forces(*arguments), energies(*arguments)
 
@@ -76,7 +76,8 @@ def test_pva_matches_lammps():
     assert energy.pair == pytest.approx(0.39798705, rel=2e-5)
     assert energy.bond == pytest.approx(0.48809008, rel=2e-5)
     assert energy.angle == pytest.approx(2.09334442, rel=0.005)
-    assert found.virial / (3 * frame.box.volume) == pytest.approx(6.26797914, rel=1e-4)
+    for virial in (found.virial.sum(), energy.virial * len(frame)):
+        assert virial / (3 * frame.box.volume) == pytest.approx(6.26797914, rel=1e-4)
 
 
 def test_with_the_published_table_pva_matches_lammps_closely(shared):
@@ -110,20 +111,23 @@ def test_rings_in_a_tilted_box_feel_the_gradient_of_the_energy():
     assert -2 * (found.force.T * nudge).sum() == pytest.approx(change, rel=2e-3)
 
 
-@pytest.mark.parametrize("grid", [(1, 1, 1), (2, 3, 5)])
-def test_a_list_holds_each_close_pair_once(grid):
+@pytest.mark.parametrize("grid", [(1, 1, 1), (2, 3, 2), (4, 4, 23)])
+def test_a_list_holds_each_close_pair_of_its_members_once(grid):
     frame = chain_frame(walks(30, 20, TILTED), TILTED, 20)
+    assert (frame.box.heights[:2] > 1.7 * np.array(grid[:2])).all()
     fractions = frame.box.fractional(frame.positions) % 1 - 0.5
-    room = NeighborCapacity(grid, 608 if grid == (1, 1, 1) else 64, 1500)
+    members = np.flatnonzero(np.arange(600) % 7)
+    capacity = NeighborCapacity(grid, 544 if grid == (1, 1, 1) else 192, 1500, 8)
     found = jax.jit(build_list, static_argnums=(3, 4, 5))(
-        fractions.T, TILTED, np.arange(600)[None], 1.7, 16, room
+        fractions.T, TILTED, np.append(members, [-1, -1])[None], 1.7, 16, capacity
     )
-    assert found.needed[0] <= room.per_bin and 600 < found.needed[1] <= room.rows
-    listed = np.broadcast_arrays(found.owners[:, None], found.partners)
-    expected = polyjax.neighbor_list(frame, 1.7)
-    assert sorted((600 * listed[0] + listed[1])[listed[0] != listed[1]]) == sorted(
-        600 * expected.i + expected.j
-    )
+    assert (found.needed <= np.array(capacity[1:])).all() and found.needed[2] > 1
+    owners, partners = np.broadcast_arrays(found.owners[:, None], found.partners)
+    i, j, _ = polyjax.neighbor_list(frame, 1.7)
+    i, j = (each[(i % 7 > 0) & (j % 7 > 0)] for each in (i, j))
+    assert sorted((600 * owners + partners)[owners != partners]) == sorted(600 * i + j)
+    counts = found.sum_rows(jnp.asarray((owners != partners).sum(axis=1)))
+    np.testing.assert_array_equal(counts, np.bincount(i, minlength=600))
 
 
 @pytest.mark.parametrize("term", [*PVA.pairs, *COPOLYMER.pairs])

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -15,7 +17,8 @@ from polyjax.md import (
     pva_melt,
     with_sequence,
 )
-from polyjax.md.engine import Thermo
+from polyjax.md.engine import Chunk, Thermo
+from polyjax.md.integrators import Conditions, chain_half_step
 from polyjax.md.pair_list import NeighborCapacity
 
 DIBLOCK = "B" * 8 + "A" * 12
@@ -81,18 +84,62 @@ def test_energy_and_momentum_are_conserved_without_a_thermostat(request, name, f
     assert np.abs(simulation.frames()[0].positions - frame.positions).mean() > 0.1
 
 
-def test_a_run_depends_neither_on_room_nor_on_chunks_nor_on_its_batch(solution):
+def test_a_run_depends_neither_on_capacity_nor_on_chunks_nor_on_its_batch(solution):
     frame, _ = solution
     alone = Simulation([frame], COPOLYMER, Langevin(), 0.5, [7])
     alone.run(HOLD, 300)
 
     stickier = with_sequence(frame, "BB" + "A" * 18)
     cramped = Simulation([stickier, frame], COPOLYMER, Langevin(), 0.5, [8, 7])
-    cramped.rooms = too_small = cramped.rooms[0], NeighborCapacity(cramped.rooms[1].grid, 16, 2000)
+    core, sticky = cramped.capacities
+    cramped.capacities = too_small = core, NeighborCapacity(sticky.grid, 32, 2000, 1)
     for step in (1, 130, 300):
         cramped.run(HOLD, step)
-    assert cramped.rooms != too_small
+    assert cramped.capacities != too_small
     np.testing.assert_array_equal(cramped.frames()[1].positions, alone.frames()[0].positions)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "integrator"),
+    [("melt", PVA, NoseHoover()), ("solution", COPOLYMER, Langevin())],
+)
+def test_a_gpus_fixed_interval_skips_no_step_and_resumes_exactly(
+    request, monkeypatch, name, field, integrator
+):
+    """An interval far too long for the skin, so that most of its steps must take no time."""
+    frame, _ = request.getfixturevalue(name)
+    ramp = Schedule.of((0.8, 0.6, 40))
+    checked, whole, resumed = (Simulation([frame], field, integrator, 0.8, [3]) for _ in range(3))
+    expected = checked.run(ramp)
+    monkeypatch.setattr(Simulation, "_interval", lambda *_: 16)
+    whole.run(ramp, 17)
+    resumed.restore(17, whole.checkpoint())
+    whole.restore(0, Simulation([frame], field, integrator, 0.8, [3]).checkpoint())
+    np.testing.assert_array_equal(resumed.run(ramp), found := whole.run(ramp))
+    jax.tree.map(np.testing.assert_array_equal, resumed.checkpoint(), whole.checkpoint())
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+    np.testing.assert_allclose(
+        whole.frames()[0].positions, checked.frames()[0].positions, atol=2e-3
+    )
+
+
+def test_a_gpus_interval_shortens_with_the_time_step_and_the_heat(monkeypatch):
+    frame = pva_melt(30, 100)
+    short, long = (Simulation([frame], PVA, Langevin(), 0.9, [0], dt) for dt in (0.002, 0.01))
+    cold, hot = (Chunk(10, 0.01, temperature, 0.0, 0, 0.0) for temperature in (0.2, 0.9))
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert short._interval(hot) > long._interval(cold) > long._interval(hot) == 5
+
+
+def test_the_thermostat_chain_is_jax_mds():
+    from jax_md.simulate import nose_hoover_chain
+
+    momenta, twice_kinetic = jnp.array([40.0, -0.7, 1.3]), jnp.float32(310)
+    theirs = nose_hoover_chain(0.05, 3, 1, 1, 0.5)
+    chain = theirs.initialize(297, twice_kinetic / 2, 0.9).set(momentum=momenta)
+    expected, chain = theirs.half_step(1.0, chain, 0.9)
+    factor, links = chain_half_step(momenta, twice_kinetic, 297, 0.5, Conditions(0.05, 0.9))
+    np.testing.assert_allclose([factor, *links], [expected, *chain.momentum], rtol=1e-5)
 
 
 def test_a_wrapped_start_is_made_whole(solution):
@@ -103,19 +150,19 @@ def test_a_wrapped_start_is_made_whole(solution):
 
 
 @pytest.mark.slow
-def test_a_shrinking_box_gets_new_bins(melt):
+def test_a_shrinking_box_gets_new_columns(melt):
     frame, _ = melt
     squeezed = Simulation([frame], PVA, NoseHoover(pressure=25), 0.85, [0])
-    grid = (8, 8, 8)
-    squeezed.rooms = (squeezed.rooms[0]._replace(grid=grid),)
+    grid = (8, 8, 32)
+    squeezed.capacities = (squeezed.capacities[0]._replace(grid=grid),)
     assert squeezed.run(Schedule.of((0.85, 600))).density[0] > 2.3
-    assert squeezed.rooms[0].grid < grid
+    assert squeezed.capacities[0].grid < grid
 
 
 def test_a_time_step_that_breaks_bonds_stops_at_its_step(solution):
     simulation = Simulation([solution[0]], COPOLYMER, Langevin(), 0.5, [0], dt=0.06)
     with pytest.raises(
-        PolyjaxError, match=r"blew up at step \d+: .*\ndt=0.06 is probably too long"
+        PolyjaxError, match=r"blew up at step 14,0\d\d: .*\ndt=0.06 is probably too long"
     ):
         simulation.run(HOLD, 1000)
     assert simulation.step == 0 and np.isfinite(simulation.frames()[0].positions).all()
