@@ -9,4 +9,4 @@ set -euo pipefail
 
 export JAX_PLATFORMS=cuda,cpu  # without a usable card, fail and do not time the CPU
 python -m pytest -m gpu
-python -m benchmarks run "benchmarks/results/a100-${SLURM_JOB_ID}.json"
+python -m benchmarks run

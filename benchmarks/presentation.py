@@ -23,20 +23,16 @@ def table(record: Record) -> str:
         "Peak GB",
         "Over polyjax",
     )
-    return _markdown(header, map(_cells, record["results"]))
+    # A GPU's work does not show in CPU seconds.
+    ratio = "times_polyjax_cpu" if record["device"].endswith("CPU") else "times_polyjax"
+    return _markdown(header, (_cells(row, ratio) for row in record["results"]))
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: Row, ratio: str) -> list[str]:
     start = [row["case"], f"{row['size']:,} {row['unit']}", row["method"]]
     if "seconds" not in row:
-        return [
-            *start,
-            f"skipped: {row['skipped']}" if "skipped" in row else "checked",
-            "",
-            "",
-            "",
-            "",
-        ]
+        reasons = (f"{key}: {row[key]}" for key in ("skipped", "failed") if key in row)
+        return [*start, next(reasons, "checked").replace("|", "/"), "", "", "", ""]
     peaks = " + ".join(f"{row[key]:.2f}" for key in ("peak_gb", "device_peak_gb") if key in row)
     return [
         *start,
@@ -44,7 +40,7 @@ def _cells(row: Row) -> list[str]:
         f"{row['cpu_seconds']:.3g}",
         f"{row['compile_seconds']:.1f}" if "compile_seconds" in row else "",
         peaks,
-        f"{row['times_polyjax_cpu']:.3g}x" if "times_polyjax_cpu" in row else "",
+        f"{row[ratio]:.3g}x" if ratio in row else "",
     ]
 
 

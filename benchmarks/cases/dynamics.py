@@ -1,4 +1,4 @@
-"""Both molecular models beside serial LAMMPS, from the samples' melt and formed aggregates.
+"""Both molecular models beside LAMMPS, from the samples' melt and formed aggregates.
 
 LAMMPS gets our angle fit as a table, and the list settings that the samples were made with.
 """
@@ -27,6 +27,8 @@ from polyjax.md.forces import ForceField
 from polyjax.md.integrators import Integrator
 
 STEPS = 1000
+
+_KOKKOS = "-k on g 1 -sf kk -pk kokkos newton on neigh half"
 
 _PVA_INPUT = """
 special_bonds lj 0 0 1
@@ -63,20 +65,45 @@ class System(NamedTuple):
     lammps_input: str
 
 
+def melt(n_beads: int) -> System:
+    frame = replica(polyjax.read(samples.PVA_TRAJECTORY)[0], n_beads)
+    return System(frame, PVA, NoseHoover(), 0.9, _PVA_INPUT)
+
+
+def aggregate(name: str) -> System:
+    (path,) = (run for run in samples.COPOLYMER_RUNS if run.name.startswith(name))
+    return System(polyjax.read(path)[-1], COPOLYMER, Langevin(), 0.5, _COPOLYMER_INPUT)
+
+
+def batch_of(system: System, n_beads: int) -> Simulation:
+    runs = max(n_beads // len(system.frame), 1)
+    return Simulation(
+        [system.frame] * runs, system.field, system.integrator, system.temperature, range(runs)
+    )
+
+
 def pva_melt(n_beads: int, repeats: int) -> Iterator[Row]:
     """One large system."""
-    melt = replica(polyjax.read(samples.PVA_TRAJECTORY)[0], n_beads)
-    return _compare(System(melt, PVA, NoseHoover(), 0.9, _PVA_INPUT), 1, repeats)
+    return _compare(melt(n_beads), n_beads, repeats)
 
 
-def _aggregate(name: str, n_beads: int, repeats: int) -> Iterator[Row]:
+def _aggregates(name: str, n_beads: int, repeats: int) -> Iterator[Row]:
     """A batch of small systems."""
-    (path,) = (run for run in samples.COPOLYMER_RUNS if run.name.startswith(name))
-    system = System(polyjax.read(path)[-1], COPOLYMER, Langevin(), 0.5, _COPOLYMER_INPUT)
-    return _compare(system, max(n_beads // len(system.frame), 1), repeats)
+    return _compare(aggregate(name), n_beads, repeats)
 
 
-micelles, liquid = (partial(_aggregate, name) for name in ("spherical_micelle", "liquid"))
+micelles, liquid = (partial(_aggregates, name) for name in ("spherical_micelle", "liquid"))
+
+
+def kokkos(name: str, n_beads: int, repeats: int, ours: Row) -> Iterator[Row]:
+    """LAMMPS on a GPU, with the batch joined into one box. It has no GPU form of PVA's laws."""
+    method, system = "LAMMPS, Kokkos", aggregate(name)
+    if shutil.which("lmp") is None or "KOKKOS package API: CUDA" not in _lammps(["-h"]):
+        yield skipped(method, "not installed")
+        return
+    joined = system._replace(frame=replica(system.frame, n_beads))
+    start = batch_of(system, 1).run(Schedule.of((system.temperature, 1)), 0)
+    yield _beside_lammps(joined, start, ours, repeats, _KOKKOS) | {"method": method}
 
 
 def data_file(frame: polyjax.Frame, with_angles: bool) -> str:
@@ -106,7 +133,13 @@ def angle_table() -> str:
     return "FIT\nN 181\n\n" + "".join(f"{n + 1} {n} {e} {f}\n" for n, (e, f) in enumerate(rows))
 
 
-def with_lammps(system: System, repeats: int) -> tuple[np.ndarray, Row]:
+def _lammps(options: list[str], script: str = "", folder: str | None = None) -> str:
+    return subprocess.run(
+        ["lmp", *options], input=script, cwd=folder, text=True, capture_output=True, check=True
+    ).stdout
+
+
+def with_lammps(system: System, repeats: int, options: str = "") -> tuple[np.ndarray, Row]:
     """The start's energies per bead, and LAMMPS's own timing of its loops."""
     script = (
         f"units lj\natom_style angle\nread_data start.data\nmass * 1\n{system.lammps_input}"
@@ -118,9 +151,7 @@ def with_lammps(system: System, repeats: int) -> tuple[np.ndarray, Row]:
             data_file(system.frame, system.field.angle is not None)
         )
         Path(folder, "angle.table").write_text(angle_table())
-        log = subprocess.run(
-            ["lmp"], input=script, cwd=folder, text=True, capture_output=True, check=True
-        ).stdout
+        log = _lammps(options.split(), script, folder)
     energies = np.array(re.findall(r"Step.*\n\s*0(.*)", log)[0].split(), float)
     loops = list(map(float, re.findall(r"Loop time of (\S+)", log)))
     times = dict.fromkeys(("seconds", "cpu_seconds"), round(statistics.median(loops), 5))
@@ -131,11 +162,22 @@ def with_lammps(system: System, repeats: int) -> tuple[np.ndarray, Row]:
     }
 
 
-def _compare(system: System, runs: int, repeats: int) -> Iterator[Row]:
-    temperature = system.temperature
-    simulation = Simulation(
-        [system.frame] * runs, system.field, system.integrator, temperature, range(runs)
-    )
+def _with_rate(row: Row, n_beads: int) -> Row:
+    if "seconds" not in row:
+        return row
+    return row | {"bead_steps_per_second": round(STEPS * n_beads / row["seconds"])}
+
+
+def _beside_lammps(
+    system: System, start: Thermo, ours: Row, repeats: int, options: str = ""
+) -> Row:
+    energies, peer = with_lammps(system, max(repeats, 1), options)
+    require(np.allclose(np.ravel(start[2:5]), energies, rtol=2e-3), "LAMMPS has other energies")
+    return _with_rate(beside(peer, ours), len(system.frame))
+
+
+def _compare(system: System, n_beads: int, repeats: int) -> Iterator[Row]:
+    temperature, simulation = system.temperature, batch_of(system, n_beads)
     hold, starts = Schedule.of((temperature, 1)), []
 
     def run() -> Thermo:
@@ -147,18 +189,10 @@ def _compare(system: System, runs: int, repeats: int) -> Iterator[Row]:
         require(np.allclose(end.T, temperature, rtol=0.1), f"it ends at T = {end.T}")
         require(np.allclose(end.E_pair, starts[0].E_pair, rtol=0.1), "the pair energy has drifted")
 
-    def with_rate(row: Row) -> Row:
-        if "seconds" not in row:
-            return row
-        return row | {"bead_steps_per_second": round(STEPS * simulation.n_beads / row["seconds"])}
-
-    yield (ours := with_rate(measure("polyjax", run, check, repeats)))
-    if shutil.which("lmp") is None or simulation.n_beads > 10**5 or runs > 1:
-        yield skipped(
-            "LAMMPS",
-            "not installed" if shutil.which("lmp") is None else "run on one small system only",
-        )
-        return
-    energies, peer = with_lammps(system, max(repeats, 1))
-    require(np.allclose(np.ravel(starts[0][2:5]), energies, rtol=2e-3), "LAMMPS has other energies")
-    yield with_rate(beside(peer, ours))
+    yield (ours := _with_rate(measure("polyjax", run, check, repeats), simulation.n_beads))
+    if shutil.which("lmp") is None:
+        yield skipped("LAMMPS", "not installed")
+    elif simulation.n_beads > min(len(system.frame), 10**5):
+        yield skipped("LAMMPS", "run on one small system only")
+    else:
+        yield _beside_lammps(system, starts[0], ours, repeats)

@@ -1,0 +1,43 @@
+"""What a kernel may cost, and which of its costs exceed that."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from benchmarks.gpu_check.hlo import Pass, Program
+
+
+class Budget(NamedTuple):
+    megabytes: float
+    """Of scratch memory; with `counts_data`, of the arguments and results too."""
+    launches: int
+    """In the costliest pass of any loop, or with `step_launches`, of any other loop."""
+    waits: int
+    """In one pass. No branch is ever allowed."""
+    step_launches: int | None = None
+    """In a time step, which is the last loop within a loop. It may never wait."""
+    counts_data: bool = False
+    fuses_pairs: bool = False
+    """Whether the array over candidate pairs must stay inside its kernel."""
+
+
+def broken(budget: Budget, program: Program, megabytes: float) -> Iterator[str]:
+    """A sentence for each cost that is over the budget."""
+    loops = program.passes()[1:]
+    limits = {
+        "MB of memory": (megabytes, budget.megabytes),
+        "launches in a pass": (max((each.launches for each in loops), default=0), budget.launches),
+        "waits in a pass": (max((each.waits for each in loops), default=0), budget.waits),
+        "branches": (sum(each.branches for each in program.passes()), 0),
+    }
+    if budget.step_launches is not None:
+        step: Pass = loops[-1]
+        limits["launches in a step"] = step.launches, budget.step_launches
+        limits["waits in a step"] = step.waits, 0
+        if step.depth != 2:
+            yield "The steps are not a plain loop within the loop that builds the lists."
+    for name, (found, limit) in limits.items():
+        if found > limit:
+            yield f"It has {found:,.0f} {name}, and the budget is {limit:,.0f}."
+    written, largest = program.largest_arrays()
+    if budget.fuses_pairs and 2 * written > largest:
+        yield f"It writes an array of {written:,} values, for {largest:,} candidate pairs."

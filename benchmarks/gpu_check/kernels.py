@@ -1,0 +1,106 @@
+"""The kernels that are checked, at the sizes that a GPU is given, with their budgets."""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+import polyjax
+from benchmarks.cases.dynamics import System, aggregate, melt
+from benchmarks.gpu_check.budgets import Budget
+from benchmarks.gpu_check.card import Call, first_call
+from benchmarks.systems import DENSITY, random_melt
+from polyjax.crystal import ROBUST
+from polyjax.descriptors import Descriptor, fingerprint, lattice, three_body_histograms
+from polyjax.device import to_device
+from polyjax.learn import training
+from polyjax.learn.networks import Autoencoder
+from polyjax.learn.umap import model as umap
+from polyjax.md import Schedule, Simulation, simulation
+from polyjax.neighbors import close_pairs
+
+MILLION = 10**6
+
+_PAIRS = 2**26  # the list's capacity for a million sites of 42 neighbours
+_DENSE_ROWS = 1.4  # formed micelles need this much more than the lists that a run starts with
+
+Kernel = tuple[Call, Budget]
+
+
+def _dynamics(system: Callable[[], System], fills_card: bool, step_launches: int) -> Kernel:
+    frame, field, integrator, temperature, _ = system()
+    runs = simulation.beads_per_batch() // len(frame) if fills_card else 1
+    batch = Simulation([frame] * runs, field, integrator, temperature, range(runs))
+    batch.capacities = tuple(
+        each._replace(per_run=each.per_run + 32, rows=int(_DENSE_ROWS * each.rows))
+        if term.sticky_only
+        else each
+        for term, each in zip(field.pairs, batch.capacities, strict=True)
+    )
+    call = first_call(simulation, "advance", lambda: batch.run(Schedule.of((temperature, 1000))))
+    megabytes = simulation.BYTES_PER_BEAD * batch.n_beads / 1e6
+    return call, Budget(megabytes, 100, 1, step_launches, counts_data=True)
+
+
+def _large_melt() -> polyjax.Frame:
+    positions, side, bonds = random_melt(MILLION)
+    return polyjax.Frame.from_arrays(positions, [side] * 3, bonds)
+
+
+def _fingerprints() -> Kernel:
+    call = first_call(fingerprint, "_fingerprints", lambda: polyjax.fingerprints(_large_melt()))
+    return call, Budget(500, 60, 2, fuses_pairs=True)
+
+
+def _lattice_test() -> Kernel:
+    frame = _large_melt()
+    positions, cell = to_device(frame, 3.2)
+    strands = Descriptor(R_max=3.2).strands(frame.chains)
+    aligned, density = jnp.ones(MILLION, bool), jnp.full(MILLION, DENSITY)
+    work = partial(lattice.lattice_order, positions.T, cell, strands, 1, aligned, density)
+    return first_call(lattice, "_sums_over_spheres", work), Budget(500, 60, 2)
+
+
+def _three_body() -> Kernel:
+    positions, cell = _floats(MILLION, 3), _floats(3, 3)
+    pairs, _ = jax.eval_shape(partial(close_pairs, cutoff=6.0, capacity=_PAIRS), positions, cell)
+    kernel = jax.jit(partial(three_body_histograms, n_sites=MILLION, r_cut=6.0))
+    return Call(kernel, (pairs,), {}), Budget(500, 60, 2)
+
+
+def _training() -> Kernel:
+    size = Descriptor(R_max=3.2).size
+    network = Autoencoder(size, ROBUST.width, ROBUST.depth, ROBUST.hidden_bias)
+    rows = np.zeros((ROBUST.beads, size), np.float32)
+    sets = [training.Examples(each, each) for each in np.split(rows, [4 * len(rows) // 5])]
+    keys = jax.random.split(jax.random.key(0), ROBUST.members)
+    work = partial(training.train, network, optax.squared_error, *sets, ROBUST.schedule, keys)
+    return first_call(training._Trainer, "run_leg", work), Budget(500, 60, 0)
+
+
+def _umap_fit() -> Kernel:
+    rows = np.random.default_rng(0).random((MILLION, 50), np.float32)
+    call = first_call(umap, "_fit", lambda: umap.fit_umap(rows, 3, 10, 0.0))
+    return call, Budget(500, 60, 2)
+
+
+def _floats(*shape: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, np.float32)
+
+
+_micelles = partial(aggregate, "spherical_micelle")
+
+KERNELS: dict[str, Callable[[], Kernel]] = {
+    "copolymer_run": partial(_dynamics, _micelles, False, 25),
+    "copolymer_batch": partial(_dynamics, _micelles, True, 25),
+    "pva_run": partial(_dynamics, partial(melt, 7000), False, 30),
+    "pva_million": partial(_dynamics, partial(melt, 1_008_000), False, 30),
+    "fingerprints": _fingerprints,
+    "lattice_test": _lattice_test,
+    "three_body": _three_body,
+    "training": _training,
+    "umap_fit": _umap_fit,
+}
