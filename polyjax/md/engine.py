@@ -15,7 +15,7 @@ from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.md.forces import ForceField, Topology, energies, forces
+from polyjax.md.forces import ForceField, Softening, Topology, energies, forces
 from polyjax.md.integrators import Conditions, Integrator, State
 from polyjax.md.pair_list import NeighborCapacity, PairList, build_list, separation
 from polyjax.runtime.parallel import on_shards
@@ -36,7 +36,7 @@ class Chunk(NamedTuple):
     into_ramp: int | Int[Array, ""]
     """The steps of the ramp before this chunk: how a run is cut up must not change its rounding."""
     closest: float | Float[Array, ""]
-    """Above zero, overlaps are being pushed off: see `forces`."""
+    """Above zero, overlaps are being pushed off: see `Softening`."""
 
 
 class Thermo(NamedTuple):
@@ -109,7 +109,7 @@ def _advance(
     capacities: tuple[NeighborCapacity, ...],
     interval: int | None,
 ) -> tuple[State, Outcome]:
-    closest_squared = lax.optimization_barrier(chunk.closest**2)  # or each step would square it
+    softening = lax.optimization_barrier(Softening.of(field, chunk.closest))  # not in each step
 
     def conditions(step: Int[Array, ""], is_taken: Bool[Array, ""]) -> list[Conditions]:
         """Of this step and the next."""
@@ -125,7 +125,7 @@ def _advance(
         ending, beginning = conditions(loop.step, is_taken)
         number = lax.optimization_barrier(loop.step + is_taken)
         where = field, topology, lists.pairs, state.positions, state.cell
-        acting = forces(*where, closest_squared, integrator.needs_virial)
+        acting = forces(*where, softening, integrator.needs_virial)
         state = integrator.after_forces(state, acting, ending)
         state = integrator.before_forces(state, acting, beginning)
 

@@ -68,7 +68,7 @@ PVA = ForceField(
             _PVA_CUTOFF,
             closest=0.575,
             strongest=1024,
-            plan=ListPlan(0.36, 32, 32, 1.02, 2),
+            plan=ListPlan(0.42, 32, 32, 1.02, 2),
         ),
     ),
     excluded_bonds=2,

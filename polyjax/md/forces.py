@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.md.pair_list import ListPlan, PairList, axes_at, separation
+from polyjax.md.pair_list import ListPlan, PairList, axes_at, position_table, separation
 from polyjax.runtime.xla import fusion_barrier, sum_together, take
 from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
@@ -18,7 +18,7 @@ from polyjax.system.chains import Chains
 Law = Callable[[Array], tuple[Array, Array]]
 """From r^2 to the energy and the repulsion over r; or from a cosine to energy and slope."""
 
-_FORCE = ("x", "y", "z")
+_FORCE, _TOTALS = ("x", "y", "z"), ("energy", "virial")
 
 
 class PairTerm(NamedTuple):
@@ -97,27 +97,38 @@ class Energies(NamedTuple):
     virial: Float[Array, ""]
 
 
+class Softening(NamedTuple):
+    """How each pair term is weakened while overlaps are pushed apart."""
+
+    least_squared: list[Float[Array, ""]]
+    """No pair repels harder than at this r^2."""
+    weights: list[Float[Array, ""]]
+    """Nothing sticks meanwhile, so that aggregation begins at step 0."""
+
+    @classmethod
+    def of(cls, field: ForceField, closest: Float[Array, ""] | float = 0.0) -> "Softening":
+        """With `closest` at zero, the forces are the field's own."""
+        return cls(
+            [jnp.maximum(closest, term.closest) ** 2 for term in field.pairs],
+            [jnp.where((closest > 0) & term.sticky_only, 0.0, 1.0) for term in field.pairs],
+        )
+
+
 def forces(
     field: ForceField,
     topology: Topology,
     lists: Sequence[PairList],
     positions: Float[Array, "3 beads"],
     cell: Cell,
-    closest_squared: Float[Array, ""] | float = 0.0,
+    softening: Softening,
     with_virial: bool = True,
 ) -> Forces:
-    """With `closest_squared`, overlaps are pushed apart: no pair repels harder than at that r^2.
-
-    Nothing sticks meanwhile, so that aggregation begins at step 0. The virial is left at zero
-    unless it is asked for.
-    """
+    """The virial is left at zero unless it is asked for."""
     force, virial, bond_squared = _bonded_forces(field, topology, positions, cell)
     quantities = _FORCE + ("virial",) * with_virial
-    for term, listed in zip(field.pairs, lists, strict=True):
-        sums = _sum_pairs(term, listed, positions, cell, closest_squared, quantities)
-        if term.sticky_only:
-            sums[:3] = (jnp.where(closest_squared > 0, 0, axis) for axis in sums[:3])
-        force = [total + part for total, part in zip(force, sums[:3], strict=True)]
+    for term, listed, least, weight in zip(field.pairs, lists, *softening, strict=True):
+        sums = _sum_pairs(term, listed, positions, cell, least, quantities)
+        force = [total + weight * part for total, part in zip(force, sums[:3], strict=True)]
         virial = virial + sums[3] / 2 if with_virial else jnp.zeros_like(virial)
     # Fused with the stacking, the integrator would be cut into many kernels.
     return Forces(lax.optimization_barrier(fusion_barrier(force, jnp.stack)), virial, bond_squared)
@@ -131,8 +142,8 @@ def energies(
     cell: Cell,
 ) -> Energies:
     pair, virial = sum(
-        jnp.stack(_sum_pairs(term, listed, positions, cell, 0.0, ("energy", "virial"))).mean(1) / 2
-        for term, listed in zip(field.pairs, lists, strict=True)
+        jnp.stack(_sum_pairs(term, listed, positions, cell, least, _TOTALS)).mean(axis=1) / 2
+        for term, listed, least, _ in zip(field.pairs, lists, *Softening.of(field), strict=True)
     )
     bonds = _bonds(topology, positions, cell)
     squared = _dot(bonds.ahead, bonds.ahead)
@@ -146,7 +157,7 @@ def _sum_pairs(
     pairs: PairList,
     positions: Float[Array, "3 beads"],
     cell: Cell,
-    closest_squared: Float[Array, ""] | float,
+    least_squared: Float[Array, ""],
     quantities: Sequence[str],
 ) -> list[Float[Array, " beads"]]:
     """Each bead's sums of `energy`, `virial`, or the force along `x`, `y` or `z`.
@@ -156,14 +167,12 @@ def _sum_pairs(
     """
     aligner = np.float32(3 * term.strongest)  # adding it rounds a term into the mantissa's low bits
 
-    def add_rows(stored: tuple[list[Array], Array, Cell, Array]) -> list[Array]:
-        own, positions, cell, least = stored
-        x, y, z = separation(
-            [axis[:, None] for axis in own], axes_at(positions, pairs.partners), cell
-        )
+    def add_rows(stored: tuple[list[Array], list[Array], Cell, Array]) -> list[Array]:
+        own, table, cell, least = stored
+        x, y, z = separation([axis[:, None] for axis in own], axes_at(table, pairs.partners), cell)
         squared = x * x + y * y + z * z
         acts = (squared < term.cutoff**2) & (squared > 0)
-        levelled = jnp.maximum(jnp.maximum(squared, least), np.float32(term.closest) ** 2)
+        levelled = jnp.maximum(squared, least)
         energy, repulsion = (jnp.where(acts, each, 0) for each in term.law(levelled))
         factors = {"x": x, "y": y, "z": z, "virial": squared}
         terms = [energy if name == "energy" else repulsion * factors[name] for name in quantities]
@@ -171,8 +180,8 @@ def _sum_pairs(
             [(each + aligner).view(jnp.int32) - aligner.view(np.int32) for each in terms]
         )
 
-    own = axes_at(positions, pairs.owners)
-    rows = fusion_barrier((own, positions, cell, closest_squared), add_rows)
+    own = axes_at(table := position_table(positions), pairs.owners)
+    rows = fusion_barrier((own, table, cell, least_squared), add_rows)
     return [pairs.sum_rows(each) * np.spacing(aligner) for each in rows]
 
 
@@ -199,7 +208,7 @@ def _dot(a: Sequence[Array], b: Sequence[Array]) -> Float[Array, " beads"]:
 
 def _bonds(topology: Topology, positions: Float[Array, "3 beads"], cell: Cell) -> _Bonds:
     ahead, behind = (
-        separation(axes_at(positions, jnp.asarray(link)), list(positions), cell)
+        separation(axes_at(position_table(positions), jnp.asarray(link)), list(positions), cell)
         for link in (topology.following, topology.preceding)
     )
     rows = jnp.arange(positions.shape[1])

@@ -12,6 +12,7 @@ from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -59,7 +60,7 @@ class NeighborCapacity(NamedTuple):
         cls, plan: ListPlan, heights: Float[np.ndarray, "3"], reach: float, n_beads: int
     ) -> "NeighborCapacity":
         rows = _in_words(plan.rows_per_bead * n_beads)
-        if n_beads <= 9 * plan.per_run:  # fewer to test than in the columns around one
+        if n_beads <= 9 * WORD:  # fewer to test than in the columns around one
             return cls((1, 1, 1), _in_words(n_beads), rows, plan.most_rows)
         finest = np.maximum(_SHRINKAGE * heights / reach, 1) * [1, 1, _LAYERS_PER_REACH]
         excess = max(finest.prod() / (_MOST_BINS_PER_BEAD * n_beads), 1)
@@ -80,6 +81,12 @@ class NeighborCapacity(NamedTuple):
             grown(self.rows, rows),
             max(self.rows_of_a_bead, rows_of_a_bead),
         )
+
+    def fitting(self, *needed: int) -> "NeighborCapacity":
+        """This capacity, cut down to the counts of `holding` where it is far too large."""
+        tight = self._replace(per_run=WORD, rows=WORD).holding(*needed)
+        sizes = zip(tight[1:], self[1:], strict=True)
+        return NeighborCapacity(self.grid, *(new if new < 0.8 * old else old for new, old in sizes))
 
 
 def _in_words(size: float) -> int:
@@ -105,9 +112,16 @@ class PairList(NamedTuple):
         return reduce(jnp.add, (take(values, row) for row in self.rows_of))
 
 
-def axes_at(positions: Float[Array, "3 beads"], beads: Int[Array, "*shape"]) -> list[Array]:
-    """Gathered from the whole array: a GPU would first copy out each axis."""
-    return [take(positions.ravel(), beads + axis * positions.shape[1]) for axis in range(3)]
+def position_table(positions: Float[Array, "3 beads"]) -> list[Float[Array, " _values"]]:
+    """For `axes_at`. A CPU fuses more with three arrays; a GPU would take a launch to copy each."""
+    return list(positions) if jax.default_backend() == "cpu" else [positions.ravel()]
+
+
+def axes_at(table: Sequence[Array], beads: Int[Array, "*shape"]) -> list[Float[Array, "*shape"]]:
+    """x, y and z of these beads."""
+    if len(table) == 3:
+        return [take(axis, beads) for axis in table]
+    return [take(table[0], beads + axis * (len(table[0]) // 3)) for axis in range(3)]
 
 
 def separation(own: Sequence[Array], other: Sequence[Array], cell: Cell) -> list[Array]:
@@ -134,7 +148,7 @@ def build_list(
     numbers of beads.
     """
     members, present = jnp.maximum(excluded[0], 0), excluded[0] >= 0
-    own = axes_at(positions, members)
+    own = axes_at(table := position_table(positions), members)
     candidates, bin_starts = fusion_barrier(
         (own, excluded[0]), lambda stored: _sort_into_bins(*stored, capacity)
     )
@@ -157,7 +171,7 @@ def build_list(
             near &= _windows(candidates, starts) != bead[:, None]
         return sum_together([jnp.where(near, 1 << jnp.arange(WORD), 0)])[0]
 
-    places = axes_at(positions, candidates)
+    places = axes_at(table, candidates)
     words = fusion_barrier((starts, candidates, places, own, cell, list(excluded)), search)
     words = words.view(jnp.uint32) & ((np.uint32(1) << left) - 1)
     owners, partners, ends, own_rows = _list_bits(
@@ -247,7 +261,7 @@ def _list_bits(
 ) -> tuple[
     Int[Array, " rows"], Int[Array, "rows width"], Int[Array, " members"], Int[Array, " members"]
 ]:
-    """The candidates whose bits are set: owners, rows, and the end and number of each one's rows."""
+    """The candidates whose bits are set: owners, rows, and each member's end and count of rows."""
     n_rows, width = shape
     n_words, n_members = words.shape
 
@@ -276,24 +290,17 @@ def _list_bits(
     def find_partner(stored: tuple[Array, ...]) -> Array:
         distance, words, starts, candidates, owners, beads, count = stored
         source = (~distance & low_bits).astype(int) * n_members + owners[:, None]
-        lane = _set_bit(take(words, source), (distance >> _INDEX_BITS).astype(int))
+        nth = (distance >> _INDEX_BITS).astype(int) + 1
+        lane = nth_highest_bit(take(words, source), nth, WORD)
         partners = take(candidates, take(starts, source) + lane)
         return jnp.where(jnp.arange(width) < count[:, None], partners, beads[:, None])
 
     distance = fusion_barrier((take(marks.T, owners), first_place), find_word)
     beads, count = take(members, owners), take(counts, owners) - first_place
-    tables = words.ravel(), starts.ravel(), candidates
+    tables = words.view(jnp.int32).ravel(), starts.ravel(), candidates
     return (
         beads,
         fusion_barrier((distance, *tables, owners, beads, count), find_partner),
         ends,
         own_rows,
     )
-
-
-def _set_bit(words: UInt32[Array, "*n"], skipped: Int[Array, "*n"]) -> Int[Array, "*n"]:
-    """The place of each word's highest set bit, after skipping so many."""
-    high, low = (words >> 16).astype(int), (words & 0xFFFF).astype(int)
-    beyond = skipped - lax.population_count(high)
-    half, nth = jnp.where(beyond < 0, high, low), jnp.where(beyond < 0, skipped, beyond) + 1
-    return nth_highest_bit(half, nth) + jnp.where(beyond < 0, 16, 0)

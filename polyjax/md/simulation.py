@@ -230,13 +230,9 @@ class Simulation:
     def _release_spare_capacity(self, outcome: Outcome) -> None:
         """Seldom, because other shapes are compiled anew."""
         needs = np.max(outcome.needed, axis=0).tolist()
-        fitted = [
-            capacity._replace(rows=0).holding(*needed)
-            for capacity, needed in zip(self.capacities, needs, strict=True)
-        ]
         self.capacities = tuple(
-            tight if 0 < tight.rows < 0.8 * capacity.rows else capacity
-            for capacity, tight in zip(self.capacities, fitted, strict=True)
+            capacity.fitting(*needed)
+            for capacity, needed in zip(self.capacities, needs, strict=True)
         )
         self._work_since_fitting = 0
 

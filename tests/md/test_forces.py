@@ -11,7 +11,7 @@ from polyjax import PolyjaxError
 from polyjax.io.lammps_table import read_angle_table
 from polyjax.md import COPOLYMER, PVA
 from polyjax.md.angles import TabulatedAngle, fitted_angle
-from polyjax.md.forces import Topology, energies, forces
+from polyjax.md.forces import Softening, Topology, energies, forces
 from polyjax.md.pair_list import NeighborCapacity, build_list
 from tests.systems import TILTED, chain_frame, walks
 
@@ -31,7 +31,7 @@ def evaluate(frame, field):
             arguments = excluded, term.reach, term.plan.width, capacity.holding(160, 5 * size, 8)
             lists.append(build_list(positions, cell, *arguments))
         arguments = field, topology, lists, positions, cell
-        return forces(*arguments), energies(*arguments)
+        return forces(*arguments, Softening.of(field)), energies(*arguments)
 
     fractions = frame.box.fractional(frame.positions - frame.box.origin).T % 1 - 0.5
     return jax.device_get(work(topology, fractions, frame.box.matrix))
