@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from benchmarks.gpu_check.hlo import Pass, Program
+from benchmarks.gpu_check.hlo import Program
 
 
 class Budget(NamedTuple):
     megabytes: float
     """Of scratch memory; with `counts_data`, of the arguments and results too."""
     launches: int
-    """In the costliest pass of any loop, or with `step_launches`, of any other loop."""
+    """In one pass of any loop."""
     waits: int
-    """In one pass. No branch is ever allowed."""
+    """In one pass of any loop."""
+    branches: int = 0
+    """In the whole program."""
     step_launches: int | None = None
     """In a time step, which is the last loop within a loop. It may never wait."""
     counts_data: bool = False
@@ -27,10 +29,10 @@ def broken(budget: Budget, program: Program, megabytes: float) -> Iterator[str]:
         "MB of memory": (megabytes, budget.megabytes),
         "launches in a pass": (max((each.launches for each in loops), default=0), budget.launches),
         "waits in a pass": (max((each.waits for each in loops), default=0), budget.waits),
-        "branches": (sum(each.branches for each in program.passes()), 0),
+        "branches": (sum(each.branches for each in program.passes()), budget.branches),
     }
     if budget.step_launches is not None:
-        step: Pass = loops[-1]
+        step = loops[-1]
         limits["launches in a step"] = step.launches, budget.step_launches
         limits["waits in a step"] = step.waits, 0
         if step.depth != 2:

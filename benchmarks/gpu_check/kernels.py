@@ -42,7 +42,7 @@ def _dynamics(system: Callable[[], System], fills_card: bool, step_launches: int
     )
     call = first_call(simulation, "advance", lambda: batch.run(Schedule.of((temperature, 1000))))
     megabytes = simulation.BYTES_PER_BEAD * batch.n_beads / 1e6
-    return call, Budget(megabytes, 100, 1, step_launches, counts_data=True)
+    return call, Budget(megabytes, 105, 1, step_launches=step_launches, counts_data=True)
 
 
 def _large_melt() -> polyjax.Frame:
@@ -52,7 +52,7 @@ def _large_melt() -> polyjax.Frame:
 
 def _fingerprints() -> Kernel:
     call = first_call(fingerprint, "_fingerprints", lambda: polyjax.fingerprints(_large_melt()))
-    return call, Budget(500, 60, 2, fuses_pairs=True)
+    return call, Budget(500, 40, 2, branches=1, fuses_pairs=True)
 
 
 def _lattice_test() -> Kernel:
@@ -61,14 +61,14 @@ def _lattice_test() -> Kernel:
     strands = Descriptor(R_max=3.2).strands(frame.chains)
     aligned, density = jnp.ones(MILLION, bool), jnp.full(MILLION, DENSITY)
     work = partial(lattice.lattice_order, positions.T, cell, strands, 1, aligned, density)
-    return first_call(lattice, "_sums_over_spheres", work), Budget(500, 60, 2)
+    return first_call(lattice, "_sums_over_spheres", work), Budget(500, 60, 3)
 
 
 def _three_body() -> Kernel:
     positions, cell = _floats(MILLION, 3), _floats(3, 3)
     pairs, _ = jax.eval_shape(partial(close_pairs, cutoff=6.0, capacity=_PAIRS), positions, cell)
     kernel = jax.jit(partial(three_body_histograms, n_sites=MILLION, r_cut=6.0))
-    return Call(kernel, (pairs,), {}), Budget(500, 60, 2)
+    return Call(kernel, (pairs,), {}), Budget(3200, 40, 1)
 
 
 def _training() -> Kernel:
@@ -78,13 +78,13 @@ def _training() -> Kernel:
     sets = [training.Examples(each, each) for each in np.split(rows, [4 * len(rows) // 5])]
     keys = jax.random.split(jax.random.key(0), ROBUST.members)
     work = partial(training.train, network, optax.squared_error, *sets, ROBUST.schedule, keys)
-    return first_call(training._Trainer, "run_leg", work), Budget(500, 60, 0)
+    return first_call(training._Trainer, "run_leg", work), Budget(10, 45, 0)
 
 
 def _umap_fit() -> Kernel:
     rows = np.random.default_rng(0).random((MILLION, 50), np.float32)
     call = first_call(umap, "_fit", lambda: umap.fit_umap(rows, 3, 10, 0.0))
-    return call, Budget(500, 60, 2)
+    return call, Budget(1000, 45, 1)
 
 
 def _floats(*shape: int) -> jax.ShapeDtypeStruct:

@@ -117,7 +117,8 @@ def _advance(
         dt = jnp.where(is_taken & (steps >= 0) & (steps < chunk.steps), chunk.dt, 0)
         ramp = chunk.first_temperature + chunk.temperature_per_step * (chunk.into_ramp + steps)
         both = lax.optimization_barrier(jnp.stack([dt, ramp], axis=1))
-        return [Conditions(*each, jnp.where(chunk.closest > 0, 0.0, 1.0)) for each in both]
+        settled = jnp.where(chunk.closest > 0, 0.0, 1.0)
+        return [Conditions(each[0], each[1], settled) for each in both]
 
     def step(lists: _Lists, listed: State, loop: _Loop) -> _Loop:
         """The end of one step and the beginning of the next, which share their forces."""
@@ -211,10 +212,12 @@ def _thermo(
     field: ForceField, integrator: Integrator, topology: Topology, lists: _Lists, state: State
 ) -> Thermo:
     n_beads = state.positions.shape[1]
-    *per_bead, virial = energies(field, topology, lists.pairs, state.positions, state.cell)
+    per_bead = energies(field, topology, lists.pairs, state.positions, state.cell)
     return Thermo(
         state.twice_kinetic / integrator.degrees_of_freedom(n_beads),
         n_beads / state.volume,
-        *per_bead,
-        (state.twice_kinetic + n_beads * virial) / (3 * state.volume),
+        per_bead.pair,
+        per_bead.bond,
+        per_bead.angle,
+        (state.twice_kinetic + n_beads * per_bead.virial) / (3 * state.volume),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -141,10 +142,11 @@ def energies(
     positions: Float[Array, "3 beads"],
     cell: Cell,
 ) -> Energies:
-    pair, virial = sum(
-        jnp.stack(_sum_pairs(term, listed, positions, cell, least, _TOTALS)).mean(axis=1) / 2
+    sums = [
+        _sum_pairs(term, listed, positions, cell, least, _TOTALS)
         for term, listed, least, _ in zip(field.pairs, lists, *Softening.of(field), strict=True)
-    )
+    ]
+    pair, virial = jnp.array(sums).mean(axis=2).sum(axis=0) / 2
     bonds = _bonds(topology, positions, cell)
     squared = _dot(bonds.ahead, bonds.ahead)
     bond, repulsion = (jnp.where(bonds.exist, each, 0) for each in field.bond(squared))
@@ -257,5 +259,5 @@ def _bonded_forces(
         (fusion_barrier((bonds, factors), on_ends), virial, squared)
     )
     givers = topology.preceding, topology.following
-    force = [sum(map(received, given, givers)) for given in zip(*ends, strict=True)]
+    force = [reduce(jnp.add, map(received, given, givers)) for given in zip(*ends, strict=True)]
     return force, virial, squared

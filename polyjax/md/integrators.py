@@ -76,7 +76,14 @@ class Conditions(NamedTuple):
 
 @dataclass(frozen=True)
 class Langevin:
-    """Friction and noise, then velocity Verlet. In this order, as in LAMMPS, T comes out exact."""
+    """Friction and noise, then velocity Verlet. In this order, as in LAMMPS, T comes out exact.
+
+    Args:
+        friction: The rate at which momenta relax, per unit of time. At 0, energy is conserved.
+
+    >>> Langevin(friction=1.0).degrees_of_freedom(100)
+    300
+    """
 
     friction: float = 0.1
     needs_virial: ClassVar[bool] = False
@@ -101,7 +108,16 @@ class Langevin:
 
 @dataclass(frozen=True)
 class NoseHoover:
-    """Isotropic NPT after Martyna, Tobias and Klein, in the form of LAMMPS's `fix npt`."""
+    """Isotropic NPT after Martyna, Tobias and Klein, in the form of LAMMPS's `fix npt`.
+
+    Args:
+        pressure: The set pressure, in reduced units.
+        temperature_damping: The time in which the thermostat responds, LAMMPS's `Tdamp`.
+        pressure_damping: The same for the barostat, LAMMPS's `Pdamp`.
+
+    >>> NoseHoover(pressure=8.0).degrees_of_freedom(100)
+    297
+    """
 
     pressure: float = 8.0
     temperature_damping: float = 1.0

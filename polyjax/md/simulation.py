@@ -47,11 +47,20 @@ class Simulation:
 
     Args:
         frames: The starts, with their bonds. Beads of type A, or 1, are the sticky ones.
+        field: The force field, such as `PVA` or `COPOLYMER`.
+        integrator: `Langevin` or `NoseHoover`.
+        temperature: Of the first momenta and of `push_off`, in reduced units.
         seeds: One for each start; it draws the momenta and the noise.
+        dt: The time step, in reduced units.
         momenta: For each start, an array (beads, 3) to go on with, or None to draw new ones at
             `temperature`.
 
     `step` counts the steps of the schedule. The frames count on from the steps of their starts.
+
+    >>> from polyjax import md
+    >>> starts = [md.pva_melt(5, 20, seed=seed) for seed in (0, 1)]
+    >>> Simulation(starts, md.PVA, md.NoseHoover(), 0.9, seeds=[0, 1]).momenta().shape
+    (2, 100, 3)
     """
 
     @in_float32
