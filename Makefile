@@ -8,18 +8,16 @@ GPU_CHECK_PYTHON ?= $(firstword $(foreach name,$(PYTHON) python3.13 python3.12,$
 	'import sys; (3, 12) <= sys.version_info < (3, 14) and print(sys.executable)' 2>/dev/null)))
 CUDA_THEN_CPU := cuda,cpu
 HAS_GPU := $(wildcard /dev/nvidia[0-9]*)
-TESTS ?= -n 2 --dist loadfile -m "not slow"
+TESTS ?= -n 2 --dist loadfile
 
-.PHONY: demo test test-all test-lowest lint format bench gpu-check wheel-check
+.PHONY: demo test test-lowest lint format bench gpu-check wheel-check
 
 demo: $(VENV)/.test  ## Analyse the sample
 	$(BIN)/python -m polyjax.run experiment=crystal_ae
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
-
-test-all: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	@echo "The tests take about 20 minutes on two cores."
+	$(BIN)/python -m pytest $(TESTS)
 
 test-lowest:  ## The lowest versions that pyproject.toml allows; give it the lowest PYTHON too
 	test -d $(LOWEST) || $(PYTHON) -m venv $(LOWEST)

@@ -78,7 +78,6 @@ def test_a_record_is_named_for_its_device():
     assert name == "nvidia-a100-sxm4-40gb-20300102-030405.json"
 
 
-@pytest.mark.slow
 def test_with_a_gpu_a_case_is_compared_with_the_cpu_and_its_gpu_peer():
     rows = list(suite._rows("neighbors", 2000, 0, has_gpu=True))
     assert [row["method"] for row in rows[-2:]] == ["against the CPU", "nvalchemi"]

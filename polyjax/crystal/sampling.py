@@ -16,9 +16,9 @@ from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
 from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order
 from polyjax.descriptors import Descriptor
-from polyjax.neighbors.columns import sort_with_rows
 from polyjax.runtime.parallel import on_this_device
 from polyjax.runtime.progress import Checkpoints
+from polyjax.runtime.sorting import sort_with_rows
 from polyjax.runtime.xla import wide_jit
 from polyjax.system.frame import Frame
 

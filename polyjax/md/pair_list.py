@@ -18,8 +18,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
-from polyjax.neighbors.columns import sort_with_rows
 from polyjax.neighbors.pairs import nth_highest_bit
+from polyjax.runtime.sorting import sort_with_rows
 from polyjax.runtime.xla import fusion_barrier, sum_together, take
 from polyjax.system.cell import Cell, heights
 

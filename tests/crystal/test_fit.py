@@ -35,7 +35,6 @@ def test_seeds_agree_with_the_yardstick_and_with_each_other(sample, sample_model
         assert all((model.label(melt).ae == 0).all() for melt in sample[:3])
 
 
-@pytest.mark.slow
 def test_a_periodic_replica_is_as_crystalline(sample, sample_model):
     frame = sample[-1]
     copies = sample_model.label(replica(frame, 2 * len(frame)))
@@ -103,7 +102,7 @@ def test_a_crystal_between_the_sampled_frames_is_found(sample):
     [
         (ROBUST, slice(5), {}),
         (BRIEF_PAPER, slice(1), {}),
-        pytest.param(ROBUST, slice(2), {"R_max": 1.6}, marks=pytest.mark.slow),
+        (ROBUST, slice(2), {"R_max": 1.6}),
     ],
     ids=["stretched", "paper", "small radius"],
 )
@@ -126,7 +125,6 @@ def test_a_perfect_crystal_has_no_melt_and_its_model_refuses_one(sample):
         model.label(sample[0])
 
 
-@pytest.mark.slow
 def test_the_papers_recipe_names_the_ordered_cluster_crystal(sample):
     frame = sample[-1]
     labels, order = fit_crystal([frame], method=BRIEF_PAPER).label(frame), orientation(frame)

@@ -73,7 +73,6 @@ def test_the_copolymer_holds_its_temperature_and_follows_lammps(solution):
     assert thermo.E_pair[[1, 2, -1]] == pytest.approx([-1.88, -2.18, -2.46], rel=0.07)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("name", "field"), [("melt", PVA), ("solution", COPOLYMER)])
 def test_energy_and_momentum_are_conserved_without_a_thermostat(request, name, field):
     frame, _ = request.getfixturevalue(name)
@@ -149,7 +148,6 @@ def test_a_wrapped_start_is_made_whole(solution):
     assert longest_bond(start) < 1.3
 
 
-@pytest.mark.slow
 def test_a_shrinking_box_gets_new_columns(melt):
     frame, _ = melt
     squeezed = Simulation([frame], PVA, NoseHoover(pressure=25), 0.85, [0])

@@ -40,7 +40,6 @@ run.main()
 """
 
 
-@pytest.mark.slow
 def test_four_devices_give_the_results_of_one(command, sample, sample_model):
     subprocess.run(
         [sys.executable, "-c", ON_FOUR_DEVICES, *REPLICAS, "replicas=5", "output=four"],
@@ -62,7 +61,6 @@ def test_four_devices_give_the_results_of_one(command, sample, sample_model):
             assert four == pytest.approx(one, abs=2e-4)
 
 
-@pytest.mark.slow
 def test_parts_from_submitit_merge_into_what_one_job_writes(command):
     pytest.importorskip("submitit")
     labelling = "experiment=crystal_ae", f"model={MODEL}", "data.frames=::5"
@@ -98,7 +96,6 @@ echo Submitted batch job 7
 """
 
 
-@pytest.mark.slow
 def test_the_a100_preset_requeues_says_that_it_waits_and_needs_its_gpu(tmp_path):
     pytest.importorskip("submitit")
     for name, script in {"sbatch": SBATCH, "srun": "", "sacct": "#!/bin/sh"}.items():

@@ -92,7 +92,6 @@ def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(command, sample):
     assert not Path("refused").exists()
 
 
-@pytest.mark.slow
 def test_a_sweep_compares_its_jobs(command):
     assert (
         command(
@@ -110,7 +109,6 @@ def test_a_sweep_compares_its_jobs(command):
     assert Path("sweep/sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_files(command):
     arguments = ["experiment=crystal_ae", f"model={MODEL}"]
     with subprocess.Popen(

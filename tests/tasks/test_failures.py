@@ -79,7 +79,6 @@ def test_ctrl_c_in_a_callback_of_the_garbage_collector_is_not_lost():
     assert not went_on and signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
-@pytest.mark.slow
 def test_a_damaged_or_unusable_compile_cache_costs_only_time(tmp_path):
     def complaints(cache):
         code = (

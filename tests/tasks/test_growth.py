@@ -156,7 +156,7 @@ def write_sample(frames):
             writer.append(replace(frame, bonds=frame.chains.bonds), {})
 
 
-@pytest.mark.parametrize("labels", ["lammpstrj", pytest.param("gsd", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("labels", ["lammpstrj", "gsd"])
 def test_a_grown_crystal_run_has_the_tables_of_a_whole_one(command, sample, labels):
     arguments = "experiment=crystal_ae", "data.path=run.gsd", f"model={MODEL}"
     arguments += "link_distance=1.4", f"labels_format={labels}"
@@ -171,7 +171,6 @@ def test_a_grown_crystal_run_has_the_tables_of_a_whole_one(command, sample, labe
         assert Path("grown", name).read_bytes() == Path("whole", name).read_bytes()
 
 
-@pytest.mark.slow
 def test_a_model_of_the_melt_is_trained_anew_once_crystal_appears(command, sample):
     def grow(indices):
         write_sample(sample[indices])

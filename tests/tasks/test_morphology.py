@@ -20,7 +20,6 @@ def places(folder):
     )
 
 
-@pytest.mark.slow
 def test_a_map_is_fitted_named_reused_and_aligned(command):
     Path("names.csv").write_text(
         "file,name\nspherical_micelle_sequence.lammpstrj.gz,<micelles>\nliquid_sequence.lammpstrj.gz,drop\n"
@@ -101,7 +100,6 @@ def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
     assert used["data"]["path"] == summary("a")["files"]
 
 
-@pytest.mark.slow
 def test_a_map_is_kept_for_more_files_once_it_has_enough(command, runs):
     def grow(count):
         for number in range(count):

@@ -27,7 +27,6 @@ def positions(path):
     return np.array([frame.positions for frame in polyjax.read(path)])
 
 
-@pytest.mark.slow
 def test_a_killed_run_ends_on_the_same_frames(command, monkeypatch):
     assert not command(*COOLING, "output=calm")
     table = rows("calm/thermo.csv")
@@ -148,7 +147,6 @@ def test_a_blow_up_keeps_what_was_sound(command):
     assert recording.saved_steps(folder / "batch-0")[0] == last.step
 
 
-@pytest.mark.slow
 def test_kmeans_samples_by_bursts(command):
     settings = "chain_length=8", "n_sticky=4", "count=3", "candidates=12", "steps=400"
     assert not command("experiment=sequences", "sampling=kmeans", *settings, "output=chosen")
