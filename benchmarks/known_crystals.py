@@ -1,6 +1,7 @@
 """Crystals built into a melt or a nematic, so that the right label of every bead is known."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -120,10 +121,10 @@ def _coils(
     box: np.ndarray,
     hole: tuple[float, float | None],
 ) -> np.ndarray:
-    """Freely rotating chains, of which none enters a cylinder along z or, without a height, a ball."""
+    """Freely rotating chains that stay out of a cylinder along z or, without a height, a ball."""
     steps = random.normal(size=(length, 12 * count, 3))
     steps[0] /= np.linalg.norm(steps[0], axis=1, keepdims=True)
-    for before, step in zip(steps, steps[1:], strict=False):
+    for before, step in pairwise(steps):
         across = np.cross(before, step)
         step[:] = (
             np.cos(bend) * before + np.sin(bend) * across / np.linalg.norm(across, axis=1)[:, None]

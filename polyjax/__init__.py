@@ -4,6 +4,7 @@ from polyjax.analysis.crystal import analyze_crystal
 from polyjax.analysis.morphology import analyze_morphology
 from polyjax.crystal import fit_crystal
 from polyjax.descriptors import fingerprints, three_body
+from polyjax.descriptors.scattering import structure_factor
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory, read
 from polyjax.models import load_model
@@ -31,5 +32,6 @@ __all__ = [
     "load_result",
     "neighbor_list",
     "read",
+    "structure_factor",
     "three_body",
 ]

@@ -26,6 +26,7 @@ class DataSettings:
     molecules: Any = None
     runs: str | None = None
     periodic: Any = None
+    dt: float | None = None
 
 
 @dataclass
@@ -43,7 +44,7 @@ class PartSettings(RunSettings):
 
 @dataclass
 class CrystalDataSettings(DataSettings):
-    thermo: str | None = None
+    thermo: Any = None
 
 
 @dataclass
@@ -72,6 +73,8 @@ class CrystalSettings(PartSettings):
     local_order: bool = _CRYSTAL["local_order"]
     T_start: float | None = None
     T_end: float | None = None
+    pressure: float | None = None
+    axis: Any = None
     labels_format: str = _CRYSTAL["labels_format"]
     merge: str | None = None
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from contextlib import contextmanager
@@ -28,13 +29,24 @@ def compilation_cache(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     options = {
-        "jax_compilation_cache_dir": str(folder / "compiled"),
+        "jax_compilation_cache_dir": os.environ.get(
+            "JAX_COMPILATION_CACHE_DIR", f"{folder}/compiled"
+        ),
         "jax_persistent_cache_min_compile_time_secs": 0.05,
         "jax_compilation_cache_max_size": 2**30,  # this also turns on locking
     }
     for name, value in options.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)  # for the commands that tests start
+
+
+@pytest.fixture(autouse=True)
+def room_for_compiled_code():
+    """Each compiled kernel takes memory maps, and a process that has 65,530 of them crashes."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 40_000:
+        jax.clear_caches()
+        gc.collect()
 
 
 def pytest_runtest_setup(item):

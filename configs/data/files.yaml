@@ -6,3 +6,4 @@ types: all # or a list of the bead types to read
 molecules: all # or a list of numbers, and of ranges such as 1-20
 runs: auto # from the steps; or `joined`, or `separate`
 periodic: auto # from the file; or three booleans
+dt: auto # the time per step; from the file, if that states times

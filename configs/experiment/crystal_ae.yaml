@@ -7,9 +7,10 @@ defaults:
 
 task: crystal_ae
 data:
-  thermo: null # a record of the temperature: CSV, LAMMPS log, fix ave/time or .xvg
+  thermo: null # a record of the temperature: CSV, LAMMPS log, fix ave/time or .xvg; or one a run
 T_start: null # in its place, a linear ramp over the frames
 T_end: null
+pressure: null # in reduced units, for the heat capacity, if that record has none
 model: null # a stored model, to apply in place of training; its own settings then hold
 
 # The paper's lengths, for bonds of 0.5. A length left at `auto` is this times your bond over 0.5.
@@ -22,11 +23,12 @@ dr: auto # the width of its shells
 compactness_radius: auto # the neighbours that a bead's compactness counts
 n_max: 2 # directions on each side of a bead; 1 if the chains are too short
 chord: auto # bonds per direction, from the backbone
-trans_angle: 150.0 # the least angle in a stem, in degrees
-sl_threshold: 15 # the fewest beads in a stem; five chords if that is more
+trans_angle: 150.0 # the least angle in a trans run, in degrees
+sl_threshold: 15 # the fewest beads in a trans run; five chords if that is more
 ao_threshold: 0.6 # the mean cos^2 above which `ao` is crystalline
 link_distance: auto # joins crystalline beads to domains; the first minimum of g(r)
 smallest_domain: 20 # beads
+axis: auto # of Hermans' factor: x, y, z or a direction; the one that the crystal prefers
 local_order: false # adds P2, q4 and q6 to the labels
 labels_format: lammpstrj # or gsd
 

@@ -62,7 +62,7 @@ def resolve_call(
     whole = as_trajectory(source, **{key: getattr(settings.data, key) for key in _READING})
     if isinstance(model, str | os.PathLike):
         model = load_model_of(model_kind, model)
-    return settings, whole, model
+    return settings, whole.with_dt(settings.data.dt), model
 
 
 def _with(settings: Any, key: str, value: Any) -> Any:
@@ -90,7 +90,9 @@ def _checked(key: str, value: Any, allowed: tuple[Any, ...]) -> Any:
     if value in (None, "auto", "all") and (type(None) in allowed or Any in allowed):
         return None
     if Any in allowed:
-        return list(value) if isinstance(value, tuple | range) else value
+        if isinstance(value, list | tuple | range):
+            return [_checked(key, each, allowed) for each in value]
+        return value
     if not isinstance(value, _KINDS[allowed[0]]):
         words = {float: "a number", int: "a whole number", str: "text", bool: "True or False"}
         raise PolyjaxError(f"{key} is {value!r}.", f"Give {words[allowed[0]]}.")

@@ -4,31 +4,31 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
-from polyjax import samples
 from polyjax.analysis.arguments import resolve_call
+from polyjax.analysis.thermo import Thermo
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel, Probe, Thresholds, Tracker
 from polyjax.crystal.domains import DomainRule
+from polyjax.crystal.findings import RUN_TABLES, Findings
 from polyjax.crystal.fit import train_model
 from polyjax.crystal.frames import ChainFrames, with_key_frames
-from polyjax.crystal.labelling import LabelledFrame, Labeller
+from polyjax.crystal.hermans import parse_axis
+from polyjax.crystal.labelling import LabelledFrame, Labeller, Labellers
+from polyjax.crystal.measures import Measures
 from polyjax.crystal.records import FRAME_TABLES, annotate, join_records, with_survivors
 from polyjax.crystal.snapshots import Snapshots
 from polyjax.crystal.summary import notes_on_schemes, summarise
 from polyjax.descriptors.scale import bond_length, length_scale
 from polyjax.device import check_cutoff, device_name
-from polyjax.errors import PolyjaxError, UnseenPhase, check_choice
+from polyjax.errors import UnseenPhase, check_choice
 from polyjax.io import Trajectory
-from polyjax.io.annotated import FORMATS, AnnotatedFrame, Record
+from polyjax.io.annotated import FORMATS, AnnotatedFrame, Columns, Record
 from polyjax.io.reading import TrajectoryLike
 from polyjax.io.text import located
-from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
 from polyjax.report.crystal.sections import crystal_sections
 from polyjax.results.computed import ComputedResult
 from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
@@ -37,8 +37,7 @@ from polyjax.results.result import Result
 from polyjax.system.frame import Frame
 
 NAME = "crystal_ae"
-TABLE, CORRELATION_TABLE = "crystallinity.csv", "pair_correlation.csv"
-TABLES = TABLE, CORRELATION_TABLE, *FRAME_TABLES
+TABLES = *RUN_TABLES, *FRAME_TABLES
 
 Label = Callable[[Labeller, Iterable[int]], Iterator[LabelledFrame]]
 
@@ -57,13 +56,14 @@ def analyze_crystal(trajectory: TrajectoryLike, **settings: Any) -> Result:
             MDAnalysis Universe or AtomGroup; or frames.
         **settings: The command's keys, such as `seed`, `R_max`, `chord` or `method="paper"`, with
             lengths in the units of the trajectory. Keys of `data` go by their short names:
-            `topology`, `frames`, `thermo`, `types`, `molecules`, `runs` and `periodic`. `model`
-            takes a model or its folder, and `method` a `Method` too.
+            `topology`, `frames`, `thermo`, `types`, `molecules`, `runs`, `periodic` and `dt`.
+            `model` takes a model or its folder, and `method` a `Method` too.
 
     Returns:
-        A result with the tables `crystallinity`, `domains`, `events`, `chains` and
-        `pair_correlation`.
+        A result with the tables `crystallinity`, `measures`, `domains`, `events`, `chains`,
+        `stems`, `growth`, `scattering`, `fibre_pattern` and `pair_correlation`.
 
+    >>> from polyjax import samples
     >>> result = analyze_crystal(samples.PVA_TRAJECTORY, frames="::11")
     >>> result.tables["crystallinity"]["ae"].round(1).tolist()
     [0.0, 0.1, 0.3]
@@ -84,12 +84,13 @@ def run_analysis(
     """`label` gives the labelled frames, which the merge of a split run has on disk."""
     check_choice("labels_format", settings.labels_format, FORMATS)
     trajectory = select_frames(whole, settings.data.frames)
-    thermo, temperatures = _temperatures(settings, whole, trajectory)
+    parse_axis(settings.axis)
+    thermo = Thermo.of(settings, whole, trajectory)
 
     def go_through_frames(search: bool) -> ComputedResult:
-        labeller = prepare(settings, trajectory, given, recorder, search)
-        result = _label_frames(settings, labeller, label, temperatures, recorder)
-        result.summary["settings"]["data"]["thermo"] = thermo
+        labellers = prepare(settings, trajectory, given, recorder, search)
+        result = _label_frames(settings, labellers, label, thermo, recorder)
+        result.summary["settings"]["data"]["thermo"] = thermo.source
         return result
 
     try:
@@ -108,10 +109,10 @@ def prepare(
     given: CrystalModel | None,
     recorder: Recorder,
     search: bool = False,
-) -> Labeller:
+) -> Labellers:
     """Choose what the settings leave open, and train a model unless there is one."""
     with recorder.stage("prepare"):
-        trajectory, key_frames = with_key_frames(trajectory)
+        alike, key_frames = with_key_frames(trajectory)
         with located(trajectory.sources[0].path):
             _ = key_frames[0].chains
         earlier = recorder.earlier_model(CrystalModel)
@@ -123,7 +124,7 @@ def prepare(
             recorder.forget_frames()
             earlier = None
         model = earlier or given
-        frames = ChainFrames(trajectory, model.probe if model else probe)
+        frames = ChainFrames(alike, model.probe if model else probe)
         thresholds = _thresholds(
             settings, model.thresholds if model else Thresholds.for_chord(probe.descriptor.chord)
         )
@@ -132,7 +133,7 @@ def prepare(
         radius = settings.scaled.compactness_radius * frames.probe.scale
         radius = _length(settings, "compactness_radius", radius, frames.first)
         rule = DomainRule(link_distance, probe.descriptor.chord, settings.smallest_domain)
-        _announce(frames, rule)
+        _announce(trajectory, frames, rule)
 
     with recorder.stage("train"):
         checkpoints = replace(recorder.checkpoints, prefix="again-" * search)
@@ -140,7 +141,7 @@ def prepare(
         model = replace(model, thresholds=thresholds, link_distance=link_distance)
         if earlier is None:
             recorder.keep_model(model)
-    return Labeller(model, frames, radius, rule, settings.local_order)
+    return Labellers(trajectory, Labeller(model, frames, radius, rule, settings.local_order))
 
 
 def used_settings(labeller: Labeller) -> dict[str, Any]:
@@ -156,58 +157,72 @@ def used_settings(labeller: Labeller) -> dict[str, Any]:
 
 def _label_frames(
     settings: CrystalSettings,
-    labeller: Labeller,
+    labellers: Labellers,
     label: Label,
-    temperatures: Float[np.ndarray, " frames"] | None,
+    thermo: Thermo,
     recorder: Recorder,
 ) -> ComputedResult:
-    frames, model = labeller.frames, labeller.model
+    trajectory, template = labellers.trajectory, labellers.template
+    # Only the run with the most crystal is pictured, so only its snapshots are kept.
+    pictured: list[tuple[float, Snapshots]] = []
 
     def annotated(indices: range, before: Record | None) -> Iterator[AnnotatedFrame]:
-        tracker = Tracker()
-        if before is not None and indices:
-            (previous,) = label(labeller, [indices.start - 1])
-            tracker = Tracker(
-                np.array([0, *before["names"]])[previous.domains.of_bead], before["named"]
-            )
-        return annotate(frames, snapshots.watch(indices, label(labeller, indices)), tracker)
+        for labeller, own in labellers.by_run(indices):
+            tracker, snapshots, most = Tracker(), Snapshots(labeller), 0.0
+            if own[0] and before is not None:
+                (previous,) = label(labeller, [own[0] - 1])
+                names = np.array([0, *before["names"]])
+                tracker = Tracker(names[previous.domains.of_bead], before["named"])
+            labelled = snapshots.watch(own, label(labeller, own))
+            for each in annotate(labeller.frames, labelled, tracker):
+                most = max(most, each.record["counts"]["shared"][0][0] / each.record["analysed"])
+                yield each
+            pictured[:] = [max([*pictured, (most, snapshots)], key=lambda each: each[0])]
+
+    def recount(record: Record, columns: Columns) -> Record:
+        labeller = labellers.of_frame(int(np.argmax(run_numbers == record["run"])))
+        return with_survivors(record, columns, labeller.last.labels)
 
     with recorder.stage("label"):
-        snapshots, name = Snapshots(labeller), f"labels.{settings.labels_format}"
-        recount = partial(with_survivors, last=labeller.last.labels)
+        name, run_numbers = f"labels.{settings.labels_format}", trajectory.runs
         records, start = recorder.record_frames(
-            annotated, len(frames), name, "Labelling frames", recount
+            annotated, len(trajectory), name, "Labelling frames", recount
         )
 
-    kinetics, nuclei = join_records(records, frames.n_analysed, temperatures)
+    with recorder.stage("measure"):
+        times = trajectory.times
+        runs = [join_records(records, span, times, thermo.temperatures) for span in labellers.spans]
+        featured = max(runs, key=lambda run: run.kinetics.fraction[:, 0].max())
+        kept = [each for _, each in pictured if each.labeller.first_frame == featured.first_frame]
+        snapshots = kept[0] if kept else Snapshots(labellers.of_frame(featured.first_frame))
+        findings = Findings.of(
+            runs,
+            featured,
+            snapshots,
+            Measures(trajectory.unit or "length unit", trajectory.time_unit),
+            thermo.energies(snapshots.labeller.frames.trajectory, settings.pressure),
+            parse_axis(settings.axis),
+            settings.seed,
+        )
+
+    model, frames = template.model, snapshots.labeller.frames
     system = {
         "fingerprint_size": model.probe.descriptor.size,
         "bond_length": model.probe.bond_length,
         "scale": model.probe.scale,
         "beads": len(frames.first),
         "strands": len(frames.first.chains),
+        "time_unit": trajectory.time_unit,
     }
-    passed = describe_pass(frames.trajectory, start, frames.notes + notes_on_schemes(kinetics))
+    passed = describe_pass(trajectory, start, frames.notes + notes_on_schemes(featured.kinetics))
     summary = recorder.summarise(
-        summarise(kinetics) | nuclei.summary() | system | passed, **used_settings(labeller)
+        summarise(runs, featured) | findings.measures.summary() | system | passed,
+        **used_settings(template),
+        axis=findings.axis.tolist(),
     )
-    tables = {
-        TABLE: kinetics.table() | nuclei.table() | {"oriented": kinetics.oriented},
-        CORRELATION_TABLE: dict(
-            zip(("r", "g", "g_between_chains"), frames.correlation, strict=True)
-        ),
-    }
-    draw = partial(
-        crystal_sections,
-        summary,
-        model,
-        kinetics,
-        nuclei,
-        frames.correlation,
-        snapshots.choose(kinetics),
-    )
+    draw = partial(crystal_sections, summary, model, findings)
     return ComputedResult(
-        summary, model, "Crystallinity", tables, draw, name, annotated, records, recorder
+        summary, model, "Crystallinity", findings.tables(), draw, name, annotated, records, recorder
     )
 
 
@@ -239,39 +254,12 @@ def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
     )
 
 
-def _temperatures(
-    settings: CrystalSettings, whole: Trajectory, analysed: Trajectory
-) -> tuple[str | None, Float[np.ndarray, " frames"] | None]:
-    """The record that is used, if any, and the temperature of each analysed frame."""
-    ramp, thermo = (
-        [each for each in (settings.T_start, settings.T_end) if each is not None],
-        settings.data.thermo,
-    )
-    if len(ramp) == 1 or (ramp and thermo is not None):
-        raise PolyjaxError(
-            "The temperature is given in part, or twice.",
-            "Give both T_start and T_end, or data.thermo alone.",
-        )
-    if not ramp and thermo is None:
-        if set(whole.files) != {samples.PVA_TRAJECTORY}:
-            return None, None
-        thermo = str(samples.PVA_THERMO)
-    analysed.check_one_run()
-    run = whole[np.flatnonzero(whole.runs == analysed.runs[0]).tolist()]
-    of_run = (
-        ramp_temperatures(run, *ramp)
-        if thermo is None
-        else recorded_temperatures(run, Path(thermo))
-    )
-    of_frame = dict(zip(run.entries, of_run, strict=True))
-    return thermo, np.array([of_frame[each] for each in analysed.entries])
-
-
-def _announce(frames: ChainFrames, rule: DomainRule) -> None:
+def _announce(trajectory: Trajectory, frames: ChainFrames, rule: DomainRule) -> None:
     probe, descriptor, first = frames.probe, frames.probe.descriptor, frames.first
     _log.info(
-        f"Frames: {len(frames):,}. Beads: {len(first):,}, of which {frames.n_analysed:,} are "
-        f"analysed. Strands: {len(first.chains):,}. Device: {device_name()}.\n"
+        f"Runs: {len(trajectory.run_spans):,}. Frames: {len(trajectory):,}. Beads: {len(first):,}, "
+        f"of which {frames.n_analysed:,} are analysed. Strands: {len(first.chains):,}. "
+        f"Device: {device_name()}.\n"
         f"{describe_unit(frames.trajectory)} Bond length {probe.bond_length:.3g}, scale "
         f"{probe.scale:g}: R_max={descriptor.R_max:g} dr={descriptor.dr:g} "
         f"n_max={descriptor.n_max} chord={descriptor.chord} link_distance={rule.link_distance:g}"

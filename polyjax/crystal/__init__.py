@@ -5,6 +5,7 @@ from polyjax.crystal.fit import fit_crystal
 from polyjax.crystal.labels import SCHEMES, Labels, Thresholds
 from polyjax.crystal.method import PAPER, ROBUST, Method
 from polyjax.crystal.model import CrystalModel
+from polyjax.crystal.passage import FirstPassage, first_passage
 from polyjax.crystal.probe import Probe
 from polyjax.crystal.tracking import Tracker
 
@@ -14,11 +15,13 @@ __all__ = [
     "SCHEMES",
     "CrystalModel",
     "Domains",
+    "FirstPassage",
     "Labels",
     "Method",
     "Probe",
     "Thresholds",
     "Tracker",
     "find_domains",
+    "first_passage",
     "fit_crystal",
 ]

@@ -42,7 +42,7 @@ def fit_crystal(
     """Train a model that labels crystalline beads, after Bhardwaj, Sommer and Werner.
 
     Args:
-        frames: One run: a trajectory, a path, or a list of frames of the same chains.
+        frames: A trajectory, a path, or a list of frames of the same chains.
         probe: The descriptor to use. By default its lengths and its chord come from the frames.
         method: `ROBUST`, `PAPER`, or a changed copy of one.
         thresholds: Of the schemes `sl` and `ao`, which are not learned.

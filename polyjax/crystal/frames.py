@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -34,8 +35,15 @@ def evenly_spaced(n_frames: int, count: int) -> list[int]:
 
 
 def with_key_frames(trajectory: Trajectory) -> tuple[Trajectory, list[Frame]]:
-    """Read and hold the first, a middle and the last frame, from which settings are chosen."""
-    trajectory.check_one_run()
+    """Read and hold the first, a middle and the last frame, from which settings are chosen.
+
+    Of separate runs, those that have the chains of the first are kept: a model learns from them.
+    """
+    if len(spans := trajectory.run_spans) > 1:
+        trajectory = trajectory.holding([0])
+        starts = trajectory[[span.start for span in spans]]
+        alike = [_difference(frame, trajectory[0]) is None for frame in starts]
+        trajectory = trajectory[[index for span in compress(spans, alike) for index in span]]
     spaced = evenly_spaced(len(trajectory), TRAINING_FRAMES)
     indices = sorted({0, spaced[len(spaced) // 2], spaced[-1]})
     trajectory = trajectory.holding(indices)
@@ -140,17 +148,18 @@ class ChainFrames:
 
 
 def _check_same_chains(frame: Frame, first: Frame) -> None:
+    if difference := _difference(frame, first):
+        raise PolyjaxError(
+            f"Step {frame.step} has {difference}.",
+            "Beads are followed through time: select frames of one system with data.path or "
+            "data.frames.",
+        )
+
+
+def _difference(frame: Frame, first: Frame) -> str | None:
     if not np.array_equal(frame.ids, first.ids):
-        difference = f"other beads ({len(frame)}) than step {first.step} ({len(first)})"
-    elif not _same_bonds(frame, first):
-        difference = f"other bonds than step {first.step}"
-    else:
-        return
-    raise PolyjaxError(
-        f"Step {frame.step} has {difference}.",
-        "Beads are followed through time: select frames of one system with data.path or "
-        "data.frames.",
-    )
+        return f"other beads ({len(frame)}) than step {first.step} ({len(first)})"
+    return None if _same_bonds(frame, first) else f"other bonds than step {first.step}"
 
 
 def _same_bonds(frame: Frame, first: Frame) -> bool:

@@ -1,10 +1,11 @@
 """What is written and remembered of each labelled frame, and the run that those records make."""
 
+import base64
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.frames import ChainFrames
@@ -12,79 +13,123 @@ from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.labelling import LabelledFrame
 from polyjax.crystal.labels import SCHEMES, Labels
 from polyjax.crystal.nuclei import EVENTS, MOST_KEPT, Nuclei
+from polyjax.crystal.runs import Run
 from polyjax.crystal.segments import Segment
 from polyjax.crystal.tracking import Event, Tracker
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.tables import Table
 
-FRAME_TABLES = "domains.csv", "events.csv", "chains.csv"
+FRAME_TABLES = "domains.csv", "events.csv", "chains.csv", "stems.csv"
+
+_SAMPLED_BEADS = 2048  # whose labels each record keeps, to follow single beads through time
 
 
 def annotate(
     frames: ChainFrames, labelled: Iterable[LabelledFrame], tracker: Tracker
 ) -> Iterator[AnnotatedFrame]:
-    """Follow the domains through consecutive frames, and lay out each frame's results."""
+    """Follow the domains through consecutive frames of a run, and lay out each frame's results."""
+    chains, run = frames.chains, frames.trajectory.entries[0].run
+    firsts = chains.rows[chains.starts]
+    sampled = np.random.default_rng(0).permutation(frames.analysed_rows)[:_SAMPLED_BEADS]
     for each in labelled:
-        frame, domains = frames.with_molecules(each.frame), each.domains
+        frame, domains, stems = frames.with_molecules(each.frame), each.domains, each.stems
         names, events = tracker.follow(domains.of_bead)
-        record = {
-            "step": frame.step,
-            "specific_volume": frame.box.volume / len(frame),
-            "counts": {name: values.tolist() for name, values in each.counts._asdict().items()},
-            "names": names,
-            "named": tracker.named,
-            "sizes": domains.sizes[:MOST_KEPT].tolist(),
-            "events": [sum(event.kind == kind for event in events) for kind in EVENTS],
-            "segment_counts": domains.segments.counts.sum(axis=0).tolist(),
-            "segment_beads": np.bincount(domains.segments.kinds, minlength=len(Segment)).tolist(),
-        }
-        chains = frames.chains
-        firsts = chains.rows[chains.starts]
+        molecules = np.asarray(frame.molecules)
         tables: tuple[dict[str, Any], ...] = (
-            {"domain": names} | domains.table(),
+            {"domain": names} | domains.table() | each.shapes.table(),
             {
                 name: [event[column] for event in events]
                 for column, name in enumerate(Event._fields)
             },
-            {
-                "mol": np.asarray(frame.molecules)[firsts],
-                "first_id": frame.ids[firsts],
-                "beads": chains.bead_counts,
-            }
+            {"mol": molecules[firsts], "first_id": frame.ids[firsts], "beads": chains.bead_counts}
             | domains.chain_table(),
+            {
+                "domain": np.array([0, *names])[stems.domains],
+                "molecule": molecules[stems.first_rows],
+                "beads": stems.beads,
+                "length": stems.lengths,
+                "first_id": frame.ids[stems.first_rows],
+                "followed_by": np.array([kind.name.lower() for kind in Segment])[stems.followed_by],
+                "adjacent": stems.is_adjacent.astype(int),
+            },
         )
+        record = {"run": run, "analysed": frames.n_analysed, "names": names, "named": tracker.named}
+        record["events"] = [sum(event.kind == kind for event in events) for kind in EVENTS]
         yield AnnotatedFrame(
             frame,
             label_columns(each, names),
-            record,
+            record | _remembered(each, sampled),
             {
-                name: _at_step(frame.step, rows)
+                name: _of_frame(frame.step, run, rows)
                 for name, rows in zip(FRAME_TABLES, tables, strict=True)
             },
         )
 
 
+def _remembered(labelled: LabelledFrame, sampled: Int[np.ndarray, " beads"]) -> Record:
+    frame, domains, shapes = labelled.frame, labelled.domains, labelled.shapes
+    extents = np.column_stack([shapes.radius, shapes.height])[:MOST_KEPT].tolist()
+    flags = np.array([scheme[sampled] == 1 for scheme in labelled.labels.schemes])
+    return {
+        "step": frame.step,
+        "volume": frame.box.volume,
+        "specific_volume": frame.box.volume / len(frame),
+        "counts": {name: values.tolist() for name, values in labelled.counts._asdict().items()},
+        "sizes": domains.sizes[:MOST_KEPT].tolist(),
+        "extents": [
+            each if free else None for each, free in zip(extents, shapes.is_free, strict=False)
+        ],
+        "segment_counts": domains.segments.counts.sum(axis=0).tolist(),
+        "segment_beads": np.bincount(domains.segments.kinds, minlength=len(Segment)).tolist(),
+        "moments": labelled.moments.sum(axis=0).tolist(),
+        "sampled": base64.b64encode(np.packbits(flags).tobytes()).decode(),
+    }
+
+
 def join_records(
-    records: list[Record], n_beads: int, temperatures: Float[np.ndarray, " frames"] | None
-) -> tuple[Kinetics, Nuclei]:
+    records: list[Record],
+    span: range,
+    times: Float[np.ndarray, " frames"],
+    temperatures: Float[np.ndarray, " frames"] | None,
+) -> Run:
+    """The run that has this span of all frames."""
+    own = slice(span.start, span.stop)
+    records = records[own]
+
     def column(key: str) -> np.ndarray:
         return np.array([record[key] for record in records])
 
-    steps = column("step")
+    def by_name(key: str) -> list[dict[int, Any]]:
+        return [dict(zip(record["names"], record[key], strict=False)) for record in records]
+
+    steps, n_beads = column("step"), records[0]["analysed"]
     kinetics = Kinetics(
         steps,
         column("specific_volume"),
-        temperatures,
+        None if temperatures is None else temperatures[own],
         FrameCounts(
             *(np.array([each["counts"][name] for each in records]) for name in FrameCounts._fields)
         ),
         n_beads,
     )
-    return kinetics, Nuclei(
+    nuclei = Nuclei(
         steps,
         np.array([len(record["names"]) for record in records]),
-        [dict(zip(record["names"], record["sizes"], strict=False)) for record in records],
+        by_name("sizes"),
         *map(column, ("named", "events", "segment_counts", "segment_beads")),
+    )
+    packed = np.array([list(base64.b64decode(each["sampled"])) for each in records], np.uint8)
+    flags = np.unpackbits(packed, axis=1, count=len(SCHEMES) * min(n_beads, _SAMPLED_BEADS))
+    return Run(
+        records[0]["run"],
+        span.start,
+        kinetics,
+        nuclei,
+        times[own],
+        column("volume"),
+        by_name("extents"),
+        column("moments"),
+        flags.reshape(len(records), len(SCHEMES), -1).astype(bool),
     )
 
 
@@ -94,8 +139,9 @@ def with_survivors(record: Record, columns: Columns, last: Labels) -> Record:
     return record | {"counts": record["counts"] | {"survivors": survivors}}
 
 
-def _at_step(step: int, rows: dict[str, Any]) -> Table:
-    return {"step": np.full(len(next(iter(rows.values()))), step)} | rows
+def _of_frame(step: int, run: int, rows: dict[str, Any]) -> Table:
+    count = len(next(iter(rows.values())))
+    return {"step": np.full(count, step)} | rows | {"run": np.full(count, run)}
 
 
 def label_columns(labelled: LabelledFrame, names: list[int]) -> dict[str, np.ndarray]:

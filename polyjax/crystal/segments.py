@@ -30,6 +30,12 @@ class Segments(NamedTuple):
     stem_domains: _PerStem
     stem_lengths: _PerStem
     """In beads."""
+    stem_starts: _PerStem
+    """Slots."""
+    after_stems: _PerStem
+    """The kind of segment that follows each."""
+    next_stems: _PerStem
+    """The one that a loop or a tie leads to."""
 
 
 def find_segments(chains: Chains, headings: _PerSlot, shortest: int) -> Segments:
@@ -97,7 +103,7 @@ def find_segments(chains: Chains, headings: _PerSlot, shortest: int) -> Segments
     stem[is_before] = last_stem[strand_of[slots[is_before]]]
     place = slots + is_before * chains.lengths[strand_of[slots]]
     kinds[slots] = np.where(place < stops[stem], Segment.STEM, after[stem])
-    return Segments(kinds, counts, np.abs(heading), stops - starts)
+    return Segments(kinds, counts, np.abs(heading), stops - starts, starts, after, following)
 
 
 def _successors(

@@ -38,7 +38,8 @@ class Snapshot:
     """Of a sample of the analysed beads."""
     orientation: Float[np.ndarray, " points"]
     orientation_counts: Int[np.ndarray, " bins"]
-    stem_counts: Int[np.ndarray, " lengths"]
+    trans_counts: Int[np.ndarray, " lengths"]
+    trans_runs: Int[np.ndarray, " points"]
     domains: dict[str, np.ndarray]
     """Their table, largest first."""
     is_partial: bool
@@ -48,7 +49,7 @@ class Snapshot:
     def take(
         cls, labelled: LabelledFrame, chains: Chains, cut: tuple[int, float] | None
     ) -> "Snapshot":
-        frame, labels, orientation, stems = labelled[:4]
+        frame, labels, orientation, trans_runs = labelled[:4]
         frame, bonds = frame.centred_on(chains), chains.bonds
         analysed = np.flatnonzero(labels.ae >= 0)
         rows = np.random.default_rng(0).choice(
@@ -78,7 +79,8 @@ class Snapshot:
             Labels._make([*(values[rows] for values in labels[:-1]), labels.member_fractions]),
             orientation[rows],
             np.histogram(orientation[analysed], 50, (0, 1))[0],
-            np.bincount(stems[analysed]),
+            np.bincount(trans_runs[analysed]),
+            trans_runs[rows],
             labelled.domains.table(),
             len(bonds) > MOST_BONDS,
         )
@@ -103,12 +105,13 @@ class Snapshots:
     """Of evenly spaced frames, and of the most crystalline one if that crystal melts again."""
 
     def __init__(self, labeller: Labeller) -> None:
-        self._labeller, self._chains = labeller, labeller.frames.first.chains
+        self.labeller, self._chains = labeller, labeller.frames.first.chains
         self._spaced = evenly_spaced(len(labeller.frames), _MOST_FRAMES)
         self._last = Snapshot.take(labeller.last, self._chains, None)
         self._taken = {self._spaced[-1]: self._last}
         self._peak: dict[int, Snapshot] = {}
         self._most = 2 * labeller.last.counts.counts[0]
+        self._whole = {self._spaced[-1]: labeller.last}
 
     def watch(
         self, indices: Sequence[int], frames: Iterable[LabelledFrame]
@@ -117,9 +120,16 @@ class Snapshots:
             if labelled.counts.counts[0] > self._most:
                 self._most = labelled.counts.counts[0]
                 self._peak = {index: Snapshot.take(labelled, self._chains, None)}
+                self._whole = {self._spaced[-1]: self.labeller.last, index: labelled}
             if index in self._spaced and index not in self._taken:
                 self._taken[index] = Snapshot.take(labelled, self._chains, self._last.cut)
             yield labelled
+
+    def whole(self, index: int) -> LabelledFrame:
+        """The last frame or the most crystalline, which is at hand unless the run was resumed."""
+        if index not in self._whole:
+            (self._whole[index],) = self.labeller.label([index])
+        return self._whole[index]
 
     def choose(self, kinetics: Kinetics) -> dict[int, Snapshot]:
         """The start, the first nuclei, halfway, the featured frame and the end, by their index."""
@@ -131,7 +141,7 @@ class Snapshots:
         wanted.add(kinetics.featured)
         # Only frames that an earlier attempt labelled can be missing.
         missing = sorted(wanted - {*self._taken, *self._peak})
-        for index, labelled in zip(missing, self._labeller.label(missing), strict=True):
+        for index, labelled in zip(missing, self.labeller.label(missing), strict=True):
             cut = None if index == kinetics.featured else self._last.cut
             self._taken[index] = Snapshot.take(labelled, self._chains, cut)
         return {index: (self._taken | self._peak)[index] for index in sorted(wanted)}

@@ -1,17 +1,47 @@
 """The headline results of a trajectory, in numbers and in one sentence."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.labels import SCHEMES
+from polyjax.crystal.runs import Run
+from polyjax.estimates import Estimate
 
 _NOTABLY_ORIENTED = 0.1  # of the beads; a melt or a crystal's fringe has a few percent
 _NOTABLY_MARKED = 0.01
 
 
-def summarise(kinetics: Kinetics) -> dict[str, Any]:
+def summarise(runs: Sequence[Run], featured: Run) -> dict[str, Any]:
+    """Of several runs, the final shares are means, and the details are the featured run's."""
+    by_run = [_of_run(run.kinetics) | run.nuclei.summary() for run in runs]
+    summary = by_run[runs.index(featured)] | {"runs": len(runs)}
+    if len(runs) == 1:
+        return summary
+    finals = np.array([run.kinetics.fraction[-1] for run in runs])
+    with_crystal = sum(each["crystal_found"] for each in by_run)
+    mean = Estimate.mean(100 * finals[:, 0])
+    answer = (
+        f"There is crystal in {with_crystal} of the {len(runs)} runs. They end with {mean}% of the "
+        f"beads crystalline, from {finals[:, 0].min():.1%} to {finals[:, 0].max():.1%}."
+        if with_crystal
+        else f"There is no crystal in any of the {len(runs)} runs."
+    )
+    return summary | {
+        "answer": answer + _on_orientation(featured.kinetics),
+        "melt_found": any(each["melt_found"] for each in by_run),
+        "crystal_found": with_crystal > 0,
+        "final_fraction": dict(zip(SCHEMES, finals.mean(axis=0).tolist(), strict=True)),
+        "final_oriented": float(np.mean([each["final_oriented"] for each in by_run])),
+        "frames": sum(each["frames"] for each in by_run),
+        "featured_run": featured.number,
+        "by_run": [{"run": run.number} | each for run, each in zip(runs, by_run, strict=True)],
+    }
+
+
+def _of_run(kinetics: Kinetics) -> dict[str, Any]:
     def by_scheme(values: np.ndarray) -> dict[str, Any]:
         return dict(zip(SCHEMES, values.tolist(), strict=True))
 

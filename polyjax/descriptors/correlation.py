@@ -1,5 +1,6 @@
 """How the chains pack: g(r), and the distance within which two stems are neighbours."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,12 +68,32 @@ def pair_correlation(
     frame: Frame, bond_length: float, chains: Chains | None = None
 ) -> PairCorrelation:
     pairs, reach = nearby_stems(frame, bond_length, chains or frame.chains), _REACH * bond_length
+    chosen = np.ones_like(pairs.is_other_stem), pairs.is_other_stem
+    radii, curves = _correlations(frame, pairs, reach, chosen, [len(pairs.slots)] * 2)
+    return PairCorrelation(radii, *curves)
+
+
+def correlation_by_group(
+    frame: Frame, bond_length: float, chains: Chains, groups: Int[np.ndarray, " slots"]
+) -> tuple[Float[np.ndarray, " bins"], list[Float[np.ndarray, " bins"]]]:
+    """The radii, and g(r) between chains around the beads of group 0 and of group 1, or NaN."""
+    pairs = nearby_stems(frame, bond_length, chains)
+    members = [groups[pairs.slots] == group for group in (0, 1)]
+    chosen = [pairs.is_other_stem & each[pairs.i] for each in members]
+    centres = [each.sum() or np.nan for each in members]
+    return _correlations(frame, pairs, _REACH * bond_length, chosen, centres)
+
+
+def _correlations(
+    frame: Frame,
+    pairs: NearbyStems,
+    reach: float,
+    chosen: Sequence[Bool[np.ndarray, " pairs"]],
+    centres: Sequence[float | np.integer],
+) -> tuple[Float[np.ndarray, " bins"], list[Float[np.ndarray, " bins"]]]:
     bins, edges = (pairs.distances * (_BINS / reach)).astype(int), np.linspace(0, reach, _BINS + 1)
-    ideal = len(pairs.slots) ** 2 / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
-    return PairCorrelation(
-        (edges[1:] + edges[:-1]) / 2,
-        *(
-            np.bincount(each, minlength=_BINS)[:_BINS] / ideal
-            for each in (bins, bins[pairs.is_other_stem])
-        ),
-    )
+    ideal = len(pairs.slots) / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
+    return (edges[1:] + edges[:-1]) / 2, [
+        np.bincount(bins[each], minlength=_BINS)[:_BINS] / (count * ideal)
+        for each, count in zip(chosen, centres, strict=True)
+    ]

@@ -27,6 +27,7 @@ class GroFile(CountedFile):
     """Frame by frame, because MDAnalysis would read only the first."""
 
     FORMAT = "GRO"
+    TIME_UNIT = "ps"
     TITLE_FIRST = True
     ROWS_AFTER_ATOMS = 1
     HAS_FIXED_FORMAT = True
@@ -50,6 +51,8 @@ class GroFile(CountedFile):
 
 class XdrFile(Source):
     """XTC or TRR, by the low-level readers: the usual ones write hidden files beside the data."""
+
+    TIME_UNIT = "ps"
 
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path)

@@ -72,6 +72,7 @@ class UniverseSource(Source):
     """A Universe or a group of its atoms, in ångström."""
 
     FORMAT = "MDAnalysis Universe"
+    TIME_UNIT = "ps"
 
     def __init__(self, atoms: Any, angstroms_per_unit: float = 1) -> None:
         super().__init__(Path(str(atoms.universe.filename or "Universe")))

@@ -20,6 +20,8 @@ class Source(ABC):
     HAS_IDS = False
     """If not, its beads are those of the topology, in order."""
     ALWAYS_HAS_BOX = False
+    TIME_UNIT = "time unit"
+    """Of `times`, if it has any."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

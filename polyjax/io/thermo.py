@@ -39,7 +39,8 @@ def recorded_temperatures(trajectory: Trajectory, path: str | os.PathLike[str]) 
 
     Args:
         trajectory: The whole run. Where its step count starts again, all stages are needed to
-            tell which rows are whose. Separate runs are each matched to the same record.
+            tell which rows are whose. Separate runs are each matched to the same record, or to
+            their own rows if it has a `file` column.
         path: A CSV file with `step` and `T`, a LAMMPS log, the output of `fix ave/time`, or a
             GROMACS `.xvg` file. The temperatures keep its unit.
 
@@ -48,11 +49,11 @@ def recorded_temperatures(trajectory: Trajectory, path: str | os.PathLike[str]) 
     array([0.9, 0.7])
     """
     path, temperatures = Path(path), np.full(len(trajectory), np.nan)
-    rows, is_by_time = read_record(path)
     runs = trajectory.runs
     for run in np.unique(runs):
         places = np.flatnonzero(runs == run)
         frames = trajectory[places.tolist()]
+        rows, _, is_by_time = read_record(path, frames.files[0])
         clock = _times(frames, path) if is_by_time else _steps(frames, rows, path)
         temperatures[places] = np.concatenate(
             [

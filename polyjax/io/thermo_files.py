@@ -1,7 +1,7 @@
 """Records of temperature: CSV files, LAMMPS logs, `fix ave/time` output and GROMACS `.xvg`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ _TEMPERATURES = (
     "[cvf]_T|T-.*",
     "([cvf]_)?t",
 )
+_ENERGY = re.compile(r"enthalpy|toteng|total energy|e_.*|density|pressure", re.IGNORECASE)
 _PICOSECONDS = {"fs": 1e-3, "ps": 1.0, "ns": 1e3, "us": 1e6, "µs": 1e6, "ms": 1e9, "s": 1e12}
 
 _ASK_FOR_COLUMNS = (
@@ -39,18 +40,36 @@ _Rows = list[tuple[int, list[str]]]
 class Record(NamedTuple):
     rows: Float[np.ndarray, "rows 2"]
     """A step or a time in ps, and a temperature or NaN, in the order of the file."""
+    others: Mapping[str, Float[np.ndarray, " rows"]]
+    """The columns that are about energy, by their names in the file."""
     is_by_time: bool = False
 
 
-def read_record(path: Path) -> Record:
-    """The format is told from the content."""
+def read_record(path: Path, trajectory: Path) -> Record:
+    """The format is told from the content. Of a table of several runs, this trajectory's rows."""
     lines = text.read_lines(path)
     if any(line.lstrip().startswith("@") for line in lines[:200]):
         return _read_xvg(path, lines)
     if is_log(lines):
-        return Record(_read_log(path, lines))
+        return _read_log(path, lines)
     header, rows = _split_table(path, lines)
-    return Record(_steps_and_temperatures(path, header, rows))
+    if "file" in header and len({row[header.index("file")] for _, row in rows}) > 1:
+        rows = [(line, row) for line, row in rows if row[header.index("file")] == trajectory.name]
+        if not rows:
+            raise PolyjaxError(
+                f"{path} holds several runs, and its `file` column does not name "
+                f"{trajectory.name}.",
+                "Give the record of that run.",
+            )
+    return Record(_steps_and_temperatures(path, header, rows), _energies(header, rows))
+
+
+def _energies(header: list[str], rows: _Rows) -> dict[str, np.ndarray]:
+    return {
+        name: np.array([(text.numbers([row[column]]) or [np.nan])[0] for _, row in rows])
+        for column, name in enumerate(header)
+        if _ENERGY.fullmatch(name)
+    }
 
 
 def _split_table(path: Path, lines: list[str]) -> tuple[list[str], _Rows]:
@@ -179,12 +198,15 @@ def _check_steps(path: Path, cells: list[tuple[int, str]]) -> None:
             )
 
 
-def _read_log(path: Path, lines: list[str]) -> Float[np.ndarray, "rows 2"]:
+def _read_log(path: Path, lines: list[str]) -> Record:
     """The runs of a log in turn. Those that print no temperature leave a gap of NaN."""
     found: list[list[float]] = []
+    energies: dict[str, dict[int, float]] = {"Enthalpy": {}, "TotEng": {}}
     for header, rows in thermo_blocks(lines):
         step, column = _step_column(header), _temperature_column(path, header)
         if rows and step is not None and column is not None:
+            for name in set(energies) & set(header):
+                energies[name] |= enumerate((row[header.index(name)] for row in rows), len(found))
             found += [[row[step], row[column]] for row in rows]
         elif rows and step is not None:
             is_continued = bool(found) and found[-1][0] == rows[0][step]
@@ -199,7 +221,12 @@ def _read_log(path: Path, lines: list[str]) -> Float[np.ndarray, "rows 2"]:
             f"{path} has no thermo output with Step and Temp.",
             "Print both with `thermo_style custom step temp`, or give a CSV file of them.",
         )
-    return values
+    others = {
+        name: np.array([by_row.get(row, np.nan) for row in range(len(found))])
+        for name, by_row in energies.items()
+        if by_row
+    }
+    return Record(values, others)
 
 
 def _read_xvg(path: Path, lines: list[str]) -> Record:
@@ -220,4 +247,4 @@ def _read_xvg(path: Path, lines: list[str]) -> Record:
     values = np.array(
         [[number_in(path, line, row[at]) for at in (0, column)] for line, row in rows]
     )
-    return Record(values * [scale or 1, 1], scale is not None)
+    return Record(values * [scale or 1, 1], _energies(header, rows), scale is not None)

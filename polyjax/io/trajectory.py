@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import attrgetter
 from pathlib import Path
 from typing import SupportsIndex, overload
@@ -10,7 +10,7 @@ from typing import SupportsIndex, overload
 import numpy as np
 from jaxtyping import Float, Int
 
-from polyjax.errors import PolyjaxError
+from polyjax.errors import check_range
 from polyjax.io.completion import Completion
 from polyjax.io.runs import Entry
 from polyjax.io.selection import Selection
@@ -27,6 +27,8 @@ class Trajectory:
     selection: Selection | None = None
     held: Mapping[Entry, Frame] = field(default_factory=dict)
     """Frames that are in memory, and are not read again."""
+    dt: float | None = None
+    """The time per step, which takes the place of any times in the files."""
 
     @classmethod
     def from_frames(cls, frames: Sequence[Frame]) -> "Trajectory":
@@ -91,18 +93,28 @@ class Trajectory:
     @property
     def times(self) -> Float[np.ndarray, " frames"]:
         """The time of each frame in the file's unit, which is ps for GROMACS; NaN if unknown."""
+        if self.dt is not None:
+            return self.steps * self.dt
         return np.array([entry.time for entry in self.entries], float)
 
-    def check_one_run(self) -> None:
-        """Refuse frames of separate runs, for an analysis that follows beads through time."""
-        files = list({entry.run: entry.source.path for entry in self.entries}.values())
-        if len(files) > 1:
-            raise PolyjaxError(
-                f"The files hold {len(files):,} separate runs: {files[1]} does not continue "
-                f"{files[0]}.",
-                "Analyse each run by itself. If they are stages of one run, list them in order and "
-                'give data.runs=joined (in Python, runs="joined").',
-            )
+    @property
+    def time_unit(self) -> str:
+        """What rates are per: the unit of `times` where all are known, and otherwise a step."""
+        if np.isnan(self.times).any():
+            return "step" if any(source.has_steps for source in self.sources) else "frame"
+        return "time unit" if self.dt is not None else self.sources[0].TIME_UNIT
+
+    @property
+    def run_spans(self) -> list[range]:
+        """The indices of each run's frames."""
+        starts = np.flatnonzero(np.diff(self.runs, prepend=-1)).tolist()
+        return [range(*span) for span in pairwise([*starts, len(self)])]
+
+    def with_dt(self, dt: float | None) -> "Trajectory":
+        if dt is None:
+            return self
+        check_range("data.dt", dt, 1e-30, 1e30)
+        return replace(self, dt=float(dt))
 
     @property
     def sources(self) -> list[Source]:

@@ -1,6 +1,8 @@
 """The plots that compare the jobs of a sweep."""
 
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +18,20 @@ def draw_crystal_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None
         figure, (*curves, finals) = panels(1, 1 + has_curves, max(4, 1 + 0.3 * len(jobs)))
         for axes in curves:
             for name, rows in jobs.items():
-                times = time_axis(axes, np.array([int(row["step"]) for row in rows]))
-                axes.plot(times, [100 * float(row["ae"]) for row in rows], "o-", label=name)
+                style: dict[str, Any] = {"label": name}
+                for run in _runs(rows):
+                    times = time_axis(axes, np.array([int(row["step"]) for row in run]))
+                    (line,) = axes.plot(
+                        times, [100 * float(row["ae"]) for row in run], "o-", **style
+                    )
+                    style = {"color": line.get_color()}
             axes.set(title="ae", ylabel=FRACTION)
             axes.legend(fontsize=8)
         for scheme, marker in zip(SCHEMES, "osD^", strict=True):
-            percent = [100 * float(rows[-1][scheme]) for rows in jobs.values()]
+            percent = [
+                100 * np.mean([float(run[-1][scheme]) for run in _runs(rows)])
+                for rows in jobs.values()
+            ]
             finals.plot(percent, range(len(jobs)), marker, color=COLORS[scheme], ms=6, label=scheme)
         finals.set(title="last frame", xlabel=FRACTION, ylim=(len(jobs) - 0.5, -0.5))
         finals.set_yticks(range(len(jobs)), list(jobs), fontsize=8)
@@ -29,6 +39,10 @@ def draw_crystal_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None
         finals.grid(axis="y", lw=0.4)
         finals.legend(loc="upper left", bbox_to_anchor=(1, 1))
         figure.savefig(path)
+
+
+def _runs(rows: list[dict[str, str]]) -> list[list[dict[str, str]]]:
+    return [list(run) for _, run in groupby(rows, lambda row: row.get("run"))]
 
 
 def draw_morphology_jobs(path: Path, jobs: dict[str, list[dict[str, str]]]) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -121,8 +122,13 @@ class Command:
     def _other_files(self) -> list[Path]:
         """Those that are not among the files of the frames, such as a table of temperatures."""
         others = flatten(asdict(self.settings)) | {"data.path": None}
-        named = {Path(value).expanduser() for value in others.values() if isinstance(value, str)}
-        return [path for path in self.paths if path in named and path.is_file()]
+        values = [each for v in others.values() for each in (v if isinstance(v, list) else [v])]
+        named = [str(Path(value).expanduser()) for value in values if isinstance(value, str)]
+        return [
+            path
+            for path in self.paths
+            if path.is_file() and any(str(path) == n or fnmatchcase(str(path), n) for n in named)
+        ]
 
 
 def identify(experiment: str, settings: RunSettings, inputs: Inputs) -> str:

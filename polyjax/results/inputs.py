@@ -14,7 +14,7 @@ def open_trajectory(data: DataSettings, sample: Path | list[Path] | None = None)
     """All frames of `data.path`, or of the sample."""
     return read(
         paths_of(data, sample), data.topology, data.types, data.molecules, data.runs, data.periodic
-    )
+    ).with_dt(data.dt)
 
 
 def paths_of(data: DataSettings, sample: Path | list[Path] | None) -> list[str]:

@@ -16,7 +16,6 @@ import numpy as np
 from polyjax.analysis import morphology
 from polyjax.config import CopolymerMdSettings
 from polyjax.defaults import defaults
-from polyjax.device import by_device
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.io import read
 from polyjax.io.tables import read_column, write_table
@@ -26,6 +25,7 @@ from polyjax.md.checks import check_start
 from polyjax.md.continuing import Start
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
+from polyjax.md.simulation import beads_per_batch
 from polyjax.md.starts import COPOLYMER_DENSITY
 from polyjax.morphology.frames import sequence_of
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
@@ -163,7 +163,7 @@ def _seed(*identity: object) -> int:
 
 def _in_batches(runs: list[_Run], checkpoints: Checkpoints) -> Iterator[list[_Run]]:
     """For each device, as many like runs as fit a CPU's cache, or fill a GPU."""
-    room = checkpoints.fix("beads-per-device", by_device(cpu=2**15, accelerator=2**22))
+    room = checkpoints.fix("beads-per-device", beads_per_batch())
     n_devices = checkpoints.fix("devices", len(devices()))
     for (n_beads, _), alike in groupby(
         runs, key=lambda run: (run.n_beads, run.start and run.start.temperature)

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from polyjax import samples
 from polyjax.analysis.crystal import NAME, TABLES, Label, prepare, run_analysis, used_settings
+from polyjax.analysis.thermo import thermo_files
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel
 from polyjax.crystal.labelling import LabelledFrame, Labeller
@@ -30,7 +32,7 @@ def run(settings: CrystalSettings, folder: Path) -> None:
     whole = with_ends_held(open_trajectory(settings.data, samples.PVA_TRAJECTORY), settings.data)
     trajectory = select_frames(whole, settings.data.frames)
     files = [source.path for source in whole.sources]
-    inputs = [*files, settings.data.topology, settings.data.thermo, settings.model]
+    inputs = [*files, settings.data.topology, *thermo_files(settings), settings.model]
     model = None if settings.model is None else load_model_of(CrystalModel, settings.model)
     # Called only for a split run, since it reads the input once more.
     whole_id = partial(identify, NAME, replace(settings, part=None, parts=None, merge=None), inputs)
@@ -63,18 +65,19 @@ def _label_part(
     whole_id: str,
     workspace: Workspace,
 ) -> dict[str, Any]:
-    labeller = prepare(settings, trajectory, model, workspace)
+    labellers = prepare(settings, trajectory, model, workspace)
     (folder := workspace.results / _SAVED).mkdir(exist_ok=True)
     missing = [index for index in share if not is_whole_archive(folder / f"{index}.npz")]
     done = len(share) - len(missing)
     with workspace.stage("label"):
-        frames = track(labeller.label(missing), "Labelling frames", len(share), done)
+        by_run = (labeller.label(own) for labeller, own in labellers.by_run(missing))
+        frames = track(chain.from_iterable(by_run), "Labelling frames", len(share), done)
         for index, labelled in zip(missing, frames, strict=True):
             save_labelled(folder / f"{index}.npz", labelled)
     answer = f"Frames {share[0]:,} to {share[-1]:,} are labelled; merge= joins the parts."
     passed = describe_pass(trajectory[share.start : share.stop], done, [])
     return workspace.summarise(
-        {"answer": answer, "whole_id": whole_id} | passed, **used_settings(labeller)
+        {"answer": answer, "whole_id": whole_id} | passed, **used_settings(labellers.template)
     )
 
 
@@ -87,6 +90,8 @@ def _from_parts(parts: list[Path], n_frames: int) -> Label:
         )
 
     def load(labeller: Labeller, indices: Iterable[int]) -> Iterator[LabelledFrame]:
-        return (load_labelled(saved[index], labeller.last) for index in indices)
+        return (
+            load_labelled(saved[labeller.first_frame + index], labeller.last) for index in indices
+        )
 
     return load

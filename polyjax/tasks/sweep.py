@@ -121,7 +121,7 @@ def _morphology_headline(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 _COMPARISONS: dict[str, tuple[str, Callable, Callable]] = {
-    crystal.NAME: (crystal.TABLE, _crystal_headline, draw_crystal_jobs),
+    crystal.NAME: (crystal.TABLES[0], _crystal_headline, draw_crystal_jobs),
     morphology.NAME: (morphology.TABLE, _morphology_headline, draw_morphology_jobs),
     crystal_md.NAME: (simulating.TABLE, itemgetter("final"), partial(draw_thermo_jobs, "density")),
     copolymer_md.NAME: (simulating.TABLE, itemgetter("final"), partial(draw_thermo_jobs, "E_pair")),

@@ -53,7 +53,7 @@ def test_labels_ignore_translation_and_wrapping(sample, sample_model):
 
 
 def test_training_stays_on_the_device(sample, sample_model, monkeypatch):
-    """Nothing moves unasked, and of the beads' values only the training sample comes to the host."""
+    """Nothing moves unasked, and of the beads only the training sample comes to the host."""
     fetched, fetch = [], jax.device_get
 
     def watched(arrays):

@@ -96,7 +96,7 @@ def bilayer():
 
 
 def stiff_solution():
-    """A bead sees little but its own straight chain, and a few chains always lie on some lattice."""
+    """A bead sees little but its own chain, and a few chains always lie on some lattice."""
     cell = 30 * np.eye(3)
     return chain_frame(walks(64, 100, cell, stiffness=12), cell, 100)
 
@@ -118,7 +118,7 @@ def test_a_flat_system_is_refused():
 
 
 def test_a_chain_among_its_own_images_is_refused():
-    with pytest.raises(PolyjaxError, match="the box .* is too small"):
+    with pytest.raises(PolyjaxError, match=r"the box .* is too small"):
         analyze_crystal(chain_frame(rods().positions[:30], [1.3, 1.3, 15.4], 30))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, analyze_crystal, read
+from polyjax import PolyjaxError, read
 from polyjax.io import lammps_dump, lammps_pieces
 from polyjax.io.hoomd_gsd import append_frame
 from tests.io.files import MISREAD, frame_at, write_dump, write_frames, write_xtc, xyz_text
@@ -70,13 +70,11 @@ def test_a_copy_of_a_file_counts_once(tmp_path):
     assert names_of(read(paths)) == "aaa"
 
 
-def test_replicas_from_one_start_are_separate_and_refused_as_one(tmp_path):
+def test_replicas_from_one_start_are_separate(tmp_path):
     for branch, name in enumerate("ab"):
         write_frames(tmp_path / name, [frame_at(0), frame_at(10, branch=branch)])
     trajectory = read(tmp_path / "*")
     assert trajectory.runs.tolist() == [0, 0, 1, 1] and trajectory[2:].runs.tolist() == [1, 1]
-    with pytest.raises(PolyjaxError, match=r"(?s)2 separate runs.*data\.runs=joined"):
-        analyze_crystal(trajectory)
     assert read(tmp_path / "*", runs="joined").runs.tolist() == [0] * 4
 
 

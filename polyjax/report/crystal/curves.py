@@ -27,16 +27,16 @@ def crystallinity(kinetics: Kinetics) -> Figure:
         axes.invert_yaxis()
         return figure
 
-    figure, (linear, logarithmic) = panels(1, 2, 3.8, width_ratios=[3, 2], sharex=True)
+    figure, (linear, on_log) = panels(1, 2, 3.8, width_ratios=[3, 2], sharex=True)
     times = _by_scheme(linear, kinetics, percent, "beads (%)")
     linear.fill_between(
         times, percent[:, 0] - spread, percent[:, 0] + spread, color=COLORS["ae"], alpha=0.3, lw=0
     )
     linear.set_ylim(-0.02 * top, 1.08 * top)
-    _by_scheme(logarithmic, kinetics, np.where(percent > 0, percent, np.nan), "beads (%)")
+    _by_scheme(on_log, kinetics, np.where(percent > 0, percent, np.nan), "beads (%)")
     linear.plot(times, oriented, "s--", label="oriented", **_line("oriented"))
-    logarithmic.plot(times, np.where(oriented > 0, oriented, np.nan), "s--", **_line("oriented"))
-    _logarithmic(logarithmic, 50 / kinetics.n_beads, 100)
+    on_log.plot(times, np.where(oriented > 0, oriented, np.nan), "s--", **_line("oriented"))
+    logarithmic(on_log, 50 / kinetics.n_beads, 100)
     _mark_events(linear, kinetics, times)
     linear.legend(loc="best")
     return figure
@@ -111,7 +111,7 @@ def training_loss(losses: dict[str, np.ndarray]) -> Figure:
             axes.plot(epochs, loss[..., column].T, color=color, lw=1, alpha=0.7)[0].set_label(name)
         axes.set(title=network, xlabel="epoch", ylabel=measure)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        _logarithmic(axes, 0.7 * loss.min(), 1.4 * loss.max())
+        logarithmic(axes, 0.7 * loss.min(), 1.4 * loss.max())
     both[0].legend()
     return figure
 
@@ -150,7 +150,7 @@ def _line(scheme: str) -> dict:
     return {"color": COLORS[scheme], "lw": 1.8 if is_main else 1, "zorder": 3 if is_main else 2}
 
 
-def _logarithmic(axes: Axes, low: float, high: float) -> None:
+def logarithmic(axes: Axes, low: float, high: float) -> None:
     axes.set_ylim(low, high)
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from polyjax.crystal.findings import Findings
 from polyjax.crystal.nuclei import EVENTS, Nuclei
 from polyjax.crystal.segments import Segment
 from polyjax.crystal.snapshots import Snapshot
 from polyjax.descriptors import Descriptor
-from polyjax.descriptors.correlation import PairCorrelation
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.crystal.pictures import boxes
 from polyjax.report.page import FAINT, INK, Section, Table, panels
@@ -101,9 +101,10 @@ def _over_time(nuclei: Nuclei, colors: dict[int, str]) -> Figure:
 
 
 def correlation_section(
-    measured: PairCorrelation, descriptor: Descriptor, link_distance: float, unit: str | None
+    findings: Findings, descriptor: Descriptor, link_distance: float
 ) -> Section:
-    figure, (axes,) = panels(1, 1, 3.0)
+    measured, structure = findings.correlation, findings.structure
+    figure, (axes, by_label) = panels(1, 2, 3.0, sharex=True)
     for shell, edge in enumerate(descriptor.edges[:-1]):
         axes.axvspan(edge, edge + descriptor.dr, color=FAINT, alpha=0.15 + 0.2 * (shell % 2), lw=0)
     axes.plot(measured.radii, measured.correlation, color=INK, lw=1, label="all beads")
@@ -112,11 +113,21 @@ def correlation_section(
     )
     axes.axvline(link_distance, color=_DOMAIN_COLORS[0], ls="--", lw=0.8, label="link distance")
     top = 2 * max(measured.between_chains.max(), np.median(measured.correlation), 1)
-    axes.set(xlabel=f"r ({unit or 'length unit'})", ylabel="g(r)", xlim=(0, None), ylim=(0, top))
+    axes.set(
+        xlabel=f"r ({findings.measures.length_unit})", ylabel="g(r)", xlim=(0, None), ylim=(0, top)
+    )
+    for (name, values), color in zip(
+        structure.correlations.items(), _DOMAIN_COLORS[1::-1], strict=True
+    ):
+        if np.isfinite(values).any():
+            by_label.plot(structure.radii, values, color=color, label=name)
+    by_label.set(xlabel=axes.get_xlabel(), ylabel="g(r) between chains")
+    by_label.legend()
     axes.legend(loc="upper right")
     return Section(
         "Pair correlation",
-        "g(r) of the backbone in the last frame; the peaks of bonded beads may be cut off. The "
-        "grey bands are the fingerprint's shells.",
+        "Left: g(r) of the backbone in the last frame; the peaks of bonded beads may be cut off, "
+        "and the grey bands are the fingerprint's shells. Right: around the beads of each ae "
+        f"label, at step {structure.step:,}.",
         figure,
     )

@@ -135,13 +135,13 @@ def _latent(axes: Axes, points: Labels, title: str, **colors: Any) -> PathCollec
 
 
 def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:
-    figure, (stems, orientation, lattice) = panels(1, 3, 3.0)
-    counts = np.pad(snapshot.stem_counts, (0, 1))[1:]
-    stems.stairs(counts, np.arange(len(counts) + 1) + 0.5, fill=True, color=COLORS["sl"])
-    stems.axvline(
+    figure, (trans, orientation, lattice) = panels(1, 3, 3.0)
+    counts = np.pad(snapshot.trans_counts, (0, 1))[1:]
+    trans.stairs(counts, np.arange(len(counts) + 1) + 0.5, fill=True, color=COLORS["sl"])
+    trans.axvline(
         thresholds.sl - 0.5, color=INK, ls="--", lw=0.8, label=f"sl: {thresholds.sl} or more"
     )
-    stems.set(xlabel="stem length (beads)", ylabel="beads")
+    trans.set(xlabel="trans run (beads)", ylabel="beads")
     edges = np.linspace(0, 1, len(snapshot.orientation_counts) + 1)
     orientation.stairs(snapshot.orientation_counts, edges, fill=True, color=COLORS["ao"])
     orientation.axvline(
@@ -162,6 +162,6 @@ def order_distributions(snapshot: Snapshot, thresholds: Thresholds) -> Figure:
     )
     lattice.set(xlabel="lattice (Bragg amplitude)", ylabel="beads (%)")
     lattice.legend()
-    stems.legend()
+    trans.legend()
     orientation.legend()
     return figure

@@ -6,31 +6,36 @@ from typing import Any
 import numpy as np
 
 from polyjax.crystal import SCHEMES, CrystalModel
+from polyjax.crystal.findings import Findings
 from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.nuclei import Nuclei
 from polyjax.crystal.snapshots import MOST_BONDS, Snapshot
-from polyjax.descriptors.correlation import PairCorrelation
 from polyjax.report.crystal import curves, pictures
 from polyjax.report.crystal.nuclei import correlation_section, nuclei_sections
+from polyjax.report.crystal.rates import numbers_section, rate_sections, runs_section
+from polyjax.report.crystal.structure import roc_section, structure_sections
 from polyjax.report.page import Section, Table, input_row
 
 
 def crystal_sections(
-    summary: dict[str, Any],
-    model: CrystalModel,
-    kinetics: Kinetics,
-    nuclei: Nuclei,
-    correlation: PairCorrelation,
-    snapshots: dict[int, Snapshot],
+    summary: dict[str, Any], model: CrystalModel, findings: Findings
 ) -> list[Section]:
+    kinetics, snapshots = findings.featured.kinetics, findings.snapshots
     featured, main, settings = kinetics.featured, snapshots[kinetics.featured], summary["settings"]
+    first, box, *latent = _overview(
+        summary, kinetics, list(snapshots.values()), main, model.needs_lattice
+    )
     return [
-        *_overview(summary, kinetics, list(snapshots.values()), main, model.needs_lattice),
-        *nuclei_sections(nuclei, main, featured, settings),
+        *([runs_section(findings)] if len(findings.runs) > 1 else []),
+        first,
+        box,
+        numbers_section(findings),
+        *nuclei_sections(findings.featured.nuclei, main, featured, settings),
+        *rate_sections(findings),
+        *structure_sections(findings),
+        correlation_section(findings, model.probe.descriptor, settings["link_distance"]),
         *_analyses(summary, kinetics, model, main, featured),
-        correlation_section(
-            correlation, model.probe.descriptor, settings["link_distance"], summary["length_unit"]
-        ),
+        *([roc_section(findings.roc, main.step)] if findings.roc else []),
+        *latent,
         *_provenance(summary, model),
     ]
 
@@ -55,7 +60,7 @@ def _overview(
         "The share of crystalline beads by four schemes. ae, the main result: an autoencoder and "
         f"a Gaussian mixture, trained without labels{', with a lattice test' * needs_lattice}. "
         "sf: Ward clusters of the fingerprints. sl: "
-        f"beads in straight stems of {settings['sl_threshold']} or more. ao: beads whose mean "
+        f"beads in trans runs of {settings['sl_threshold']} or more. ao: beads whose mean "
         f"cos² to the directions around them exceeds {settings['ao_threshold']:g}. "
         f"Oriented beads are aligned with those around them, but lie on no lattice. {spread}",
         curves.crystallinity(kinetics),
@@ -132,10 +137,10 @@ def _analyses(
         ),
     )
     yield Section(
-        "Stem length, orientation and lattice",
-        f"What sl and ao measure, at step {main.step:,}, with their thresholds; beads in no stem "
-        "are left out. On the right is the amplitude of the Bragg peaks around each bead, which "
-        "is about 0.25 in a fluid and over 0.5 in a crystal.",
+        "Trans runs, orientation and lattice",
+        f"What sl and ao measure, at step {main.step:,}, with their thresholds; beads in no run "
+        "of trans angles are left out. On the right is the amplitude of the Bragg peaks around "
+        "each bead, which is about 0.25 in a fluid and over 0.5 in a crystal.",
         pictures.order_distributions(main, model.thresholds),
     )
 
@@ -156,7 +161,10 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
     )
     rows = [
         input_row(summary["files"]),
-        ("Frames", f"{summary['frames']:,}"),
+        (
+            "Frames",
+            f"{summary['frames']:,}" + f" of {summary['runs']:,} runs" * (summary["runs"] > 1),
+        ),
         (
             "Beads",
             f"{summary['beads']:,}; analysed: {summary['analysed_beads']:,}; strands: "

@@ -1,0 +1,164 @@
+"""The shape of each domain: how far it extends, and how its chains tilt against its faces."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from polyjax.crystal.domains import Domains
+from polyjax.crystal.nuclei import MOST_KEPT
+from polyjax.crystal.stems import Stems
+from polyjax.system.box import Box
+
+FEWEST_STEMS = 12
+"""Of a domain whose faces can be told."""
+
+_PerDomain = Float[np.ndarray, " domains"]
+_PROBED_STEMS, _PROBED_LINKS = 64, 4  # the faces are followed around so many stems, so far
+_NOTABLE_NEIGHBOR = 0.1  # of a domain's beads; a smaller one does not hinder its growth
+_ENDLESS = 0.9  # of the box along the director: such stems meet their own images
+
+
+class Shapes(NamedTuple):
+    """NaN marks what a domain does not have, such as the radius of one that spans the box."""
+
+    radius: _PerDomain
+    """Across the director."""
+    height: _PerDomain
+    """From end to end along the director."""
+    is_free: Bool[np.ndarray, " domains"]
+    """Whether it touches neither its own image nor another domain."""
+    normals: Float[np.ndarray, "domains 3"]
+    thickness: _PerDomain
+    """Along the normal."""
+    thickness_error: _PerDomain
+    tilt: _PerDomain
+    """Of the director against the normal, in degrees."""
+    tilt_error: _PerDomain
+
+    @classmethod
+    def measure(
+        cls,
+        positions: Float[np.ndarray, "rows 3"],
+        box: Box,
+        domains: Domains,
+        stems: Stems,
+        link_distance: float,
+    ) -> "Shapes":
+        rows = np.flatnonzero(domains.of_bead)
+        group, count = domains.of_bead[rows] - 1, len(domains.sizes)
+        whole, gaps = made_whole(positions[rows], group, count, box, link_distance)
+        sizes = np.bincount(group, minlength=count)
+        centres = np.column_stack([np.bincount(group, x, count) / sizes for x in whole.T])
+        offsets = whole - centres[group]
+        along = np.einsum("ij,ij->i", offsets, domains.directors[group]) ** 2
+        across = np.maximum(np.einsum("ij,ij->i", offsets, offsets) - along, 0)
+        spans = (gaps < link_distance).any(axis=1)
+        radius, half = (
+            np.where(spans, np.nan, _extent(squares, group, sizes, dimensions))
+            for squares, dimensions in ((across, 2), (along, 1))
+        )
+        # A domain that spans the box is in the way wherever its beads are, so it stops all.
+        is_free = ~spans & ~_touch(centres, radius, half, domains, box, link_distance)
+        faces = np.full((count, 7), np.nan)
+        for domain in range(min(count, MOST_KEPT)):
+            own = stems.domains == domain + 1
+            if own.sum() >= FEWEST_STEMS:
+                faces[domain] = _faces(stems, own, domains.directors[domain], box, link_distance)
+        return cls(radius, 2 * half, is_free, faces[:, :3], *faces[:, 3:].T)
+
+    def table(self) -> dict[str, np.ndarray]:
+        """Columns for domains.csv."""
+        names = "radius", "height", "thickness", "thickness_error", "tilt", "tilt_error"
+        return {name: getattr(self, name) for name in names}
+
+
+def made_whole(
+    positions: Float[np.ndarray, "beads 3"],
+    group: Int[np.ndarray, " beads"],
+    count: int,
+    box: Box,
+    link_distance: float,
+) -> tuple[Float[np.ndarray, "beads 3"], Float[np.ndarray, "groups 3"]]:
+    """Each group cut out of the box at its widest gap along each cell vector; and those gaps."""
+    fractions, gaps = box.fractional(positions - box.origin), np.full((count, 3), np.inf)
+    for axis in np.flatnonzero(box.periodic):
+        bins = int(np.clip(6 * box.heights[axis] / link_distance, 16, 1024))
+        is_filled, places = np.zeros((count, bins), bool), np.arange(2 * bins)
+        is_filled[group, np.floor(fractions[:, axis] * bins).astype(int) % bins] = True
+        latest = np.maximum.accumulate(np.where(np.tile(is_filled, 2), places, 0), axis=1)
+        empty = (places - latest)[:, bins:]
+        gaps[:, axis] = empty.max(axis=1) / bins * box.heights[axis]
+        cut = (empty.argmax(axis=1) + 0.5)[group] / bins
+        fractions[:, axis] = (fractions[:, axis] - cut) % 1 + cut
+    return fractions @ box.matrix + box.origin, gaps
+
+
+def _extent(
+    squares: np.ndarray, group: np.ndarray, sizes: np.ndarray, dimensions: int
+) -> _PerDomain:
+    """The outer radius of squared distances in one or two dimensions, from two of their moments.
+
+    This is exact for a ball, an ellipsoid and a cylinder alike, and stray beads hardly move it.
+    """
+    first, second = (np.bincount(group, squares**n, len(sizes)) / sizes for n in (1, 2))
+    farthest = np.zeros(len(sizes))
+    np.maximum.at(farthest, group, squares)
+    room = np.maximum((dimensions + 2) * first**2 - dimensions * second, 1e-30)
+    return np.sqrt(np.minimum(2 * first * second / room, farthest))
+
+
+def _touch(
+    centres: np.ndarray,
+    radius: _PerDomain,
+    half: _PerDomain,
+    domains: Domains,
+    box: Box,
+    link_distance: float,
+) -> Bool[np.ndarray, " domains"]:
+    """Whether each domain comes near one of the largest others, with all taken as ellipsoids."""
+    own, other = (each.ravel() for each in np.indices((len(centres), min(len(centres), MOST_KEPT))))
+    apart = box.minimum_image(centres[other] - centres[own])
+    distance = np.linalg.norm(apart, axis=1) + 1e-30
+
+    def reach(of: np.ndarray) -> np.ndarray:
+        cosine2 = (np.einsum("ij,ij->i", apart, domains.directors[of]) / distance) ** 2
+        return (cosine2 / (half[of] + 1e-9) ** 2 + (1 - cosine2) / (radius[of] + 1e-9) ** 2) ** -0.5
+
+    is_notable = (own != other) & (domains.sizes[other] > _NOTABLE_NEIGHBOR * domains.sizes[own])
+    is_clear = distance > reach(own) + reach(other) + link_distance
+    return np.bincount(own, is_notable & ~is_clear, len(centres)) > 0
+
+
+def _faces(
+    stems: Stems, own: np.ndarray, director: np.ndarray, box: Box, link_distance: float
+) -> np.ndarray:
+    """The normal, the thickness and the tilt of one domain, with the errors of the latter two.
+
+    Stems that lie side by side are shifted along the director by tan(tilt) times their distance.
+    That holds locally, so the lamella may be bent by a little, or span the box in any direction.
+    """
+    centres, beads = stems.centres[own], stems.beads[own]
+    lengths = np.abs(stems.vectors[own] @ director)
+    typical = np.average(lengths, weights=beads)
+    if typical * np.abs(box.fractional(director[None]) * box.periodic).max() > _ENDLESS:
+        return np.full(7, np.nan)
+    # The centres of fragments say nothing of the faces.
+    centres = centres[lengths > 0.6 * typical]
+    plane = np.linalg.svd(director[None]).Vh[1:]
+    probes = centres[:: len(centres) // _PROBED_STEMS + 1]
+    apart = box.minimum_image((centres - probes[:, None]).reshape(-1, 3))
+    aside, shift = apart @ plane.T, apart @ director
+    is_near = np.einsum("ij,ij->i", aside, aside) < (_PROBED_LINKS * link_distance) ** 2
+    aside, shift, slope = aside[is_near], shift[is_near], np.zeros(2)
+    for _ in range(4):  # the next lamella of a stack lies a stem or more along the director
+        is_level = np.abs(shift - aside @ slope) < 0.6 * typical
+        slope = np.linalg.lstsq(aside[is_level], shift[is_level])[0]
+    normal = (director - slope @ plane) / np.sqrt(1 + slope @ slope)
+    cosine = normal @ director
+    lever = np.sqrt(np.mean(aside[is_level] ** 2) * min(len(probes), len(centres))) + 1e-30
+    slope_error = np.std((shift - aside @ slope)[is_level]) / lever
+    spread = np.sqrt(np.average((lengths - typical) ** 2, weights=beads) / len(lengths))
+    thickness_error = np.hypot(spread, typical * cosine**2 * np.hypot(*slope) * slope_error)
+    tilt, tilt_error = np.degrees([np.arctan(np.hypot(*slope)), slope_error * cosine**2])
+    return np.array([*normal, typical * cosine, thickness_error * cosine, tilt, tilt_error])

@@ -1,0 +1,100 @@
+"""A close look at one labelled frame: its scattering, packing, stems and largest domain."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from polyjax.crystal.hermans import main_axis
+from polyjax.crystal.labelling import LabelledFrame, Labeller
+from polyjax.crystal.shapes import made_whole
+from polyjax.descriptors.correlation import correlation_by_group
+from polyjax.descriptors.scattering import Scattering, highest_q, scatter_by_groups
+from polyjax.system.chains import bond_graph
+from polyjax.system.frame import Frame
+
+_Q_MAX, _BINS = 20, 160  # over the link distance: the chain-to-chain peak is at 8 to 10
+_WAVES_PER_BEAD, _FEWEST_WAVES, _MOST_WAVES = 20, 2**20, 2**25
+_MOST_SHOWN = 20_000
+_LONGEST_SIDE_GROUP = 30
+
+
+class Structure(NamedTuple):
+    step: int
+    scattering: dict[str, Scattering]
+    """Of the crystal, the rest and the whole."""
+    fibre_axis: Float[np.ndarray, "3"]
+    fibre_pattern: Float[np.ndarray, "along across"]
+    """Each axis goes from 0 to the end of the last bin of `scattering`."""
+    radii: Float[np.ndarray, " bins"]
+    correlations: dict[str, Float[np.ndarray, " bins"]]
+    """g(r) between chains, around amorphous and around crystalline beads."""
+    stem_lengths: Float[np.ndarray, " stems"]
+    largest_domain: Float[np.ndarray, "beads 3"]
+    """From its centre, with the director as the last axis."""
+
+    @classmethod
+    def of(cls, labelled: LabelledFrame, labeller: Labeller) -> "Structure":
+        frame, frames, domains = labelled.frame, labeller.frames, labelled.domains
+        link_distance, ae = labeller.rule.link_distance, np.asarray(labelled.labels.ae)
+        axis = domains.directors[0] if len(domains.sizes) else main_axis(labelled.moments)
+        affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
+        q_max = float(f"{min(_Q_MAX / link_distance, highest_q(frame.box, affordable)):.2g}")
+        # A cell of the pattern is as wide as the box's wave vectors lie apart, or half would be
+        # empty.
+        cells = int(np.clip(q_max * frame.box.heights.min() / (2 * np.pi), 8, 96))
+        is_crystal = _with_side_groups(frame, ae)
+        curves, pattern = scatter_by_groups(
+            frame, [is_crystal, ~is_crystal], q_max, _BINS, (axis, cells)
+        )
+        radii, correlations = correlation_by_group(
+            frame, frames.probe.bond_length, frames.chains, ae[frames.chains.rows]
+        )
+        rows = np.flatnonzero(domains.of_bead == 1)
+        whole, _ = made_whole(frame.positions[rows], 0 * rows, 1, frame.box, link_distance)
+        whole = np.random.default_rng(0).permutation(whole)[:_MOST_SHOWN]
+        basis = np.vstack([np.linalg.svd(axis[None]).Vh[1:], axis])
+        return cls(
+            frame.step,
+            dict(zip(("crystal", "rest", "whole"), curves, strict=True)),
+            axis,
+            np.asarray(pattern),
+            radii,
+            dict(zip(("amorphous", "crystal"), correlations, strict=True)),
+            labelled.stems.lengths,
+            (whole - whole.sum(axis=0) / max(len(whole), 1)) @ basis.T,
+        )
+
+    def table(self) -> dict[str, np.ndarray]:
+        """The columns of scattering.csv."""
+        whole = self.scattering["whole"]
+        columns = {"step": np.full(len(whole.q), self.step), "q": whole.q}
+        for name, curve in self.scattering.items():
+            columns |= {name: curve.S, f"{name}_error": curve.error}
+        return columns | {"count": whole.count}
+
+    def fibre_table(self) -> dict[str, np.ndarray]:
+        """The columns of fibre_pattern.csv."""
+        along, across = (
+            np.indices(self.fibre_pattern.shape).reshape(2, -1) + 0.5
+        ) * self.fibre_cell
+        values = self.fibre_pattern.ravel()
+        columns = {"step": np.full(len(values), self.step), "q_along": along, "q_across": across}
+        return {name: each[~np.isnan(values)] for name, each in (columns | {"S": values}).items()}
+
+    @property
+    def fibre_cell(self) -> float:
+        q = self.scattering["whole"].q
+        return float(q[0] + q[-1]) / len(self.fibre_pattern)
+
+
+def _with_side_groups(frame: Frame, ae: Int[np.ndarray, " beads"]) -> Bool[np.ndarray, " beads"]:
+    """Hydrogens and side groups scatter too, and belong where their backbone does."""
+    is_crystal = ae == 1
+    if frame.bonds is not None and (ae < 0).any():
+        graph = bond_graph(*frame.bonds.T, len(frame))
+        for _ in range(_LONGEST_SIDE_GROUP):
+            if not (joining := (graph @ is_crystal) & (ae < 0) & ~is_crystal).any():
+                break
+            is_crystal |= joining
+    return is_crystal

@@ -1,0 +1,86 @@
+"""Stems, shapes and stacks, from the true labels of built crystals."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from polyjax import Box, PolyjaxError
+from polyjax.crystal import find_domains
+from polyjax.crystal.hermans import direction_moments, hermans_estimate, parse_axis
+from polyjax.crystal.segments import Segment
+from polyjax.crystal.shapes import Shapes
+from polyjax.crystal.stack import Profile
+from polyjax.crystal.stems import Stems
+from tests.crystal.built import folded_stack, from_corner, grown
+from tests.systems import rods
+
+LINK = 1.35
+
+
+def measured(frame, truth):
+    domains = find_domains(frame, truth, LINK, chord=1)
+    stems = Stems.locate(frame.positions, frame.box, frame.chains, domains, LINK)
+    return stems, Shapes.measure(frame.positions, frame.box, domains, stems, LINK)
+
+
+@pytest.mark.parametrize(
+    ("tilt", "skip", "is_turned"), [(0, 1, False), (30, 1, True), (20, 2, False)]
+)
+def test_a_stack_gives_back_what_it_was_built_with(tilt, skip, is_turned):
+    frame, truth = folded_stack(21, tilt, period=18, skip=skip)
+    if is_turned:
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3))).Q
+        frame = replace(frame, positions=frame.positions @ turn, box=Box(frame.box.matrix @ turn))
+    stems, shapes = measured(frame, truth)
+    assert len(stems.beads) == 288 and np.median(stems.lengths) == pytest.approx(10, abs=0.55)
+    assert shapes.tilt[:2] == pytest.approx([tilt] * 2, abs=1.5)
+    assert shapes.thickness[:2] == pytest.approx([10 * np.cos(np.radians(tilt))] * 2, abs=0.55)
+    assert np.isnan(shapes.radius[:2]).all() and not shapes.is_free.any()
+    loops = stems.followed_by == Segment.LOOP
+    assert loops.sum() == 288 - 24 * skip and stems.is_adjacent[loops].mean() == (skip == 1)
+    profile = Profile.along(shapes.normals[0], frame.positions, truth, frame.box, 0.5)
+    assert profile.long_period.value == pytest.approx(18) and profile.interphase.value < 1
+
+
+def test_the_interphase_is_the_distance_from_a_tenth_to_nine_tenths():
+    random = np.random.default_rng(0)
+    positions = random.random((200_000, 3)) * 60
+    chance = np.clip((6 - np.abs(positions[:, 2] % 20 - 10)) / 4 + 0.5, 0, 1)
+    where = positions, random.random(len(chance)) < chance, Box.from_array([60] * 3), 0.5
+    profile = Profile.along(np.array([0.1, 0, 0.995]), *where)
+    assert profile.interphase.value == pytest.approx(3.2, abs=0.2)
+    assert profile.long_period.value == pytest.approx(20)
+    with pytest.raises(PolyjaxError, match="not lie in flat layers"):
+        Profile.along(np.array([1.0, 0, 0]), *where)
+
+
+def test_one_lamella_has_no_long_period_and_endless_stems_no_thickness():
+    frame, truth = folded_stack(21, 0, period=36, lamellae=1)
+    with pytest.raises(PolyjaxError, match="one lamella"):
+        _ = Profile.along(np.array([0.0, 0, 1]), frame.positions, truth, frame.box, 0.5).long_period
+    assert np.isnan(measured(rods(), 1)[1].thickness).all()
+
+
+def test_domains_that_touch_are_not_free():
+    def ball(centres, cell):
+        return np.linalg.norm(from_corner(centres, cell), axis=1) < radius
+
+    for radius, is_free in ((6, True), (9.6, False)):
+        shapes = measured(*grown(ball, 0))[1]
+        assert shapes.is_free[0] == is_free
+        assert np.isnan(shapes.radius[0]) or shapes.radius[0] == pytest.approx(radius, abs=0.4)
+
+
+def test_hermans_factor_is_p2_of_each_phase():
+    directions = np.random.default_rng(0).normal(size=(3, 8000))
+    directions[:, ::2] = [[0.6], [0], [0.8]]
+    moments = direction_moments(
+        directions / np.linalg.norm(directions, axis=0), 1 - np.arange(8000) % 2
+    )
+    assert hermans_estimate(moments, parse_axis("Z"), 1).value == pytest.approx(0.46)
+    assert hermans_estimate(moments, parse_axis([0, 2, 0]), 1).value == pytest.approx(-0.5)
+    melt = hermans_estimate(moments, parse_axis("x"), 0)
+    assert abs(melt.value) < 3 * melt.error < 0.04
+    with pytest.raises(PolyjaxError, match="axis is"):
+        parse_axis([0, 0, 0])

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy.signal import find_peaks
+
+from benchmarks.known_crystals import POLYMERS
+from polyjax import Frame, PolyjaxError, read, structure_factor
+from polyjax.descriptors import scattering
+from tests.systems import TILTED, rods, walks
+
+
+def direct_sum(frame, q_max, bins):
+    reach = int(q_max * np.linalg.norm(frame.box.matrix, axis=1).max() / (2 * np.pi)) + 1
+    orders = np.mgrid[(slice(-reach, reach + 1),) * 3].reshape(3, -1).T
+    q = 2 * np.pi * orders @ np.linalg.inv(frame.box.matrix).T
+    q = q[orders.any(axis=1) & (np.linalg.norm(q, axis=1) < q_max)]
+    values = np.abs(np.exp(1j * frame.positions @ q.T).sum(axis=0)) ** 2 / len(frame)
+    edges, sizes = np.linspace(0, q_max, bins + 1), np.linalg.norm(q, axis=1)
+    counts = np.histogram(sizes, edges)[0]
+    return np.histogram(sizes, edges, weights=values)[0] / np.where(counts, counts, np.nan), counts
+
+
+@pytest.mark.parametrize(("many", "tolerance"), [(10**9, 1e-3), (0, 0.02)])
+@pytest.mark.parametrize(
+    "frame", [Frame.from_arrays(walks(30, 40, TILTED) + 1e4, TILTED), rods(8, 20, noise=0.08)]
+)
+def test_the_structure_factor_is_the_direct_sum(frame, many, tolerance, monkeypatch):
+    monkeypatch.setattr(scattering, "_MANY_BEADS", many)
+    found, (expected, counts) = structure_factor(frame), direct_sum(frame, 8.0, 80)
+    assert found.count.tolist() == counts.tolist() and found.q[[0, -1]] == pytest.approx(
+        [0.05, 7.95]
+    )
+    np.testing.assert_allclose(found.S, expected, rtol=tolerance)
+
+
+def test_groups_scatter_as_they_would_alone_and_a_fibre_has_its_peak_on_the_equator():
+    frame = rods(8, 20, noise=0.08)
+    lower = frame.positions[:, 2] < 4
+    (first, _, whole), pattern = scattering.scatter_by_groups(
+        frame, [lower, ~lower], 8.0, 80, (np.array([0.0, 0, 1]), 8)
+    )
+    np.testing.assert_allclose(first.S, direct_sum(frame.select(lower), 8.0, 80)[0], rtol=1e-3)
+    np.testing.assert_allclose(whole.S, direct_sum(frame, 8.0, 80)[0], rtol=1e-3)
+    assert np.unravel_index(np.nanargmax(pattern), pattern.shape) == (0, int(2 * np.pi / 0.9))
+
+
+def peaks_of(frame):
+    q, values, _ = structure_factor(frame, q_max=1.8, bins=90)
+    found, about = find_peaks(np.nan_to_num(values), 0.05 * np.nanmax(values), distance=4)
+    return np.sort(q[found[np.argsort(-about["peak_heights"])[:4]]])
+
+
+def test_polyethylene_has_its_two_peaks():
+    polymer = POLYMERS["polyethylene"]
+    grid = np.mgrid[:6, :4].reshape(2, -1).T
+    sites = np.pad(np.vstack([grid, grid + 0.5]) * polymer.cell, ((0, 0), (0, 1)))
+    atoms = polymer.helix(np.repeat([0.8, -0.8], 24)) + sites[:, None]
+    frame = Frame.from_arrays(atoms.reshape(-1, 3), [6 * 4.93, 4 * 7.4, 40 * 1.27])
+    assert peaks_of(frame) == pytest.approx([1.53, 1.70], abs=0.02)
+
+
+def test_polypropylene_has_its_four_peaks(shared):
+    frame = read(shared / "public" / "ipp_crystal.data.gz")[0]
+    assert peaks_of(frame) == pytest.approx([1.00, 1.20, 1.31, 1.5], abs=0.06)
+
+
+def test_a_range_beyond_the_limit_is_refused_at_once():
+    with pytest.raises(PolyjaxError, match=r"(?s)q_max=800 takes.*Give at most"):
+        structure_factor(rods(), q_max=800)
