@@ -13,19 +13,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from polyjax.md import sequences
 from polyjax.morphology.periphery import periphery
 
-ARCHETYPES = {
-    "string": "ABBABABAAAAABABBABAA",
-    "membrane": "ABAAABBAAAABBABBBAAA",
-    "vesicle": "BABBBAABAAAABAABAABA",
-    "liquid": "BAABAABAABAABABBAAAB",
-    "spherical micelle": "BBBBBBBBAAAAAAAAAAAA",
-    "wormlike micelle": "BBAAABBBAAAABBBAAAAA",
-    "structured liquid": "BAABAAABABABBBAAAAAB",
-    "disordered micelle": "BABBAABBABAAAABAAAAB",
-}
-"""The sequences that Statt, Kleeblatt and Reinhart give for each morphology."""
+ARCHETYPES = {name.replace("_", " "): each for name, each in sequences.ARCHETYPES.items()}
 
 
 class Bench(NamedTuple):
@@ -73,7 +64,9 @@ def table(path: Path) -> dict[str, np.ndarray]:
         header, *rows = csv.reader(file)
     return {
         name: np.array(
-            cells if name in ("file", "sequence") else [float(c or "nan") for c in cells]
+            cells
+            if name in ("file", "sequence", "dominant_kind")
+            else [float(c or "nan") for c in cells]
         )
         for name, cells in zip(header, zip(*rows, strict=True), strict=True)
     }

@@ -5,6 +5,7 @@ from polyjax.analysis.morphology import analyze_morphology
 from polyjax.crystal import fit_crystal
 from polyjax.descriptors import fingerprints, three_body
 from polyjax.descriptors.scattering import structure_factor
+from polyjax.descriptors.smooth import smooth_order
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory, read
 from polyjax.models import load_model
@@ -32,6 +33,7 @@ __all__ = [
     "load_result",
     "neighbor_list",
     "read",
+    "smooth_order",
     "structure_factor",
     "three_body",
 ]

@@ -134,6 +134,12 @@ class CrystalMdSettings(SimulationSettings):
     equilibration_steps: int | None = None
     angle_table: str | None = None
     angle_keyword: str | None = None
+    field: str = defaults("experiment/crystal_md")["field"]
+    bending: float = defaults("field/kremer_grest")["bending"]
+    density: float | None = None
+    replicas: int = defaults("experiment/crystal_md")["replicas"]
+    umbrella_centres: Any = None
+    umbrella_stiffness: float = defaults("experiment/crystal_md")["umbrella_stiffness"]
 
 
 @dataclass

@@ -15,6 +15,14 @@ class BlowUp(PolyjaxError):
     """A simulation cannot go on. What it did up to here is sound, and is kept."""
 
 
+class NotDifferentiable(PolyjaxError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Frames, fingerprints, labels and neighbour sums have sharp cutoffs, and no gradient.",
+            "Differentiate polyjax.smooth_order(frame), which is a function of the positions.",
+        )
+
+
 def with_remedy(error: BaseException) -> str:
     """An error's message for the user. Those of the system name a cause only."""
     if isinstance(error, PolyjaxError):

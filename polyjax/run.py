@@ -242,7 +242,7 @@ def _explain(error: Exception, chosen: list[str]) -> str:
         key = unknown[1] or unknown[2]
         known = flatten(asdict(EXPERIMENTS[chosen[-1]].settings()))
         if key in known:
-            return f"{key} belongs to another integrator.\nChoose that one with integrator=."
+            return f"{key} belongs to another integrator or field.\nChoose integrator= or field=."
         return f"{unknown_key(key, known)}\nAdd --help to list the settings."
     lines = [*message.splitlines()[:2], *str(error.__cause__ or "").splitlines()[:1]]
     return "\n".join([*filter(None, lines), "Write settings as key=value; --help lists them."])

@@ -6,7 +6,7 @@ defaults:
   - _self_
 
 task: copolymer_md
-sequence: BBBBBBBBAAAAAAAAAAAA # or a list of them
+sequence: BBBBBBBBAAAAAAAAAAAA # or an archetype's name, such as vesicle; or a list of either
 sequences: null # in its place, a file with a sequence in each row
 n_chains: 100
 chain_length: auto # the sequence's

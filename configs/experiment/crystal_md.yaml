@@ -1,7 +1,8 @@
 # @package _global_
-# Cool or hold a melt of coarse-grained PVA, in reduced units.
+# Cool or hold a melt of coarse-grained PVA or of bead-spring chains, in reduced units.
 defaults:
   - /integrator: nose_hoover
+  - /field: pva
   - simulation
   - _self_
 
@@ -12,5 +13,6 @@ T_start: 0.9 # given alone, it is held
 T_end: 0.75
 steps: 200000
 equilibration_steps: 5000 # before step 0; none for a start
-angle_table: null # a LAMMPS table, in place of the fitted angle potential
-angle_keyword: null # which table of that file, if it has several
+replicas: 1 # independent runs
+umbrella_centres: null # counts of crystalline beads; one run is held near each
+umbrella_stiffness: 0.005 # k in the energy k/2 (count - centre)^2

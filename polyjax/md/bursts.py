@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
+from polyjax.defaults import defaults
 from polyjax.device import by_device
 from polyjax.md.fields import COPOLYMER, COPOLYMER_TEMPERATURE
 from polyjax.md.integrators import Langevin
@@ -17,7 +18,7 @@ from polyjax.md.starts import copolymer_cluster, with_sequence
 from polyjax.runtime.parallel import devices
 from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints
 
-BURST_STEPS = 5000
+BURST_STEPS: int = defaults("experiment/sequences")["steps"]
 
 _CHAINS = 5
 _SAMPLES = 10

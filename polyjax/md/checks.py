@@ -29,7 +29,7 @@ def check_start(frame: Frame, field: ForceField) -> None:
         )
     lengths = np.linalg.norm(frame.bond_vectors(chains.bonds), axis=1)
     if (
-        abs(np.median(lengths) / field.bond_length - 1) > 0.15
+        abs(np.median(lengths) / field.bond_length - 1) > field.bond_tolerance
         or lengths.max() >= field.longest_bond
     ):
         raise PolyjaxError(
@@ -53,8 +53,7 @@ def check_box(
 def check_pair_terms(field: ForceField, density: float) -> None:
     """Refuse a pair term that would overflow the integers in which its forces are summed."""
     for term in field.pairs:
-        largest, integral = _pair_sizes(term)
-        needed = max(largest, integral * max(_CROWDING * density, 1) / _TERMS_IN_A_SUM)
+        needed = largest_sum(term, density)
         if not math.isfinite(needed):
             raise PolyjaxError(
                 f"A pair law is not finite from closest={term.closest:g} to its cutoff.",
@@ -66,6 +65,12 @@ def check_pair_terms(field: ForceField, density: float) -> None:
                 f"{needed:.3g} to hold this law's forces and energies.",
                 f"Give strongest={2.0 ** math.frexp(needed)[1]:.17g}, or raise closest.",
             )
+
+
+def largest_sum(term: PairTerm, density: float) -> float:
+    """What `PairTerm.strongest` must exceed."""
+    largest, integral = _pair_sizes(term)
+    return max(largest, integral * max(_CROWDING * density, 1) / _TERMS_IN_A_SUM)
 
 
 @cache

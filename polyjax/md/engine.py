@@ -15,6 +15,7 @@ from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
+from polyjax.md.bias import Bias, BiasInputs
 from polyjax.md.forces import ForceField, Softening, Topology, energies, forces
 from polyjax.md.integrators import Conditions, Integrator, State
 from polyjax.md.pair_list import NeighborCapacity, PairList, build_list, separation
@@ -77,7 +78,7 @@ class _Lists(NamedTuple):
     complete: Bool[Array, ""]
 
 
-@wide_jit("field", "integrator", "capacities", "interval", "mesh")
+@wide_jit("field", "integrator", "capacities", "interval", "mesh", "bias")
 def advance(
     states: State,
     topologies: Topology,
@@ -87,6 +88,8 @@ def advance(
     capacities: tuple[NeighborCapacity, ...],
     interval: int | None,
     mesh: Mesh,
+    bias: Bias | None = None,
+    bias_inputs: BiasInputs | None = None,
 ) -> tuple[State, Outcome]:
     """Run a batch, sharded along the first axis. The result counts only if the outcome is sound.
 
@@ -94,20 +97,27 @@ def advance(
     no time: the device never has to ask the host. With None, they are built when it is used up.
     """
     one = partial(
-        _advance, field=field, integrator=integrator, capacities=capacities, interval=interval
+        _advance,
+        field=field,
+        integrator=integrator,
+        capacities=capacities,
+        interval=interval,
+        bias=bias,
     )
-    batch = jax.vmap(one, in_axes=(0, 0, None), axis_name=_RUNS)
-    return on_shards(batch, mesh, n_sharded=2, n_shared=1)(states, topologies, chunk)
+    batch = jax.vmap(one, in_axes=(0, 0, 0, None), axis_name=_RUNS)
+    return on_shards(batch, mesh, n_sharded=3, n_shared=1)(states, topologies, bias_inputs, chunk)
 
 
 def _advance(
     state: State,
     topology: Topology,
+    bias_inputs: BiasInputs | None,
     chunk: Chunk,
     field: ForceField,
     integrator: Integrator,
     capacities: tuple[NeighborCapacity, ...],
     interval: int | None,
+    bias: Bias | None,
 ) -> tuple[State, Outcome]:
     softening = lax.optimization_barrier(Softening.of(field, chunk.closest))  # not in each step
 
@@ -127,6 +137,8 @@ def _advance(
         number = lax.optimization_barrier(loop.step + is_taken)
         where = field, topology, lists.pairs, state.positions, state.cell
         acting = forces(*where, softening, integrator.needs_virial)
+        if bias is not None and bias_inputs is not None:
+            acting = acting._replace(force=acting.force + bias.force(state, bias_inputs))
         state = integrator.after_forces(state, acting, ending)
         state = integrator.before_forces(state, acting, beginning)
 

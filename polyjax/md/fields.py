@@ -1,9 +1,13 @@
-"""The two molecular models, in reduced units with beads of mass 1."""
+"""The built-in molecular models, in reduced units with beads of mass 1."""
+
+from functools import cache
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from polyjax.defaults import defaults
+from polyjax.errors import check_range
 from polyjax.md.angles import fitted_angle
 from polyjax.md.forces import ForceField, PairTerm
 from polyjax.md.pair_list import ListPlan
@@ -13,7 +17,7 @@ _Values = Float[Array, "*shape"]
 _PVA_BOND = 0.5
 _PVA_STIFFNESS, _PVA_EPSILON, _PVA_SIGMA, _PVA_CUTOFF = 1000.0, 0.37775, 0.89, 1.0188
 
-COPOLYMER_TEMPERATURE = 0.5
+COPOLYMER_TEMPERATURE: float = defaults("experiment/copolymer_md")["T_start"]
 _FENE_STIFFNESS, _FENE_LIMIT = 30.0, 1.5
 _WCA_CUTOFF, _STICKY_CUTOFF = 2 ** (1 / 6), 3.0
 
@@ -99,3 +103,26 @@ COPOLYMER = ForceField(
     longest_bond=_FENE_LIMIT,
 )
 """Bead-spring chains whose A beads attract each other."""
+
+
+@cache
+def kremer_grest(bending: float = defaults("field/kremer_grest")["bending"]) -> ForceField:
+    """The bead-spring melt of Kremer and Grest: WCA repulsion and FENE bonds, for T near 1.
+
+    Args:
+        bending: K in the angle energy K (1 + cos(theta)), as in LAMMPS's `angle_style cosine`.
+
+    >>> round(kremer_grest(bending=1.5).bond_length, 2)
+    0.97
+    """
+    check_range("bending", bending, -1000, 1000)
+
+    def repulsion(r: _Values) -> _Values:
+        return jnp.where(r < _WCA_CUTOFF, 4 * (r**-12 - r**-6) + 1, 0)
+
+    def bond(r: _Values) -> _Values:
+        slack = 1 - (r / _FENE_LIMIT) ** 2
+        return repulsion(r) - _FENE_STIFFNESS * _FENE_LIMIT**2 / 2 * jnp.log(slack)
+
+    angle = (lambda cosine: bending * (1 + cosine)) if bending else None
+    return ForceField.from_energies(repulsion, _WCA_CUTOFF, bond, angle)

@@ -1,5 +1,6 @@
 """Forces and energies of linear chains and rings, for any `ForceField`."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -19,6 +20,8 @@ from polyjax.system.chains import Chains
 Law = Callable[[Array], tuple[Array, Array]]
 """From r^2 to the energy and the repulsion over r; or from a cosine to energy and slope."""
 
+Energy = Callable[[Array], Array]
+
 _FORCE, _TOTALS = ("x", "y", "z"), ("energy", "virial")
 
 
@@ -31,6 +34,8 @@ class PairTerm(NamedTuple):
     """A power of two above the energy, the force and the virial from `closest` on."""
     plan: ListPlan
     sticky_only: bool = False
+    core: float | None = None
+    """Where the repulsion ends, if that is before the cutoff."""
 
     @property
     def reach(self) -> float:
@@ -47,6 +52,47 @@ class ForceField:
     longest_bond: float
     """Beyond this, a bond has broken."""
     angle: Law | None = None
+    bond_tolerance: float = 0.15
+    """How far the median bond of a start may differ from `bond_length`, as a share of it."""
+    hottest: float = math.inf
+    """Above this temperature, beads would come nearer than a pair term's `closest`."""
+
+    @staticmethod
+    def from_energies(
+        pair: Energy | None = None,
+        cutoff: float | None = None,
+        bond: Energy | None = None,
+        angle: Energy | None = None,
+        excluded_bonds: int | None = None,
+        highest_energy: float = 60.0,
+    ) -> "ForceField":
+        """A force field from plain JAX functions, whose forces follow by differentiation.
+
+        Each function takes an array and works on every element by itself. Beads have mass 1.
+
+        Args:
+            pair: The energy of two beads at a distance r. It is used as given, so shift it to
+                zero at the cutoff if the total energy is to be conserved.
+            cutoff: From this distance on, beads do not feel each other.
+            bond: The energy of a bond of length r. It may be infinite or NaN where a bond breaks.
+            angle: The energy of three beads in a row, by cos(theta), which is -1 if straight.
+            excluded_bonds: Beads at most this many bonds apart have no pair energy. By default
+                that is 1, or 0 if `bond` alone would let a bond shrink to nothing.
+            highest_energy: Where the pair energy is this far above its lowest, the force rises no
+                further. It must be ten times the temperature or more.
+
+        Returns:
+            The field, for `Simulation`.
+
+        >>> soft = ForceField.from_energies(
+        ...     pair=lambda r: 12.5 * (1 - r) ** 2, cutoff=1.0, bond=lambda r: 200 * (r - 0.7) ** 2
+        ... )
+        >>> round(soft.bond_length, 2)
+        0.71
+        """
+        from polyjax.md.energies import field_of  # which builds on this module
+
+        return field_of(pair, cutoff, bond, angle, excluded_bonds, highest_energy)
 
 
 class Topology(NamedTuple):

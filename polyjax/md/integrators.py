@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
+from polyjax.defaults import defaults
 from polyjax.errors import check_range
 from polyjax.md.forces import Forces
 from polyjax.runtime.xla import fusion_barrier
@@ -85,7 +86,7 @@ class Langevin:
     300
     """
 
-    friction: float = 0.1
+    friction: float = defaults("integrator/langevin")["friction"]
     needs_virial: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -119,7 +120,7 @@ class NoseHoover:
     297
     """
 
-    pressure: float = 8.0
+    pressure: float = defaults("integrator/nose_hoover")["pressure"]
     temperature_damping: float = 1.0
     pressure_damping: float = 10.0
     needs_virial: ClassVar[bool] = True

@@ -55,7 +55,8 @@ def record(
     Each run's frames go to its path. The `bar` counts bead-steps.
 
     Returns:
-        The thermodynamics, and the step that the batch resumed from.
+        The thermodynamics, followed by the coordinate of any bias; and the step that the batch
+        resumed from.
     """
     frame_steps, thermo_steps = set(plan.frame_steps), set(plan.thermo_steps)
     rows: list[np.ndarray] = []
@@ -65,7 +66,8 @@ def record(
         before = simulation.step
         thermo = simulation.run(plan.schedule, step)
         if step in thermo_steps:
-            rows.append(np.stack(thermo, axis=1))
+            biased = [simulation.coordinates()] if simulation.bias else []
+            rows.append(np.stack([*thermo, *biased], axis=1))
         if step in frame_steps:
             _append_frames(simulation, plan, paths)
             checksums.append(_frame_checksums(paths, len(checksums)))

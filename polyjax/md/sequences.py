@@ -11,15 +11,34 @@ from polyjax.errors import PolyjaxError, check_range
 MAX_SEQUENCES = 2_000_000
 MAX_LETTERS = 10_000
 
+ARCHETYPES = {
+    "string": "ABBABABAAAAABABBABAA",
+    "membrane": "ABAAABBAAAABBABBBAAA",
+    "vesicle": "BABBBAABAAAABAABAABA",
+    "liquid": "BAABAABAABAABABBAAAB",
+    "spherical_micelle": "BBBBBBBBAAAAAAAAAAAA",
+    "wormlike_micelle": "BBAAABBBAAAABBBAAAAA",
+    "structured_liquid": "BAABAAABABABBBAAAAAB",
+    "disordered_micelle": "BABBAABBABAAAABAAAAB",
+}
+"""The sequences that Statt, Kleeblatt and Reinhart give for each morphology."""
+
 _MOST_LISTED_LETTERS = 10**8
 
 
 def checked_sequence(sequence: str) -> str:
-    """In capitals."""
+    """In capitals. An archetype's name stands for its sequence.
+
+    >>> checked_sequence("spherical_micelle")
+    'BBBBBBBBAAAAAAAAAAAA'
+    """
+    if named := ARCHETYPES.get(re.sub("[ -]", "_", sequence.strip().lower())):
+        return named
     if wrong := re.search("[^ABab]", sequence):
         raise PolyjaxError(
             f"The sequence {sequence[:60]!r} has {wrong[0]!r} as letter {wrong.start() + 1}.",
-            "Write it with A, for sticky beads, and B alone.",
+            "Write it with A, for sticky beads, and B alone, or give one of these names: "
+            f"{', '.join(ARCHETYPES)}.",
         )
     check_range("The length of the sequence", len(sequence), 2, MAX_LETTERS)
     return sequence.upper()

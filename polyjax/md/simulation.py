@@ -1,15 +1,18 @@
 """A batch of simulations under way: the host's side, which checks every chunk of steps."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Array, Bool, Float
 
+from polyjax.defaults import defaults
 from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError, check_range
+from polyjax.md.bias import Bias, BiasInputs, measure_coordinates
 from polyjax.md.checks import check_box, check_pair_terms, check_start
 from polyjax.md.engine import Chunk, Outcome, Thermo, advance
 from polyjax.md.forces import ForceField, Topology
@@ -21,7 +24,7 @@ from polyjax.runtime.xla import in_float32
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame
 
-DEFAULT_DT = 0.01
+DEFAULT_DT: float = defaults("experiment/simulation")["dt"]
 BYTES_PER_BEAD = 1500
 """What a batch of the papers' systems may take of a GPU's memory; `make gpu-check` holds it."""
 
@@ -54,6 +57,9 @@ class Simulation:
         dt: The time step, in reduced units.
         momenta: For each start, an array (beads, 3) to go on with, or None to draw new ones at
             `temperature`.
+        bias: One more energy, as a JAX function of the positions (beads, 3), or `Umbrellas`. It
+            sees unwrapped positions in the start's own box, scaled back to it if the box changes.
+            It does not act during `push_off`, and is no part of the reported energies.
 
     `step` counts the steps of the schedule. The frames count on from the steps of their starts.
 
@@ -73,6 +79,7 @@ class Simulation:
         seeds: Sequence[int],
         dt: float = DEFAULT_DT,
         momenta: Sequence[Float[np.ndarray, "beads 3"] | None] = (),
+        bias: Callable[[Array], Array] | Bias | None = None,
     ) -> None:
         check_range("dt", dt, 1e-6, 1)
         if len({len(frame) for frame in frames}) != 1 or len(seeds) != len(frames):
@@ -99,6 +106,8 @@ class Simulation:
             np.min([frame.box.heights for frame in frames], axis=0)
         )
         self._work_since_fitting = 0
+        self.bias = bias if bias is None or isinstance(bias, Bias) else Bias(bias)
+        self._bias_inputs: BiasInputs | None = self.bias and self._stack(self.bias.inputs(frames))
 
     @property
     def n_beads(self) -> int:
@@ -113,7 +122,9 @@ class Simulation:
     def push_off(self) -> None:
         """Part overlapping beads, by a repulsion that hardens while the heat is taken away."""
         capacities, core = self.capacities, self.field.pairs[0]
-        distances = np.linspace(0.97 * core.cutoff, core.closest, _HARDENING_ROUNDS).tolist()
+        distances = np.linspace(
+            0.97 * (core.core or core.cutoff), core.closest, _HARDENING_ROUNDS
+        ).tolist()
         for number, closest in enumerate(distances + [core.closest] * _SETTLING_ROUNDS, start=1):
             self._advance(Chunk(_PUSH_OFF_STEPS, _PUSH_OFF_DT, self._temperature, 0.0, 0, closest))
             self._draw_momenta(number)
@@ -122,6 +133,11 @@ class Simulation:
     def run(self, schedule: Schedule, until: int | None = None) -> Thermo:
         """Go on to a step of the schedule, by default its last, and measure each run there."""
         until = schedule.steps if until is None else until
+        if (highest := max(max(stage[:2]) for stage in schedule.stages)) > self.field.hottest:
+            raise PolyjaxError(
+                f"At T = {highest:g}, beads come closer than this force field is exact.",
+                f"Give from_energies a highest_energy of {20 * highest:g}.",
+            )
         while True:
             start, stop, temperature, slope = schedule.ramp_at(self.step)
             steps = min(until, stop) - self.step
@@ -132,20 +148,37 @@ class Simulation:
                 return thermo
 
     def frames(self) -> list[Frame]:
-        """Each run as it is now, unwrapped, in a box centred on the origin."""
+        """Each run as it is now, unwrapped, in a box centred on the origin.
+
+        With a bias, the box has the centre and the axes of the start's, as the bias sees them.
+        """
         states = self._fetch(self.states)
         cells = np.asarray(states.cell, float)
         fractions = np.asarray(states.positions, float) + np.asarray(states.images)
-        return [
-            replace(
-                start,
-                positions=fraction.T @ cell,
-                box=Box(cell, -cell.sum(axis=0) / 2),
-                step=start.step + self.step,
-                bonds=start.chains.bonds if start.bonds is None else start.bonds,
+        frames = []
+        for start, fraction, cell in zip(self._starts, fractions, cells, strict=True):
+            centre = np.zeros(3)
+            if self.bias is not None:
+                cell = start.box.matrix * cell[0, 0] / np.float32(start.box.upright[0, 0])
+                centre = start.box.origin + start.box.matrix.sum(axis=0) / 2
+            frames.append(
+                replace(
+                    start,
+                    positions=centre + fraction.T @ cell,
+                    box=Box(cell, centre - cell.sum(axis=0) / 2),
+                    step=start.step + self.step,
+                    bonds=start.chains.bonds if start.bonds is None else start.bonds,
+                )
             )
-            for start, fraction, cell in zip(self._starts, fractions, cells, strict=True)
-        ]
+        return frames
+
+    def coordinates(self) -> Float[np.ndarray, " runs"]:
+        """Of each run now: the coordinate of `Umbrellas`, or the energy of a plain bias."""
+        if self.bias is None or self._bias_inputs is None:
+            raise PolyjaxError("This simulation has no bias.", "Give it one with bias=.")
+        return np.asarray(
+            self._fetch(measure_coordinates(self.states, self._bias_inputs, self.bias))
+        )
 
     def momenta(self) -> Float[np.ndarray, "runs beads 3"]:
         """Of each run as it is now. They equal the velocities, since all masses are 1."""
@@ -181,7 +214,8 @@ class Simulation:
 
     def _arguments(self, chunk: Chunk) -> tuple[Any, ...]:
         model = self.field, self.integrator, self.capacities, self._interval(chunk)
-        return self.states, self._topologies, chunk, *model, self._mesh
+        biased = (self.bias, self._bias_inputs) if self.bias and chunk.closest == 0 else ()
+        return self.states, self._topologies, chunk, *model, self._mesh, *biased
 
     def _interval(self, chunk: Chunk) -> int | None:
         """The steps that a list lasts, if the fastest bead on a device flies straight on."""
@@ -213,6 +247,13 @@ class Simulation:
             else "The temperature is probably too high for this time step, or beads overlap in "
             f"the start. Give dt={self.dt / 2:g}, or a relaxed start."
         )
+        if self.bias is not None:
+            cause = (
+                "The bias is probably too stiff, or it or its gradient is NaN there, as that of a "
+                f"length is at zero. Soften it, or give dt={self.dt / 2:g}."
+            )
+        elif math.isfinite(self.field.hottest) and not np.isfinite(length):
+            cause = f"One of your energies may give NaN there. Or else: {cause}"
         return BlowUp(f"{which} blew up {when}: {found}.", cause)
 
     def _stack(self, runs: list[Any]) -> Any:

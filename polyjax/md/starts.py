@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.md.fields import COPOLYMER, PVA
 from polyjax.md.forces import ForceField
@@ -17,7 +18,7 @@ from polyjax.system.cell import dot
 from polyjax.system.frame import Frame
 
 MAX_BUILT_BEADS = 10**7
-COPOLYMER_DENSITY = 0.125
+COPOLYMER_DENSITY: float = defaults("experiment/copolymer_md")["density"]
 
 _FREELY_ROTATING_COSINE = 1 / 3  # between consecutive bonds: the tetrahedral angle
 _MELT_SOFTENING = 1.1  # in the melt, chains bend as an ideal one does when this much warmer
@@ -31,21 +32,52 @@ def pva_melt(
     field: ForceField = PVA,
 ) -> Frame:
     """Chains with the melt's stiffness and density, so that only local structure has to relax."""
+    density = np.clip(2.14 + 0.29 * (0.9 - temperature), 1.5, 2.2)  # at a pressure of 8
+    return melt(field, n_chains, chain_length, float(density), _MELT_SOFTENING * temperature, seed)
+
+
+def melt(
+    field: ForceField,
+    n_chains: int,
+    chain_length: int,
+    density: float,
+    temperature: float = 1.0,
+    seed: int = 0,
+) -> Frame:
+    """Random chains for any force field, which overlap until `Simulation.push_off` parts them.
+
+    Args:
+        field: It gives the length of the bonds and the stiffness of the chains.
+        n_chains: How many chains there are.
+        chain_length: The beads of each.
+        density: Beads per volume, which sets the side of the cubic box.
+        temperature: At which the angles are drawn.
+        seed: Of the chains' shapes and places.
+
+    >>> from polyjax.md import kremer_grest
+    >>> round(melt(kremer_grest(), n_chains=17, chain_length=50, density=0.85).box.volume)
+    1000
+    """
     _check_size(n_chains, chain_length)
+    check_range("density", density, 1e-9, 1e9)
     random = np.random.default_rng(seed)
     cosines = np.linspace(-1, 1, 4001, dtype=np.float32)
     energy = np.asarray(field.angle(jnp.asarray(cosines))[0] if field.angle else 0 * cosines, float)
-    weights = np.exp((energy.min() - energy) / (_MELT_SOFTENING * temperature))
+    if field.excluded_bonds < 2:  # so a bead repels the next but one
+        apart = field.bond_length**2 * 2 * (1 - cosines)
+        core = field.pairs[0]
+        felt = np.asarray(core.law(jnp.asarray(apart.clip(min=core.closest**2)))[0])
+        energy += np.where(apart < core.cutoff**2, felt, 0)
+    weights = np.exp((energy.min() - energy) / temperature)
     bends = -random.choice(cosines, (chain_length - 1, n_chains), p=weights / weights.sum())
-    density = np.clip(2.14 + 0.29 * (0.9 - temperature), 1.5, 2.2)  # at a pressure of 8
-    return _scattered(_walks(bends, field.bond_length, random), float(density), random)
+    return _scattered(_walks(bends, field.bond_length, random), density, random)
 
 
 def copolymer_solution(
     sequence: str, n_chains: int, density: float = COPOLYMER_DENSITY, seed: int = 0
 ) -> Frame:
     """Freely rotating chains at random places. The positions do not depend on the letters."""
-    _check_size(n_chains, len(sequence))
+    _check_size(n_chains, len(sequence := checked_sequence(sequence)))
     check_range("density", density, 1e-4, 1.1)
     random = np.random.default_rng(seed)
     chains = _rotating_chains(n_chains, len(sequence), random)

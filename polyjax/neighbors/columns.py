@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.runtime.sorting import bisect, sort_with_rows
-from polyjax.runtime.xla import take
+from polyjax.runtime.xla import take, without_gradient
 from polyjax.system.cell import Cell, heights, to_fractional, wrap
 
 ROUNDING_MARGIN = 2e-6
@@ -43,6 +43,7 @@ def sort_into_columns(
     positions: Float[Array, "3 beads"], cell: Cell, cutoff: Float[Array, ""] | float
 ) -> Columns:
     """Sort beads for a search within `cutoff`. A position of NaN is in no column."""
+    positions, cell = without_gradient((positions, cell))
     positions = wrap(positions, cell)
     fractions, is_bead = to_fractional(positions, cell) + 0.5, ~jnp.isnan(positions[0])
     most = min(max(positions.shape[1], _MOST_COLUMNS[0]), _MOST_COLUMNS[1])

@@ -12,8 +12,8 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree, Shaped
 
 from polyjax.neighbors.columns import sort_into_columns
-from polyjax.neighbors.tiles import BLOCK, Tiles, fold_columns
-from polyjax.runtime.xla import fusion_barrier, take
+from polyjax.neighbors.tiles import BLOCK, Tiles, fold_columns, fold_neighbors
+from polyjax.runtime.xla import fusion_barrier, sum_together, take, without_gradient
 from polyjax.system.cell import Cell
 
 MAX_NEIGHBORS = 131_000
@@ -23,6 +23,8 @@ MAX_NEIGHBORS = 131_000
 _VALUE_BITS = 23
 _STEPS = 2**14
 _ALIGNER = np.float32(2**_VALUE_BITS / _STEPS)
+
+_SIGNED = np.float32(3)  # adding it rounds a value from -1 to 1 into the mantissa's low bits
 
 _AS_ONE_RUN = lax.ScatterDimensionNumbers((1,), (), (0,))
 
@@ -73,6 +75,7 @@ def neighbor_sums(
         )
         return jnp.where(sums[..., :1] > 0, jnp.nan, sums[..., 1:]), counts
 
+    attributes = without_gradient(attributes)
     with_itself = jnp.stack(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
     )[:, None]
@@ -105,6 +108,32 @@ def neighbor_sums(
     totals = fusion_barrier(totals, lambda stored: stored.reshape(len(slots), 2, len(radii), -1))
     sums, counts = map(jnp.subtract, jnp.unstack(totals, axis=1), _unpack(with_itself))
     return jnp.where(counts > MAX_NEIGHBORS, jnp.nan, sums / _STEPS), counts[..., 0]
+
+
+def signed_sums(
+    pair_values: Callable[[Tiles], Sequence[Float[Array, "..."]]],
+    count: int,
+    positions: Float[Array, "beads 3"],
+    cell: Cell,
+    cutoff: float,
+    attributes: PyTree[Shaped[Array, " beads"]],
+) -> Float[Array, "count beads"]:
+    """Like `neighbor_sums`, for `count` values from -1 to 1 that may depend on the distance.
+
+    They are rounded by 1e-7, and a bead's pair with itself is among them.
+    """
+
+    def add_tiles(totals: Array, tiles: Tiles) -> Array:
+        is_near = tiles.distance_squared < cutoff**2
+        bits = [
+            jnp.where(is_near, (value + _SIGNED).view(jnp.int32) - _SIGNED.view(np.int32), 0)
+            for value in pair_values(tiles)
+        ]
+        sums = jnp.stack(sum_together(bits), axis=-1) * np.spacing(_SIGNED)
+        return totals.at[tiles.rows].add(sums, mode="drop")
+
+    nothing = jnp.zeros((len(positions), count), jnp.float32)
+    return fold_neighbors(add_tiles, nothing, positions, cell, cutoff, attributes).T
 
 
 def _sum_within(

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from polyjax.md.free_energy import FreeEnergy
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.morphology.rendering import render
 from polyjax.report.page import INK, Section, house_style, panels, write_page
@@ -26,7 +27,11 @@ _LABELS = {
 
 
 def write_simulation_report(
-    path: Path, summary: dict[str, Any], thermo: dict[str, np.ndarray], last: dict[str, Frame]
+    path: Path,
+    summary: dict[str, Any],
+    thermo: dict[str, np.ndarray],
+    last: dict[str, Frame],
+    profile: FreeEnergy | None = None,
 ) -> None:
     """`last` has the final frames of the first runs, by file."""
     is_melt = "E_angle" in thermo
@@ -51,6 +56,8 @@ def write_simulation_report(
             ),
             Section("The last frame", coloring + part, _pictures(last, is_melt)),
         ]
+        if "coordinate" in thermo:
+            sections.insert(0, _umbrella_section(thermo, summary["runs"], profile))
         write_page(path, "Simulation", summary, sections)
 
 
@@ -70,6 +77,24 @@ def _curves(thermo: dict[str, np.ndarray], files: list[str], n_runs: int) -> Fig
     if len(files) > 1:
         figure.legend(lines, map(_name, files), loc="outside lower center", ncols=3, fontsize=8)
     return figure
+
+
+def _umbrella_section(
+    thermo: dict[str, np.ndarray], n_runs: int, profile: FreeEnergy | None
+) -> Section:
+    figure, (counts, *free) = panels(1, 1 + bool(profile), 3.4)
+    steps, values = (thermo[name].reshape(n_runs, -1) for name in ("step", "coordinate"))
+    counts.plot(time_axis(counts, steps[0]), values.T, lw=0.9)
+    counts.set(ylabel="smooth count of crystalline beads")
+    if profile:
+        free[0].errorbar(*profile, fmt=".-", color=INK, lw=1, elinewidth=0.6)
+        free[0].set(xlabel="smooth count of crystalline beads", ylabel="free energy (kT)")
+    return Section(
+        "Umbrella sampling",
+        "A line for each window. They must have settled, and neighbours must overlap, for a free "
+        "energy to follow from them. Its error bars are standard errors.",
+        figure,
+    )
 
 
 def _pictures(last: dict[str, Frame], by_direction: bool) -> Figure:

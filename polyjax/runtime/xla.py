@@ -11,6 +11,8 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Bool, Float, Int, Integer, Shaped
 
+from polyjax.errors import NotDifferentiable
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Values = TypeVar("_Values")
@@ -143,3 +145,14 @@ def map_rows(
     shapes = jax.eval_shape(function, rows[:batch])
     empty = jax.tree.map(lambda each: jnp.zeros((len(rows), *each.shape[1:]), each.dtype), shapes)
     return lax.fori_loop(0, -(-len(rows) // batch), fill, empty)
+
+
+@jax.custom_jvp
+def without_gradient(values: _Values) -> _Values:
+    """The same values. Differentiating through them raises, where JAX would give silent zeros."""
+    return values
+
+
+@without_gradient.defjvp
+def _refuse_gradient(primals: tuple[_Values], tangents: tuple[_Values]) -> tuple[_Values, _Values]:
+    raise NotDifferentiable

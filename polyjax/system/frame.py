@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from polyjax.errors import PolyjaxError
+from polyjax.errors import NotDifferentiable, PolyjaxError
 from polyjax.system.backbone import find_backbone
 from polyjax.system.box import FLATNESS, Box
 from polyjax.system.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
@@ -37,6 +37,7 @@ class Frame:
     """The label of each LAMMPS type number, where `types` holds labels."""
 
     def __post_init__(self) -> None:
+        _check_not_traced(self.positions)
         if not np.isfinite(self.positions).all():
             row = np.isfinite(self.positions).all(axis=1).argmin()
             raise PolyjaxError(
@@ -68,6 +69,7 @@ class Frame:
         >>> frame.chains.lengths.tolist()
         [3]
         """
+        _check_not_traced(positions)
         points = np.asarray(positions, dtype=float)
         if points.ndim != 2 or points.shape[1] != 3 or len(points) == 0:
             raise PolyjaxError(f"The positions have shape {points.shape}.", "Give an (N, 3) array.")
@@ -173,6 +175,11 @@ def rows_of(
         return np.where((wanted >= ids[0]) & (wanted <= ids[-1]), wanted - ids[0], -1)
     rows = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
     return np.where(ids[rows] == wanted, rows, -1)
+
+
+def _check_not_traced(positions: object) -> None:
+    if type(positions).__name__.endswith("Tracer"):
+        raise NotDifferentiable
 
 
 def _checked_bonds(bonds: np.ndarray, n_beads: int) -> Bonds | None:

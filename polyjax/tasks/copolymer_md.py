@@ -4,10 +4,10 @@ import glob
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, product
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,30 +25,29 @@ from polyjax.md.checks import check_start
 from polyjax.md.continuing import Start
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
-from polyjax.md.simulation import beads_per_batch
 from polyjax.md.starts import COPOLYMER_DENSITY
 from polyjax.morphology.frames import sequence_of
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.results.recorder import REPORT
 from polyjax.results.workspace import Workspace, run_in, suggest
-from polyjax.runtime.parallel import devices
-from polyjax.runtime.progress import Checkpoints
 from polyjax.system.frame import Frame
 from polyjax.tasks.parts import share_of
 from polyjax.tasks.simulating import (
+    MAX_RUNS,
     TABLE,
     Batch,
     announce_starts,
+    in_batches,
     integrator_of,
     one_or_all,
     plan_of,
     read_starts,
+    result_files,
     simulate,
     used_settings,
 )
 
 NAME = "copolymer_md"
-MAX_RUNS = 100_000
 
 _DEFAULTS = defaults(f"experiment/{NAME}")
 _HOLD = Stage(*(_DEFAULTS[key] for key in Stage._fields))
@@ -73,7 +72,7 @@ def run(settings: CopolymerMdSettings, folder: Path) -> None:
     for example in {len(run.sequence): run for run in runs}.values():
         _begin(settings, [example])  # refuses bad settings before anything is written
     inputs = [*starts, settings.topology, settings.sequences]
-    results = *(run.file for run in runs), TABLE, REPORT
+    results = result_files([run.file for run in runs])
     run_in(folder, NAME, settings, inputs, results, partial(_simulate, settings, starts, runs))
     suggest(morphology.NAME, {"data.path": Path(glob.escape(str(folder)), "*.gsd")})
 
@@ -89,7 +88,11 @@ def _simulate(
             plan_of(settings, _HOLD, batch[0].start),
             partial(_begin, settings, batch),
         )
-        for batch in _in_batches(runs, workspace.checkpoints)
+        for batch in in_batches(
+            runs,
+            lambda run: (run.n_beads, run.start and run.start.temperature),
+            workspace.checkpoints,
+        )
     ]
     plan = batches[0].plan
     columns, summary = simulate(batches, settings.dt, workspace)
@@ -159,17 +162,6 @@ def _origin(run: _Run) -> list[int]:
 
 def _seed(*identity: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8])
-
-
-def _in_batches(runs: list[_Run], checkpoints: Checkpoints) -> Iterator[list[_Run]]:
-    """For each device, as many like runs as fit a CPU's cache, or fill a GPU."""
-    room = checkpoints.fix("beads-per-device", beads_per_batch())
-    n_devices = checkpoints.fix("devices", len(devices()))
-    for (n_beads, _), alike in groupby(
-        runs, key=lambda run: (run.n_beads, run.start and run.start.temperature)
-    ):
-        members, size = list(alike), max(room // n_beads, 1) * n_devices
-        yield from (members[first : first + size] for first in range(0, len(members), size))
 
 
 def _runs(settings: CopolymerMdSettings, starts: dict[Path, Start]) -> list[_Run]:

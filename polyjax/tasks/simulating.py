@@ -1,9 +1,10 @@
 """What the two simulations share: their plan, their starts, and running batches to the results."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,14 +15,20 @@ from polyjax.io.reading import find_files
 from polyjax.md import Langevin, NoseHoover, Schedule, Simulation
 from polyjax.md.continuing import Start, read_start
 from polyjax.md.engine import Thermo
+from polyjax.md.lammps import SCRIPT, TABLES, write_script, write_states
 from polyjax.md.recording import Plan, record
 from polyjax.md.schedule import Stage, frame_steps, thermo_steps
+from polyjax.md.simulation import beads_per_batch
 from polyjax.results.publishing import read_summary
+from polyjax.results.recorder import REPORT
 from polyjax.results.workspace import Workspace
-from polyjax.runtime.parallel import shares
-from polyjax.runtime.progress import meter
+from polyjax.runtime.parallel import devices, shares
+from polyjax.runtime.progress import Checkpoints, meter
 
 TABLE = "thermo.csv"
+MAX_RUNS = 100_000
+
+_Run = TypeVar("_Run")
 
 _log = logging.getLogger(__name__)
 
@@ -34,6 +41,28 @@ class Batch(NamedTuple):
     """Batches may differ in their temperatures, and in nothing else."""
     begin: Callable[[], tuple[Simulation, Callable[[], None]]]
     """Gives the simulation, and what it needs before its first step."""
+
+
+def data_file(trajectory: str) -> str:
+    return str(Path(trajectory).with_suffix(".data"))
+
+
+def result_files(trajectories: Sequence[str]) -> list[str]:
+    return [*trajectories, TABLE, REPORT, *map(data_file, trajectories), SCRIPT, TABLES]
+
+
+def in_batches(
+    runs: Sequence[_Run], kind: Callable[[_Run], tuple[int, object]], checkpoints: Checkpoints
+) -> Iterator[list[_Run]]:
+    """For each device, as many like runs as fit a CPU's cache, or fill a GPU.
+
+    `kind` gives a run's beads, and whatever else the runs of a batch must share.
+    """
+    room = checkpoints.fix("beads-per-device", beads_per_batch())
+    n_devices = checkpoints.fix("devices", len(devices()))
+    for (n_beads, _), alike in groupby(runs, key=kind):
+        members, size = list(alike), max(room // n_beads, 1) * n_devices
+        yield from (members[first : first + size] for first in range(0, len(members), size))
 
 
 def plan_of(
@@ -162,11 +191,16 @@ def simulate(
                 simulation, prepare, batch.plan, paths, workspace.path / folder, bar
             )
             parts.append(rows)
+            write_states(simulation, [path.with_suffix(".data") for path in paths])
+            if number == 0:
+                last = batch.plan.schedule.temperature(batch.plan.schedule.steps)
+                write_script(simulation, last, workspace.results, data_file(batch.files[0]))
             first_steps += simulation.first_steps
             set_points += [*map(batch.plan.schedule.temperature, plan.thermo_steps)] * len(paths)
             resumed_from = resumed_from if resumed is None else max(resumed, 0)
 
-    thermo = Thermo(*np.concatenate(parts).reshape(-1, len(Thermo._fields)).T)
+    measured = np.concatenate(parts).reshape(-1, parts[0].shape[-1]).T
+    thermo, biased = Thermo(*measured[: len(Thermo._fields)]), measured[len(Thermo._fields) :]
     steps = np.add.outer(first_steps, plan.thermo_steps).ravel()
     columns = {
         "step": steps,
@@ -175,6 +209,7 @@ def simulate(
         "T_set": np.array(set_points),
         "time": steps * dt,
         "file": np.repeat(files, len(plan.thermo_steps)),
+        **dict(zip(["coordinate"], biased, strict=False)),
     }
     summary = {
         "runs": len(files),

@@ -113,7 +113,7 @@ def test_a_crystal_between_the_training_frames_is_trained_on(sample):
 
 def test_a_map_from_python_is_that_of_the_command(command, parsed):
     result = analyze_morphology(samples.COPOLYMER_RUNS, frames="::7", training_sites=500)
-    assert sorted(parsed.values()) == [1] + [2] * 7
+    assert sorted(parsed.values()) == [1, 1] + [2] * 6
     result.save("a")
     assert not command(
         "experiment=morphology",

@@ -133,7 +133,7 @@ def test_the_papers_recipe_names_the_ordered_cluster_crystal(sample):
 
 
 def test_a_lone_straight_chain_is_no_crystal_and_solvent_is_left_out(sample_model):
-    positions = np.vstack([np.outer(np.arange(40), [0.5, 0, 0]), [[3, 1, 1], [9, 9, 9]]])
+    positions = np.vstack([np.outer(np.arange(40), [0.5, 0, 0]), [[3, 1, 1], [9, 4, 9]]])
     labels = sample_model.label(
         Frame.from_arrays(positions, [60, 60, 60], molecules=[1] * 40 + [0, 0])
     )

@@ -2,13 +2,12 @@
 
 import gzip
 
-import numpy as np
 import pytest
 from numpy import nan
 from numpy.testing import assert_allclose
-from polyjax.tasks.crystal_inputs import choose_thermometer
 
 from polyjax import PolyjaxError, read
+from polyjax.analysis.thermo import Thermo
 from polyjax.config import CrystalDataSettings, CrystalSettings
 from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
 from tests.io.files import MISREAD, frame_at, write_dump, write_xtc, xyz_text
@@ -151,5 +150,6 @@ def test_a_ramp_refuses_steps_that_start_again(tmp_path):
 def test_chosen_frames_keep_the_temperature_of_their_stage(tmp_path):
     path = write_dump(tmp_path / "run", [0, 1000, 0, 1000])
     data = CrystalDataSettings(path, frames="1::2", thermo=str(MISREAD / "thermo_reset.csv"))
-    thermometer = choose_thermometer(CrystalSettings(data=data), read(path))
-    assert_allclose(thermometer(np.array([1000, 1000])), [0.9, 0.7])
+    whole = read(path)
+    thermo = Thermo.of(CrystalSettings(data=data), whole, whole[1::2])
+    assert_allclose(thermo.temperatures, [0.9, 0.7])

@@ -127,7 +127,7 @@ def test_a_gpus_interval_shortens_with_the_time_step_and_the_heat(monkeypatch):
     short, long = (Simulation([frame], PVA, Langevin(), 0.9, [0], dt) for dt in (0.002, 0.01))
     cold, hot = (Chunk(10, 0.01, temperature, 0.0, 0, 0.0) for temperature in (0.2, 0.9))
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert short._interval(hot) > long._interval(cold) > long._interval(hot) == 5
+    assert short._interval(hot) > long._interval(cold) > long._interval(hot) == 6
 
 
 def test_the_thermostat_chain_is_jax_mds():

@@ -75,7 +75,7 @@ def test_labels_domains_and_dynamics_lower_for_cuda(sample, sample_model, monkey
         ),
         count_labels: (seen, strands, labels, lattice, jax.numpy.stack(labels.schemes), True),
         link_beads: (seen.sites, seen.cell, strands, labels.ae, seen.aligned, 1.4, 1),
-        advance: (*dynamics, PVA, melt.integrator, melt.rooms, melt._mesh),
+        advance: (*dynamics, PVA, melt.integrator, melt.capacities, 5, melt._mesh),
     }
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     for function, arguments in calls.items():

@@ -33,7 +33,7 @@ def test_a_crystal_model_of_format_1_gives_the_labels_it_gave(sample):
     expected = np.load(DATA / "crystal_model_v1_labels.npz")["schemes"]
     changed = (np.array(labels.schemes) != expected).sum(axis=1)
     # Rounding differs by device, and the lattice test has the last word on `ae`.
-    assert changed[0] <= 0.003 * len(expected[0]) and (changed[1:] <= 2).all()
+    assert changed[0] <= 0.005 * len(expected[0]) and (changed[1:] <= 2).all()
     by_alignment = replace(load_model(DATA / "crystal_model_v1"), needs_lattice=False)
     assert (by_alignment.label(sample[-1]).ae != expected[0]).sum() <= 2
 

@@ -87,7 +87,7 @@ def test_a_damaged_or_unusable_compile_cache_costs_only_time(tmp_path):
             "jax.jit(lambda x: x + 1)(1.0)"
         )
         own = {name: value for name, value in os.environ.items() if not name.startswith("JAX_COMP")}
-        own["XDG_CACHE_HOME"] = str(cache)
+        own |= {"XDG_CACHE_HOME": str(cache), "MPLCONFIGDIR": str(tmp_path / "matplotlib")}
         return subprocess.run([sys.executable, "-c", code], env=own, capture_output=True).stderr
 
     assert not complaints(tmp_path)

@@ -1,0 +1,4 @@
+# @package _global_
+field: kremer_grest # bead-spring chains
+bending: 0.0 # K in the angle energy K (1 + cos theta)
+density: 0.85 # of the random start

@@ -1,0 +1,158 @@
+"""From a user's energy functions to a force field: their derivatives, and their ranges."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from polyjax.errors import PolyjaxError, check_range
+from polyjax.md.checks import largest_sum
+from polyjax.md.forces import Energy, ForceField, Law, PairTerm
+from polyjax.md.pair_list import ListPlan
+from polyjax.runtime.xla import in_float32
+
+_POINTS = 2**13
+_BROKEN_BOND = 500  # of energy above the lowest
+_SKIN = 0.45  # of the core
+_DENSEST = 4  # beads in a cube of the core's size, which the sums of forces must hold
+
+_Values = Float[np.ndarray, " points"]
+
+
+@in_float32
+def field_of(
+    pair: Energy | None,
+    cutoff: float | None,
+    bond: Energy | None,
+    angle: Energy | None,
+    excluded_bonds: int | None,
+    highest_energy: float,
+) -> ForceField:
+    if bond is None:
+        raise PolyjaxError("There is no bond energy.", "Give bond=, a function of the length r.")
+    if (pair is None) != (cutoff is None):
+        raise PolyjaxError("Only one of pair and cutoff is given.", "Give both, or neither.")
+    check_range("highest_energy", highest_energy, 1e-6, 1e9)
+    lengths = np.geomspace(1e-3, 1e3, 4 * _POINTS)
+    stretching = _tabulate("bond", bond, lengths)
+    if not np.isfinite(stretching).any():
+        raise PolyjaxError("The bond energy is nowhere finite.", "Check the function.")
+    if excluded_bonds is None:
+        shrinks = stretching[0] < np.nanmin(stretching) + 1e-3 and stretching[0] <= stretching[99]
+        excluded_bonds = 0 if shrinks else 1
+    check_range("excluded_bonds", excluded_bonds, 0, 8)
+    if pair is not None and cutoff is not None:
+        check_range("cutoff", cutoff, 1e-3, 1e3)
+        if excluded_bonds == 0:
+            stretching += np.where(lengths < cutoff, _tabulate("pair", pair, lengths), 0)
+    length, tolerance, longest = _bond_range(lengths, stretching, highest_energy / 60)
+
+    if (
+        angle is not None
+        and not np.isfinite(_tabulate("angle", angle, np.linspace(-0.999, 0.9))).all()
+    ):
+        raise PolyjaxError(
+            "The angle energy is not finite for every cosine.", "It takes cos(theta), not theta."
+        )
+    term = _pair_term(pair or jnp.zeros_like, cutoff or length / 10, highest_energy)
+    return ForceField(
+        (term,),
+        excluded_bonds,
+        _radial_law(bond),
+        length,
+        longest,
+        angle and _angle_law(angle),
+        tolerance,
+        highest_energy / 10,
+    )
+
+
+def _tabulate(name: str, energy: Energy, points: _Values) -> _Values:
+    try:
+        values, _ = jax.jit(lambda x: _with_slope(energy, x))(points.astype(np.float32))
+    except (TypeError, ValueError, jax.errors.JAXTypeError) as error:
+        raise PolyjaxError(
+            f"The {name} energy cannot be differentiated: {str(error).splitlines()[0]}",
+            "Write it with jax.numpy, element by element, and with jnp.where in place of `if`.",
+        ) from None
+    return np.array(values, float)
+
+
+def _with_slope(energy: Energy, x: Array) -> tuple[Array, Array]:
+    def elementwise(x: Array) -> Array:
+        values = jnp.asarray(energy(x), x.dtype)
+        if values.shape != x.shape:
+            raise ValueError("it does not give one value for each element.")
+        return values
+
+    return jax.jvp(elementwise, (x,), (jnp.ones_like(x),))
+
+
+def _radial_law(energy: Energy) -> Law:
+    def law(squared: Array) -> tuple[Array, Array]:
+        r = jnp.sqrt(squared)
+        value, slope = _with_slope(energy, r)
+        return value, -slope / r
+
+    return law
+
+
+def _angle_law(energy: Energy) -> Law:
+    # Just short of straight, where an energy that takes the arccos has no slope.
+    return lambda cosine: _with_slope(energy, jnp.clip(cosine, -1 + 1e-6, 1 - 1e-6))
+
+
+def _bond_range(lengths: _Values, energies: _Values, warmth: float) -> tuple[float, float, float]:
+    """The mean length at a temperature, the tolerance for a start, and where a bond is broken."""
+    lowest = int(np.nanargmin(np.where(np.isfinite(energies), energies, np.nan)))
+    excess = np.nan_to_num(energies - energies[lowest], nan=np.inf)
+    beyond = np.flatnonzero(excess[lowest:] > _BROKEN_BOND * warmth)
+    if len(beyond) == 0:  # a bond that can break, such as Morse's, or one that holds nothing
+        beyond = np.flatnonzero(lengths[lowest:] > 3 * lengths[lowest])
+    if len(beyond) == 0:
+        raise PolyjaxError("The bond energy falls for ever with the length.", "Check its sign.")
+    end = lowest + beyond[0]
+    weights = lengths[:end] ** 3 * np.exp(-excess[:end] / warmth)
+    mean = np.average(lengths[:end], weights=weights)
+    spread = np.sqrt(np.average((lengths[:end] - mean) ** 2, weights=weights))
+    return float(mean), max(0.15, float(3 * spread / mean)), float(lengths[end - 1])
+
+
+def _pair_term(energy: Energy, cutoff: float, highest_energy: float) -> PairTerm:
+    distances = np.linspace(0, cutoff, _POINTS, endpoint=False)[_POINTS // 200 :]
+    energies = _tabulate("pair", energy, distances)
+    # From the outside in, since a Buckingham or a DLVO potential falls again behind its wall.
+    lowest = np.minimum.accumulate(energies[::-1])[::-1]
+    too_high = np.flatnonzero(~(energies - lowest < highest_energy))
+    first = too_high[-1] + 1 if len(too_high) else 0
+    if first and not np.isfinite(energies[first - 1]):
+        raise PolyjaxError(
+            f"The pair energy is {energies[first - 1]} at r = {distances[first - 1]:.3g}.",
+            "It must be finite from its repulsive wall out to the cutoff.",
+        )
+    rising = np.flatnonzero(np.diff(energies[first:]) > 0)
+    core = float(distances[first + rising[0]]) if len(rising) and rising[0] else cutoff
+    reach = cutoff + _SKIN * core
+    partners = 4 / 3 * math.pi * (reach / core) ** 3 * 1.2  # in a melt
+    width = 16 if partners < 16 else 32
+    plan = ListPlan(
+        _SKIN * core,
+        width,
+        int(partners),
+        math.ceil(partners / width) + 0.05,
+        math.ceil(1.6 * partners / width),
+    )
+    term = PairTerm(
+        _radial_law(energy),
+        float(cutoff),
+        float(distances[first]),
+        1.0,
+        plan,
+        core=core,
+    )
+    needed = largest_sum(term, _DENSEST / core**3)
+    if not math.isfinite(needed):
+        raise PolyjaxError("The slope of the pair energy is not finite.", "Check the function.")
+    return term._replace(strongest=2.0 ** math.frexp(max(needed, 1e-6))[1])

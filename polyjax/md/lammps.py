@@ -1,0 +1,183 @@
+"""Handing a run over to LAMMPS: a data file, the force field as tables, and an input script."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from polyjax.errors import PolyjaxError
+from polyjax.io.digits import format_rows
+from polyjax.md.forces import ForceField, Law, PairTerm
+from polyjax.md.integrators import Integrator, Langevin
+from polyjax.md.simulation import Simulation
+from polyjax.runtime.xla import in_float32
+from polyjax.system.frame import Frame
+
+SCRIPT, TABLES = "in.lammps", "field.table"
+
+_ROWS = 4000
+
+
+def write_lammps(
+    simulation: Simulation, temperature: float, folder: str | os.PathLike[str]
+) -> None:
+    """Write what LAMMPS needs to go on from a simulation as it is now, without its bias.
+
+    In the folder, `lmp -in in.lammps` continues `run-1.data`, and `-var data run-2.data` another
+    run. Positions, velocities and energies are the same; the thermostat starts anew.
+
+    Args:
+        simulation: With any force field.
+        temperature: To be held.
+        folder: A new or empty one.
+
+    >>> import tempfile
+    >>> from polyjax import md
+    >>> melt = md.Simulation([md.pva_melt(5, 20)], md.PVA, md.NoseHoover(), 0.9, seeds=[0])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_lammps(melt, 0.9, folder)
+    ...     sorted(os.listdir(folder))
+    ['field.table', 'in.lammps', 'run-1.data']
+    """
+    (target := Path(folder).expanduser()).mkdir(parents=True, exist_ok=True)
+    if any(target.iterdir()):
+        raise PolyjaxError(f"{target} is not empty.", "Give a new folder.")
+    names = [f"run-{number + 1}.data" for number in range(len(simulation.first_steps))]
+    write_states(simulation, [target / name for name in names])
+    write_script(simulation, temperature, target, names[0])
+
+
+def write_states(simulation: Simulation, paths: Sequence[Path]) -> None:
+    """A data file for each run."""
+    for path, frame, momenta in zip(paths, simulation.frames(), simulation.momenta(), strict=True):
+        with path.open("wb") as file:
+            file.writelines(_data(frame, momenta, simulation.field))
+
+
+@in_float32
+def write_script(simulation: Simulation, temperature: float, folder: Path, data: str) -> None:
+    """The input script and its tables, which serve every run of a batch."""
+    field = simulation.field
+    plain = [term for term in field.pairs if not term.sticky_only]
+    tables = [_pair_table("PAIR", plain), _bond_table(field)]
+    has_sticky = len(plain) < len(field.pairs)
+    excluded = [int(bonds > field.excluded_bonds) for bonds in (1, 2, 3)]
+    lines = [
+        "# Continues a run of polyjax: lmp -in in.lammps [-var data FILE] [-var steps N]",
+        f"variable data index {data}",
+        "variable steps index 10000",
+        "units lj",
+        f"atom_style {'angle' if field.angle else 'bond'}",
+        "special_bonds lj {} {} {}".format(*excluded),
+        'read_data "${data}"',
+        f"pair_style table spline {_ROWS}",
+        f"pair_coeff * * {TABLES} PAIR",
+        *[f"pair_coeff 1 1 {TABLES} STICKY"] * has_sticky,
+        f"bond_style table spline {_ROWS}",
+        f"bond_coeff 1 {TABLES} BOND",
+    ]
+    if has_sticky:
+        tables.append(_pair_table("STICKY", field.pairs))
+    if field.angle:
+        tables.append(_angle_table(field.angle))
+        lines += [f"angle_style table spline {_ROWS}", f"angle_coeff 1 {TABLES} ANGLE"]
+    lines += [
+        f"comm_modify cutoff {max(2 * field.longest_bond, *(t.reach for t in field.pairs)):.4g}",
+        f"reset_timestep {simulation.first_steps[0] + simulation.step}",
+        f"timestep {simulation.dt:g}",
+        *_fixes(simulation.integrator, temperature),
+        "thermo_style custom step temp density epair ebond eangle press",
+        "thermo 1000",
+        "run ${steps}",
+    ]
+    (folder / SCRIPT).write_text("\n".join(lines) + "\n")
+    (folder / TABLES).write_text("\n".join(tables))
+
+
+def _fixes(integrator: Integrator, temperature: float) -> list[str]:
+    held = f"{temperature:g} {temperature:g}"
+    if not isinstance(integrator, Langevin):
+        pressure = (
+            f"{integrator.pressure:g} {integrator.pressure:g} {integrator.pressure_damping:g}"
+        )
+        return [f"fix 1 all npt temp {held} {integrator.temperature_damping:g} iso {pressure}"]
+    if integrator.friction == 0:
+        return ["fix 1 all nve"]
+    return ["fix 1 all nve", f"fix 2 all langevin {held} {1 / integrator.friction:g} 1"]
+
+
+def _pair_table(name: str, terms: Sequence[PairTerm]) -> str:
+    closest, cutoff = min(term.closest for term in terms), max(term.cutoff for term in terms)
+    # Pairs seldom come within `closest`, and LAMMPS stops if one is below its table.
+    r = np.linspace(0.7 * closest, cutoff, _ROWS)
+    total = np.zeros((2, _ROWS))
+    for term in terms:
+        inside = np.clip(r, term.closest, term.cutoff * (1 - 1e-6))
+        total += np.where(r <= term.cutoff, _evaluate(term.law, inside**2), 0)
+    return _table(name, r, total[0], total[1] * r)
+
+
+def _bond_table(field: ForceField) -> str:
+    r = np.linspace(0.02, 0.99, _ROWS) * field.longest_bond
+    energy, repulsion = _evaluate(field.bond, r**2)
+    is_sound = energy - np.nanmin(energy) < 1e4
+    r = np.linspace(*r[is_sound][[0, -1]], _ROWS)
+    energy, repulsion = _evaluate(field.bond, r**2)
+    return _table("BOND", r, energy, repulsion * r)
+
+
+def _angle_table(law: Law) -> str:
+    angles = np.linspace(0, np.pi, _ROWS)
+    energy, slope = _evaluate(law, np.cos(angles))
+    return _table("ANGLE", np.degrees(angles), energy, slope * np.sin(angles) * math.radians(1))
+
+
+def _evaluate(law: Law, points: np.ndarray) -> Float[np.ndarray, "2 points"]:
+    return np.array(jax.jit(law)(points.astype(np.float32)), float)
+
+
+def _table(name: str, *columns: np.ndarray) -> str:
+    rows = (
+        f"{n} {x:.10g} {e:.8g} {f:.8g}\n"
+        for n, (x, e, f) in enumerate(zip(*columns, strict=True), 1)
+    )
+    return f"{name}\nN {_ROWS}\n\n" + "".join(rows)
+
+
+def _data(frame: Frame, momenta: np.ndarray, field: ForceField) -> Iterator[bytes]:
+    chains, cell = frame.chains, frame.box.upright
+    bonds = chains.bonds
+    following = np.full(len(frame), -1)
+    following[bonds[:, 0]] = bonds[:, 1]
+    angles = np.column_stack([bonds, following[bonds[:, 1]]])[following[bonds[:, 1]] >= 0]
+    groups = {"bond": bonds} | ({"angle": angles} if field.angle else {})
+    has_sticky = any(term.sticky_only for term in field.pairs)
+    types = 1 + (frame.monomers != "A") if has_sticky else np.ones(len(frame), int)
+    header = [
+        f"LAMMPS data file from polyjax, timestep = {frame.step}, units = lj\n",
+        f"{len(frame)} atoms\n{1 + has_sticky} atom types",
+        *(f"{len(rows)} {name}s\n1 {name} types" for name, rows in groups.items()),
+        "",
+        *(f"0 {cell[axis, axis]:.17g} {name}lo {name}hi" for axis, name in enumerate("xyz")),
+        *["{:.17g} {:.17g} {:.17g} xy xz yz".format(*cell[[1, 2, 2], [0, 0, 1]])]
+        * bool(np.abs(np.tril(cell, -1)).max() > 1e-6),
+        "\nMasses\n\n1 1" + "\n2 1" * has_sticky,
+        f"\nAtoms # {'angle' if field.angle else 'bond'}\n\n",
+    ]
+    yield "\n".join(header).encode()
+    images, fractions = np.divmod(frame.box.fractional(frame.positions - frame.box.origin), 1)
+    molecules = chains.by_row(chains.strand_of + 1, len(frame), 0)
+    yield from format_rows(
+        [frame.ids, molecules, types, *(fractions @ cell).T, *images.astype(int).T]
+    )
+    yield b"\nVelocities\n\n"
+    yield from format_rows([frame.ids, *momenta.astype(float).T])
+    for name, rows in groups.items():
+        if len(rows):
+            yield f"\n{name.title()}s\n\n".encode()
+            numbers = np.arange(1, len(rows) + 1)
+            yield from format_rows([numbers, np.ones_like(numbers), *frame.ids[rows].T])
