@@ -55,7 +55,9 @@ def dump(frame: Frame, step: int) -> str:
 
 def main(folder: str, *names: str) -> None:
     for name in names or ARCHETYPES:
-        start = md.copolymer_solution(name, 300 if name == "vesicle" else 200, DENSITIES.get(name, 0.125))
+        start = md.copolymer_solution(
+            name, 300 if name == "vesicle" else 200, DENSITIES.get(name, 0.125)
+        )
         if name in SHAPES:
             simulation, first = guided(start, SHAPES[name]), STEPS // 6
         else:

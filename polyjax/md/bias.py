@@ -9,6 +9,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
+from polyjax.descriptors import Descriptor
+from polyjax.descriptors.scale import bond_length, length_scale
 from polyjax.descriptors.smooth import smooth_order
 from polyjax.errors import PolyjaxError
 from polyjax.md.integrators import State
@@ -18,7 +20,7 @@ from polyjax.system.frame import Frame
 
 Coordinate = Callable[[Float[Array, "beads 3"]], Float[Array, ""]]
 
-_CRYSTAL_ORDER, _ORDER_WIDTH = 0.45, 0.08
+_CRYSTAL_ORDER, _ORDER_WIDTH, _RADIUS = 0.45, 0.08, 0.8
 
 
 class BiasInputs(NamedTuple):
@@ -117,18 +119,21 @@ def crystalline_count(
     """A smooth count of the crystalline beads, as a coordinate for `Umbrellas`.
 
     A bead counts for 1 / (1 + exp((0.45 - order) / 0.08)), with the order of `smooth_order`. So
-    a melt has a count of a few percent of its beads.
+    a melt has a count of about 1% of its beads.
 
     Args:
         frame: It gives the chains and the box.
-        R_max: As for `polyjax.smooth_order`; a shorter one is faster and noisier.
-        chord: Likewise.
+        R_max: As for `polyjax.smooth_order`, but by default 0.8 times as long: in a wider sphere,
+            a push on the count aligns the chains without packing them.
+        chord: As for `polyjax.smooth_order`.
 
     >>> from polyjax import read, samples
     >>> frame = read(samples.PVA_TRAJECTORY)[-1]
     >>> round(float(crystalline_count(frame)(frame.positions)) / len(frame), 1)
     0.3
     """
+    if R_max is None:
+        R_max = _RADIUS * Descriptor.scaled(length_scale(bond_length(frame))).R_max
     order = smooth_order(frame, R_max, chord)
     return lambda x: jax.nn.sigmoid((order(x) - _CRYSTAL_ORDER) / _ORDER_WIDTH).sum()
 

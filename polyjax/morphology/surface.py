@@ -1,25 +1,116 @@
-"""The surface of the aggregates, as an isosurface of the smoothed density in the periodic box."""
+"""The surface around some beads, as an isosurface of their smoothed density in a periodic box.
 
-from functools import partial
+Every aggregate has a grid of another shape, which XLA would compile anew, so this is SciPy's work.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
-from scipy import ndimage, sparse
+from jaxtyping import Bool, Float, Int
+from scipy import fft, ndimage, sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from polyjax.device import to_device
 from polyjax.system.box import Box
-from polyjax.system.cell import Cell, reciprocal, to_cartesian, to_fractional
 from polyjax.system.frame import Frame
 
 MAX_GRID_POINTS = 2**24
+SPACING = 0.7
+"""Of the grid, in widths of the blur."""
 
-_SPACING = 0.7  # in widths of the blur
-_FIXED_POINT = 2**16
+_MOST_RIDGE_POINTS = 200_000
+_CORNERS = np.array(list(product((0, 1), repeat=3)))
+
+Mask = Bool[np.ndarray, "a b c"]
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    values: Float[np.ndarray, "a b c"]
+    """Over the value at a typical bead. The surface lies at one half."""
+    box: Box
+
+    @classmethod
+    def of(
+        cls, positions: Float[np.ndarray, "beads 3"], box: Box, blur: float, shape: tuple[int, ...]
+    ) -> "Density":
+        places = box.fractional(positions) * shape
+        below, rest = np.divmod(places, 1)
+        grid = np.zeros(np.prod(shape))
+        for corner in _CORNERS:
+            cells = np.ravel_multi_index((below.astype(int) + corner).T, shape, mode="wrap")
+            np.add.at(grid, cells, np.abs(1 - corner - rest).prod(axis=1))
+        orders = np.ix_(*(fft.fftfreq(n, 1 / n) for n in shape[:2]), np.arange(shape[2] // 2 + 1))
+        squared = sum(
+            (a * orders[0] + b * orders[1] + c * orders[2]).astype(np.float32) ** 2
+            for a, b, c in np.linalg.inv(box.matrix)
+        )
+        waves = fft.rfftn(grid.reshape(shape).astype(np.float32))
+        values = fft.irfftn(waves * np.exp(-2 * (np.pi * blur) ** 2 * squared), shape)
+        at_beads = values[tuple((np.rint(places).astype(int) % shape).T)]
+        return cls(values / np.median(at_beads), box)
+
+    @cached_property
+    def inside(self) -> Mask:
+        return self.values > 0.5
+
+    @property
+    def cell_volume(self) -> float:
+        return self.box.volume / self.values.size
+
+    def places(self, cells: np.ndarray) -> Float[np.ndarray, "cells 3"]:
+        return cells / self.values.shape @ self.box.matrix
+
+    def area(self) -> float:
+        """Each grid edge that the surface cuts stands for a patch of it, by the normal there."""
+        shape, area = np.array(self.values.shape), 0.0
+        inverse = np.linalg.inv(self.box.matrix) * shape
+
+        def slopes(cells: np.ndarray) -> np.ndarray:
+            return np.column_stack(
+                [self._at(cells + step) - self._at(cells - step) for step in np.eye(3, dtype=int)]
+            )
+
+        for axis, step in enumerate(np.eye(3, dtype=int)):
+            cells = self._cut_edges(axis)
+            normals = (slopes(cells) + slopes(cells + step)) @ inverse.T
+            normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
+            area += np.where(self._at(cells) > 0.5, -1, 1) @ normals @ inverse[:, axis]
+        return float(area * self.cell_volume)
+
+    @cached_property
+    def ridges(self) -> tuple[Float[np.ndarray, "points 3"], Float[np.ndarray, " points"]]:
+        """The centres of the spheres that fit inside, and their diameters."""
+        shape, cuts = np.array(self.values.shape), []
+        for axis, step in enumerate(np.eye(3, dtype=int)):
+            cells = self._cut_edges(axis)
+            here, there = self._at(cells), self._at(cells + step)
+            cuts.append(cells + np.outer((here - 0.5) / (here - there), step))
+        surface = np.vstack(cuts) / shape
+        # No point lies deeper than 3 V / A in a sphere; ten times V / A is room for any shape.
+        margin = 10 * self.inside.sum() / len(surface) / shape.min() + 0.05
+        for axis in range(3):
+            if self.inside.take([0, -1], axis).any():
+                images = np.vstack([surface + shift * np.eye(3)[axis] for shift in (-1, 0, 1)])
+                surface = images[np.abs(images[:, axis] - 0.5) < 0.5 + margin]
+        depth = np.zeros(shape, np.float32)
+        tree = KDTree(surface @ self.box.matrix, balanced_tree=False)
+        depth[self.inside] = tree.query(self.places(np.argwhere(self.inside)))[0]
+        is_ridge = self.inside & (depth >= ndimage.maximum_filter(depth, 3, mode="wrap"))
+        return self.places(np.argwhere(is_ridge)), 2 * depth[is_ridge].astype(float)
+
+    @property
+    def thickness(self) -> float:
+        diameters = self.ridges[1]
+        return float(np.average(diameters, weights=diameters))
+
+    def _at(self, cells: Int[np.ndarray, "cells 3"]) -> np.ndarray:
+        return self.values.ravel()[np.ravel_multi_index(cells.T, self.values.shape, mode="wrap")]
+
+    def _cut_edges(self, axis: int) -> Int[np.ndarray, "cells 3"]:
+        return np.argwhere(self.inside != np.roll(self.inside, -1, axis))
 
 
 def surface_measures(frame: Frame, blur: float) -> dict[str, float]:
@@ -28,101 +119,40 @@ def surface_measures(frame: Frame, blur: float) -> dict[str, float]:
     The genus counts handles less cavities, and the thickness is the mean diameter of the spheres
     that fit the aggregates' ridges. A box too large for the grid gives nothing.
     """
-    positions, cell = to_device(frame, 4 * blur)
-    box = Box(np.asarray(cell, float))
-    shape = tuple(
-        8 * int(n) for n in np.ceil(np.linalg.norm(box.matrix, axis=1) / (8 * _SPACING * blur))
-    )
+    box = Box(frame.box.periodic_cell(frame.positions, 4 * blur))
+    sides = np.linalg.norm(box.matrix, axis=1)
+    shape = tuple(8 * int(n) for n in np.ceil(sides / (8 * SPACING * blur)))
     if np.prod(shape, dtype=float) > MAX_GRID_POINTS:
         return {}
-    excess, area_share, euler = jax.device_get(_isosurface(positions, cell, blur, shape))
-    inside = excess > 0
-    area, volume = float(area_share) * box.volume, float(inside.mean()) * box.volume
+    density = Density.of(frame.positions - frame.positions[0], box, blur, shape)
+    inside = density.inside
+    area, volume = density.area(), float(inside.mean()) * box.volume
     return {
         "area": area,
         "volume": volume,
         "area_to_volume": area / volume,
-        "genus": _count_pieces(inside) - int(euler) if area else np.nan,
-        "thickness": _thickness(excess, box) if area else np.nan,
+        "genus": int(label_pieces(inside).max()) - euler_number(inside) if area else np.nan,
+        "thickness": density.thickness if area else np.nan,
     }
 
 
-@partial(jax.jit, static_argnames="shape")
-def _isosurface(
-    positions: Float[Array, "beads 3"],
-    cell: Cell,
-    blur: Float[ArrayLike, ""],
-    shape: tuple[int, ...],
-) -> tuple[Float[Array, "a b c"], Float[Array, ""], Array]:
-    """The density less the level; the surface's area per volume of box; the Euler number."""
-    size = jnp.array(shape)[:, None]
-    places = to_fractional(positions.T, cell) * size
-    corner, remainder = jnp.floor(places).astype(jnp.int32), places - jnp.floor(places)
-    grid = jnp.zeros(shape, jnp.int32)  # integers add up alike in any order
-    for offset in np.array(list(product((0, 1), repeat=3)))[..., None]:
-        share = jnp.where(offset, remainder, 1 - remainder).prod(axis=0)
-        grid = grid.at[tuple((corner + offset) % size)].add(
-            (share * _FIXED_POINT).astype(jnp.int32)
-        )
-
-    waves = jnp.stack(jnp.meshgrid(*(jnp.fft.fftfreq(n, 1 / n) for n in shape), indexing="ij"))
-    wave_squared = (to_cartesian(waves[..., : shape[2] // 2 + 1], reciprocal(cell)) ** 2).sum(
-        axis=0
-    )
-    gaussian = jnp.exp(-2 * (jnp.pi * blur) ** 2 * wave_squared)
-    density = jnp.fft.irfftn(jnp.fft.rfftn(grid / _FIXED_POINT) * gaussian, shape)
-    excess = density - jnp.median(density[tuple(jnp.round(places).astype(jnp.int32) % size)]) / 2
-    inside = excess > 0
-
-    # Each grid edge that the surface cuts stands for a patch of it, by the normal there.
-    slopes = jnp.stack(
-        [jnp.roll(excess, -1, axis) - jnp.roll(excess, 1, axis) for axis in range(3)]
-    )
-    gradient = to_cartesian(slopes, reciprocal(cell) * size)
-    area = jnp.zeros(())
-    for axis in range(3):
-        normal = gradient + jnp.roll(gradient, -1, axis + 1)
-        normal /= jnp.linalg.norm(normal, axis=0) + 1e-30
-        crossing = jnp.roll(inside, -1, axis).astype(jnp.int32) - inside
-        area += (crossing * to_fractional(normal, cell)[axis] * shape[axis]).mean()
-    return excess, area, _euler_number(inside)
-
-
-def _euler_number(inside: Bool[Array, "a b c"]) -> Array:
+def euler_number(inside: Mask) -> int:
     """Points less edges plus squares less cubes: pieces less handles plus cavities."""
-    total = jnp.zeros((), jnp.int32)
+    total = 0
     for dimension in range(4):
         for axes in combinations(range(3), dimension):
             cells = inside
             for axis in axes:
-                cells &= jnp.roll(cells, 1, axis)
-            total += (-1) ** dimension * cells.sum()
+                cells = cells & np.roll(cells, 1, axis)
+            total += (-1) ** dimension * int(np.count_nonzero(cells))
     return total
 
 
-def _count_pieces(inside: Bool[np.ndarray, "a b c"]) -> int:
+def label_pieces(inside: Mask) -> Int[np.ndarray, "a b c"]:
+    """The connected pieces, across the faces too, numbered from 1."""
     labels, count = ndimage.label(inside)
     faces = np.hstack([np.moveaxis(labels, axis, 0)[[0, -1]].reshape(2, -1) for axis in range(3)])
-    joins = faces[:, faces.all(axis=0)] - 1
-    graph = sparse.coo_array((np.ones(joins.shape[1]), tuple(joins)), shape=(count, count))
-    return int(connected_components(graph)[0])
-
-
-def _thickness(excess: Float[np.ndarray, "a b c"], box: Box) -> float:
-    inside, shape = excess > 0, np.array(excess.shape)
-    cuts = []
-    for axis, step in enumerate(np.eye(3)):
-        following = np.roll(excess, -1, axis)
-        cut = inside != (following > 0)
-        cuts.append(np.argwhere(cut) + np.outer(excess[cut] / (excess[cut] - following[cut]), step))
-    # No point lies deeper than 3 V / A in a sphere; ten times V / A is room for any shape.
-    surface = np.vstack(cuts) / shape
-    margin = 10 * inside.sum() / len(surface) / shape.min() + 0.05
-    images = (surface + np.array(list(product((-1, 0, 1), repeat=3)))[:, None]).reshape(-1, 3)
-    near = images[(np.abs(images - 0.5) < 0.5 + margin).all(axis=1)]
-    depth = np.zeros(excess.shape)
-    depth[inside] = KDTree(near @ box.matrix, balanced_tree=False).query(
-        np.argwhere(inside) / shape @ box.matrix
-    )[0]
-    ridge = inside & (depth >= ndimage.maximum_filter(depth, 3, mode="wrap"))
-    return float(2 * np.average(depth[ridge], weights=depth[ridge]))
+    if not (joins := faces[:, faces.all(axis=0)]).size:
+        return labels
+    graph = sparse.coo_array((np.ones(joins.shape[1]), tuple(joins)), shape=(count + 1, count + 1))
+    return connected_components(graph)[1][labels]

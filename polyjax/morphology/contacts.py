@@ -1,0 +1,117 @@
+"""Which beads of a frame can stick together, and how near they must be."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from polyjax.descriptors.scale import bond_length
+from polyjax.morphology.lens import frame_scale
+from polyjax.morphology.sites import chains_if_any
+from polyjax.neighbors import Pairs, neighbor_list
+from polyjax.system.chains import Bonds, bond_graph
+from polyjax.system.frame import Frame
+
+CONTACT = 2.0
+"""The reach of the paper's contacts, for bonds of 0.97."""
+
+_LINK = 1.4  # bead sizes: the first minimum of g(r) in a liquid
+_SITE_NEIGHBORS = 8  # within the link distance of a typical bare site
+_LARGEST_SOLVENT = 5  # beads
+_PROBES, _NEAREST = 3000, 40
+_CLEAR_CONTRAST = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Contacts:
+    """The molecules of a frame, without its solvent. Bare sites are a molecule each."""
+
+    frame: Frame
+
+    @cached_property
+    def bonds(self) -> Bonds | None:
+        chains = chains_if_any(self.frame)
+        return chains and (chains.bonds if self.frame.bonds is None else self.frame.bonds)
+
+    @cached_property
+    def molecule_of(self) -> Int[np.ndarray, " beads"]:
+        """From 0, or -1 for solvent."""
+        if self.bonds is None:
+            return np.arange(len(self.frame))
+        pieces = connected_components(bond_graph(*self.bonds.T, len(self.frame)))[1]
+        sizes = np.bincount(pieces)
+        is_kept = sizes > min(_LARGEST_SOLVENT, sizes.max() / 2.5)
+        return np.where(is_kept, is_kept.cumsum() - 1, -1)[pieces]
+
+    @cached_property
+    def rows(self) -> Int[np.ndarray, " kept"]:
+        return np.flatnonzero(self.molecule_of >= 0)
+
+    @cached_property
+    def link_distance(self) -> float:
+        """Beads are about a bond wide; atoms, which are wider, touch where most of them are."""
+        distances, _, is_other = self._nearest
+        if self.bonds is None:
+            return float(np.median(distances[:, min(_SITE_NEIGHBORS, distances.shape[1]) - 1]))
+        size = bond_length(self.frame)
+        close, usual = np.quantile(np.where(is_other, distances, 9 * size).min(axis=1), [0.1, 0.5])
+        is_wider = 1.3 * size < close < 3.2 * size and usual < 1.4 * close
+        return _LINK * float(close if is_wider else size)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Of rows of the frame, once each, as far as a link or one of the paper's contacts."""
+        reach = self.link_distance
+        if self.bonds is not None:
+            reach = max(reach, CONTACT * frame_scale(self.frame))
+        kept = Frame.from_arrays(self.frame.positions[self.rows], self.frame.box)
+        i, j, displacement = map(np.asarray, neighbor_list(kept, reach))
+        is_first = i < j
+        return Pairs(self.rows[i[is_first]], self.rows[j[is_first]], displacement[is_first])
+
+    @cached_property
+    def types(self) -> list[str]:
+        names = self.frame.monomers
+        return [] if names is None else np.unique(names[self.rows]).tolist()
+
+    def sticky(self, types: Collection[str]) -> Bool[np.ndarray, " beads"]:
+        """Those of these types or, if the frame has none of them, all."""
+        is_kept = self.molecule_of >= 0
+        if self.bonds is None or not set(types) & set(self.types):
+            return is_kept
+        return is_kept & np.isin(np.asarray(self.frame.monomers), list(types))
+
+    def guess_sticky(self) -> tuple[list[str], float]:
+        """The types with the most other molecules around them, and by how much, from 0 to 1."""
+        if self.bonds is None or len(self.types) < 2:
+            return self.types, 0.0
+        distances, rows, is_other = self._nearest
+        crowding = (is_other & (distances < 1.3 * self.link_distance)).sum(axis=1)
+        names = np.asarray(self.frame.monomers)[rows]
+        means = {name: crowding[names == name].mean() for name in set(names.tolist())}
+        most, least = max(means.values()), min(means.values())
+        contrast = float((most - least) / (most + 2))  # a gas has few neighbours, and much noise
+        if contrast < _CLEAR_CONTRAST:
+            return ["A"] if self.types == ["A", "B"] else self.types, 0.0
+        return sorted(name for name, mean in means.items() if 2 * mean > most + least), contrast
+
+    @cached_property
+    def _nearest(self) -> tuple[Float[np.ndarray, "probes k"], np.ndarray, np.ndarray]:
+        """Of some beads: the distances to their nearest, their rows, and which are strangers."""
+        box, rows = self.frame.box, self.rows
+        places = box.wrap(self.frame.positions[rows])
+        probes = np.random.default_rng(0).permutation(len(rows))[:_PROBES]
+        tree = KDTree(places, balanced_tree=False)
+        distances, others = tree.query(
+            places[probes], np.arange(1, max(min(_NEAREST, len(rows) - 1), 1) + 1) + 1
+        )
+        molecules = np.append(self.molecule_of[rows], -1)
+        return (
+            distances.clip(max=box.heights.max()),
+            rows[probes],
+            molecules[others] != molecules[probes, None],
+        )
