@@ -3,8 +3,6 @@
 None means that a setting was not given, so that a stored model, a start or the data decide.
 """
 
-import difflib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -77,6 +75,8 @@ class CrystalSettings(PartSettings):
     axis: Any = None
     labels_format: str = _CRYSTAL["labels_format"]
     merge: str | None = None
+    figures: str | None = None
+    figure_column: str = _CRYSTAL["figure_column"]
 
 
 @dataclass
@@ -105,8 +105,10 @@ class MorphologySettings(RunSettings):
     alpha: float | None = None
     trajectories: bool | None = None
     measures: bool = _MORPHOLOGY["measures"]
-    sticky_type: str = _MORPHOLOGY["sticky_type"]
+    sticky_type: Any = None
     sites_format: str = _MORPHOLOGY["sites_format"]
+    figures: str | None = None
+    figure_column: str = _MORPHOLOGY["figure_column"]
 
 
 @dataclass
@@ -160,22 +162,3 @@ class SequencesSettings(RunSettings):
     count: int | None = None
     candidates: int | None = None
     steps: int = _SEQUENCES["steps"]
-
-
-def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under the dotted keys that the command line uses."""
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
-
-
-def unknown_key(key: str, known: Iterable[str]) -> str:
-    """The complaint, with the nearest key that there is."""
-    keys = {each.lower(): each for each in known}
-    nearest = difflib.get_close_matches(key.lower(), keys, n=1)
-    return f"There is no setting {key!r}." + (
-        f"\nDid you mean {keys[nearest[0]]}?" if nearest else ""
-    )

@@ -21,14 +21,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from polyjax import samples
-from polyjax.config import flatten, unknown_key
 from polyjax.defaults import CONFIGS, defaults, explained
-from polyjax.device import check_gpu, keep_compiled_code, unused_gpu_advice
 from polyjax.errors import PolyjaxError, check_range, with_remedy
+from polyjax.keys import flatten, unknown_key
 from polyjax.runtime.interrupts import interruptible
-from polyjax.tasks import EXPERIMENTS, inspection
+from polyjax.tasks import EXPERIMENTS
 from polyjax.tasks.arguments import quote_paths
-from polyjax.tasks.sweep import compare_jobs
 
 _log = logging.getLogger("polyjax")
 
@@ -49,7 +47,7 @@ def main() -> None:
     arguments = sorted(arguments, key=lambda argument: argument not in ("-m", "--multirun"))
     sys.argv[1:] = [quote_paths(argument, sweeping) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come here, not to Hydra's own traceback
-    _register(needs_folder=chosen[-1] != inspection.NAME)
+    _register(needs_folder=chosen[-1] != "inspect")
     try:
         with interruptible():
             hydra.main(str(CONFIGS), "config", version_base="1.3")(_run_job)()
@@ -83,10 +81,14 @@ class AroundSweep(Callback):
             )
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        from polyjax.tasks.sweep import compare_jobs
+
         compare_jobs(Path(config.hydra.sweep.dir))
 
 
 def _run_job(config: DictConfig) -> None:
+    from polyjax.device import keep_compiled_code, unused_gpu_advice  # `--help` needs no JAX
+
     _show_progress()
     job = HydraConfig.get()
     is_sweep = job.mode == RunMode.MULTIRUN
@@ -124,6 +126,8 @@ def _check_launcher(launcher: Any, is_sweep: bool) -> None:
             "Put -m first to send the job to Slurm.",
         )
     if "gpu" in (launcher.gres or "") or launcher.gpus_per_node or launcher.gpus_per_task:
+        from polyjax.device import check_gpu
+
         check_gpu()
 
 

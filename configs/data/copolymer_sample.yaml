@@ -1,4 +1,4 @@
-# Short runs of the sequences of the eight archetypes.
+# Small runs of the sequences of the eight archetypes.
 defaults:
   - files
   - _self_

@@ -31,6 +31,8 @@ smallest_domain: 20 # beads
 axis: auto # of Hermans' factor: x, y, z or a direction; the one that the crystal prefers
 local_order: false # adds P2, q4 and q6 to the labels
 labels_format: lammpstrj # or gsd
+figures: null # pdf or svg: saves each figure for a journal, with its numbers
+figure_column: double # their width; or single
 
 parts: 1 # jobs that the frames are split over
 part: null # which of them this is, from 0

@@ -1,5 +1,5 @@
 # @package _global_
-# Learn a map of aggregate morphologies, and place every frame on it.
+# Name the aggregates in every frame, and map the frames by their similarity.
 defaults:
   - /data: files
   - _self_
@@ -22,5 +22,7 @@ published: null # the same for the paper's map, whose archetypes then give names
 alpha: auto # of the periphery: 1, or as much less as makes one piece
 trajectories: auto # whether frames are joined by lines; from their steps
 measures: true # the classical measures
-sticky_type: A
+sticky_type: auto # the type, or a list of them, whose contacts link chains; from the structure
 sites_format: lammpstrj # or gsd
+figures: null # pdf or svg: saves each figure for a journal, with its numbers
+figure_column: double # their width; or single

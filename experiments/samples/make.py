@@ -63,7 +63,7 @@ def main(folder: str, *names: str) -> None:
         else:
             simulation, first = md.Simulation([start], md.COPOLYMER, md.Langevin(), 0.5, [0]), STEPS
             simulation.push_off()
-        with gzip.open(Path(folder, f"{name}.lammpstrj.gz"), "wt") as file:
+        with gzip.open(Path(folder, f"{name}_sequence.lammpstrj.gz"), "wt") as file:
             for step in np.linspace(first, first + STEPS, FRAMES).astype(int).tolist():
                 simulation.run(md.Schedule.of((0.5, 2 * STEPS)), step)
                 file.write(dump(simulation.frames()[0], step))

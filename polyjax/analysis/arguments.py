@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from polyjax.config import CrystalSettings, MorphologySettings, flatten, unknown_key
+from polyjax.config import CrystalSettings, MorphologySettings
 from polyjax.crystal.method import METHODS
 from polyjax.errors import PolyjaxError, check_choice, check_range
 from polyjax.io import Trajectory
 from polyjax.io.reading import TrajectoryLike, as_trajectory
+from polyjax.keys import flatten, unknown_key
 from polyjax.models import Model, load_model_of
 
 _Settings = TypeVar("_Settings", CrystalSettings, MorphologySettings)

@@ -27,16 +27,18 @@ from polyjax.device import check_cutoff, device_name
 from polyjax.errors import UnseenPhase, check_choice
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS, AnnotatedFrame, Columns, Record
+from polyjax.io.lammps_writing import viewer_topology
 from polyjax.io.reading import TrajectoryLike
 from polyjax.io.text import located
 from polyjax.report.crystal.sections import crystal_sections
 from polyjax.results.computed import ComputedResult
 from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
 from polyjax.results.recorder import Recorder, describe_pass
-from polyjax.results.result import Result
+from polyjax.results.result import Result, check_figure_settings
 from polyjax.system.frame import Frame
 
 NAME = "crystal_ae"
+BONDS = "bonds.data"
 TABLES = *RUN_TABLES, *FRAME_TABLES
 
 Label = Callable[[Labeller, Iterable[int]], Iterator[LabelledFrame]]
@@ -84,6 +86,7 @@ def run_analysis(
     """`label` gives the labelled frames, which the merge of a split run has on disk."""
     check_choice("labels_format", settings.labels_format, FORMATS)
     trajectory = select_frames(whole, settings.data.frames)
+    check_figure_settings(settings.figures, settings.figure_column)
     parse_axis(settings.axis)
     thermo = Thermo.of(settings, whole, trajectory)
 
@@ -222,7 +225,16 @@ def _label_frames(
     )
     draw = partial(crystal_sections, summary, model, findings)
     return ComputedResult(
-        summary, model, "Crystallinity", findings.tables(), draw, name, annotated, records, recorder
+        summary,
+        model,
+        "Crystallinity",
+        findings.tables(),
+        draw,
+        name,
+        annotated,
+        records,
+        recorder,
+        {BONDS: partial(viewer_topology, frames.first)},
     )
 
 

@@ -1,7 +1,6 @@
 """From snapshots to a map of their aggregates: read, fit, place, measure."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -13,37 +12,45 @@ from polyjax.config import MorphologySettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io import Trajectory
-from polyjax.io.annotated import FORMATS, AnnotatedFrame, Record
+from polyjax.io.annotated import FORMATS
 from polyjax.io.reading import TrajectoryLike
 from polyjax.morphology import Lens, MorphologyModel
 from polyjax.morphology.alignment import FEWEST_FOR_NAMES, Similarity
+from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.fit import FEWEST_FRAMES, fit_local_map, with_global_map
 from polyjax.morphology.frames import FrameTable
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.lens import PAPER_CUTOFF
-from polyjax.morphology.records import annotate, correlation_table, histograms_in, join_records
+from polyjax.morphology.records import (
+    FRAME_TABLES,
+    Placer,
+    correlation_table,
+    histograms_in,
+    join_records,
+)
 from polyjax.morphology.snapshots import Snapshots
 from polyjax.morphology.summary import notes_on_map, summarise
 from polyjax.report.morphology.sections import morphology_sections, shown_frames
 from polyjax.results.computed import ComputedResult
 from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
 from polyjax.results.recorder import Recorder, describe_pass
-from polyjax.results.result import Result
-from polyjax.system.frame import Frame
+from polyjax.results.result import Result, check_figure_settings
+from polyjax.system.frame import Frame, monomer_name
 
 NAME = "morphology"
-TABLES = TABLE, CORRELATION_TABLE = "morphology.csv", "pair_correlation.csv"
+TABLE, CORRELATION_TABLE = "morphology.csv", "pair_correlation.csv"
+TABLES = TABLE, CORRELATION_TABLE, *FRAME_TABLES
 
 _SAMPLE_NOTE = (
-    "This is the sample: short runs of the eight archetypes' sequences. A file is named after the "
-    "morphology that its sequence forms in the end, which it may not have reached."
+    "This is the sample: small runs of the eight archetypes' sequences. Five of them were drawn "
+    "into their shapes and then let go."
 )
 
 _log = logging.getLogger(__name__)
 
 
 def analyze_morphology(trajectory: TrajectoryLike, **settings: Any) -> Result:
-    """Learn a map on which similar aggregates lie together, and place every frame on it.
+    """Find and name the aggregates in every frame, and map the frames by their similarity.
 
     This is `experiment=morphology`, with the same numbers. It writes nothing, and holds only a few
     frames in memory. The method is that of Statt, Kleeblatt and Reinhart, Soft Matter (2021).
@@ -57,7 +64,8 @@ def analyze_morphology(trajectory: TrajectoryLike, **settings: Any) -> Result:
             folder.
 
     Returns:
-        A result with the tables `morphology` and, unless `measures=False`, `pair_correlation`.
+        A result with the tables `aggregates`, `aggregate_events`, `morphology` and, unless
+        `measures=False`, `pair_correlation`.
 
     >>> result = analyze_morphology(
     ...     samples.COPOLYMER_RUNS, frames="::2", training_sites=3000, measures=False
@@ -78,8 +86,9 @@ def run_analysis(
     recorder: Recorder,
 ) -> ComputedResult:
     with recorder.stage("prepare"):
-        trajectory = select_frames(whole, settings.data.frames).holding([0])
-        _check(settings, trajectory[0])
+        trajectory = select_frames(whole, settings.data.frames).holding([0, -1])
+        _check(settings)
+        sticky_types, sticky_notes = _sticky_types(settings, trajectory)
         targets, names = _frame_tables(settings, trajectory)
         earlier = _earlier_model(recorder, len(trajectory), given)
         lens = _lens(settings, trajectory[0], given or earlier)
@@ -99,19 +108,15 @@ def run_analysis(
         )
         if earlier is None:
             recorder.keep_model(model)
-        placing, sticky_type = replace(model, lens=lens), settings.sticky_type
-
-    def annotated(indices: range, _before: Record | None) -> Iterator[AnnotatedFrame]:
-        return annotate(
-            trajectory, indices, placing, sticky_type if settings.measures else None, snapshots
-        )
 
     with recorder.stage("place"):
-        snapshots, name = (
-            Snapshots(trajectory, placing, sticky_type),
-            f"sites.{settings.sites_format}",
+        placing, name = replace(model, lens=lens), f"sites.{settings.sites_format}"
+        placer = Placer(
+            trajectory, placing, sticky_types, settings.measures, settings.trajectories, Snapshots()
         )
-        records, start = recorder.record_frames(annotated, len(trajectory), name, "Placing frames")
+        records, start = recorder.record_frames(
+            placer.annotate, len(trajectory), name, "Placing frames"
+        )
         lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
         if given is None and model.global_map is None:
             model = with_global_map(model, histograms_in(records), recorder.checkpoints)
@@ -119,41 +124,65 @@ def run_analysis(
     placed = join_records(records, trajectory, model, settings.trajectories, settings.alpha)
     placed = _aligned_and_named(placed, targets, names, settings.published is not None)
     recorder.keep_model(placed.model)
-    notes = [_SAMPLE_NOTE] * (set(whole.files) == set(samples.COPOLYMER_RUNS)) + notes_on_map(
-        placed
-    )
+    notes = [_SAMPLE_NOTE] * (set(whole.files) == set(samples.COPOLYMER_RUNS))
+    notes += sticky_notes + notes_on_map(placed)
     found = summarise(placed)
     summary = recorder.summarise(
         found | describe_pass(trajectory, start, notes),
         **asdict(lens.rule),
         r_cut=lens.cutoff_for(trajectory[0]),
         bins=lens.bins,
+        sticky_type=sticky_types[0] if len(sticky_types) == 1 else sticky_types,
         alpha=found["periphery_alpha"] if settings.alpha is None else settings.alpha,
         trajectories=bool(placed.trajectories or settings.trajectories),
     )
     tables = {TABLE: placed.table()}
     if len(placed.correlations):
         tables[CORRELATION_TABLE] = correlation_table(placed)
-    draw = partial(morphology_sections, summary, placed, snapshots.choose(shown_frames(placed)))
+    draw = partial(
+        morphology_sections,
+        summary,
+        placed,
+        placer.snapshots.choose(shown_frames(placed), placer.snapshot),
+    )
     return ComputedResult(
-        summary, placed.model, "Morphology", tables, draw, name, annotated, records, recorder
+        summary, placed.model, "Morphology", tables, draw, name, placer.annotate, records, recorder
     )
 
 
-def _check(settings: MorphologySettings, first: Frame) -> None:
+def _check(settings: MorphologySettings) -> None:
     check_choice("sites_format", settings.sites_format, FORMATS)
+    check_figure_settings(settings.figures, settings.figure_column)
     if settings.alpha is not None and not settings.alpha >= 0:
         raise PolyjaxError(f"alpha is {settings.alpha}.", "Give 0, for the convex hull, or more.")
     if settings.align_to and settings.published:
         raise PolyjaxError(
             "Both align_to and published are given.", "A map can follow only one of them."
         )
-    present = [] if first.monomers is None else sorted(set(first.monomers.tolist()))
-    if settings.sticky_type not in (MorphologySettings.sticky_type, *present):
-        raise PolyjaxError(
-            f"sticky_type is {settings.sticky_type!r}, and the first frame's types are {present}.",
-            "Give one of those; LAMMPS's types 1, 2, ... are called A, B, ...",
-        )
+
+
+def _sticky_types(settings: MorphologySettings, frames: Trajectory) -> tuple[list[str], list[str]]:
+    """Those that are given or else that the structure shows, and then a note that says so."""
+    ends = [Contacts(frames[index]) for index in {0, len(frames) - 1}]
+    present = sorted({name for each in ends for name in each.types})
+    if (given := settings.sticky_type) is not None:
+        names = [
+            monomer_name(str(each)) for each in (given if isinstance(given, list) else [given])
+        ]
+        if not names or not set(names) <= {*present, "A"}:
+            raise PolyjaxError(
+                f"sticky_type is {given!r}, and the frames' types are {present}.",
+                "Give one or several of those; LAMMPS's types 1, 2, ... are called A, B, ...",
+            )
+        return names, []
+    names, contrast = max((each.guess_sticky() for each in ends), key=lambda guess: guess[1])
+    if len(present) < 2 or all(each.bonds is None for each in ends):
+        return names, []
+    why = "they have the most other chains around them" if contrast else "no type stands out"
+    return names, [
+        f"Beads of type {', '.join(names)} are taken as the sticky ones; {why}. "
+        "sticky_type= names others."
+    ]
 
 
 def _frame_tables(

@@ -50,7 +50,7 @@ class Thermo:
                 f"run{'s' * (len(spans) > 1)}.",
                 "Give one record for each run, in their order, or one for all.",
             )
-        records, of_frame, wanted = {}, {}, set(analysed.runs.tolist())
+        records, of_frame, wanted = {}, dict[Any, float](), set(analysed.runs.tolist())
         for place, span in enumerate(spans):
             run = whole[span.start : span.stop]
             if (number := run.entries[0].run) not in wanted:
@@ -65,4 +65,4 @@ class Thermo:
 
     def energies(self, run: Trajectory, pressure: float | None) -> Energies | None:
         record = self.records.get(run.entries[0].run)
-        return record and read_energies(record, run.files[0], pressure)
+        return None if record is None else read_energies(record, run.files[0], pressure)

@@ -7,7 +7,7 @@ from polyjax.crystal.method import PAPER, ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.passage import FirstPassage, first_passage
 from polyjax.crystal.probe import Probe
-from polyjax.crystal.tracking import Tracker
+from polyjax.system.tracking import Tracker
 
 __all__ = [
     "PAPER",

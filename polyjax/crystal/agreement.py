@@ -23,8 +23,6 @@ class Roc(NamedTuple):
 
 def roc_curves(snapshot: Snapshot) -> dict[str, Roc]:
     """Against `ae`, on the snapshot's sample of beads. `sf` has no threshold, and so one point."""
-    from sklearn.metrics import roc_curve
-
     points = snapshot.points
     is_crystal = np.asarray(points.ae) == 1
     if is_crystal.all() or not is_crystal.any():
@@ -34,6 +32,9 @@ def roc_curves(snapshot: Snapshot) -> dict[str, Roc]:
     for name, score in scores.items():
         marked = np.asarray(getattr(points, name)) == 1
         own = float(marked[~is_crystal].mean()), float(marked[is_crystal].mean())
-        false, true, _ = roc_curve(is_crystal, score)
+        rank = np.unique(-np.asarray(score, float), return_inverse=True)[1] + 1
+        false, true = (
+            np.bincount(rank, each).cumsum() / each.sum() for each in (~is_crystal, is_crystal)
+        )
         curves[name] = Roc(false, true, own)
     return curves

@@ -31,6 +31,8 @@ class Findings:
     featured: Run
     """The run with the most crystal. What follows is of its frames, unless it needs all runs."""
     snapshots: dict[int, Snapshot]
+    scenes: dict[int, Snapshot]
+    """Those and some more, for the 3D view."""
     correlation: PairCorrelation
     structure: Structure
     roc: dict[str, Roc]
@@ -51,7 +53,7 @@ class Findings:
         seed: int,
     ) -> "Findings":
         labeller, index = snapshots.labeller, featured.kinetics.featured
-        labelled, chosen = snapshots.whole(index), snapshots.choose(featured.kinetics)
+        labelled, (chosen, scenes) = snapshots.whole(index), snapshots.choose(featured.kinetics)
         axis = main_axis(labelled.moments) if axis is None else axis
         measures.of_runs(runs, seed)
         measures.of_frame(labelled, axis, labeller.frames.probe.bond_length)
@@ -60,6 +62,7 @@ class Findings:
             runs,
             featured,
             chosen,
+            scenes,
             labeller.frames.correlation,
             Structure.of(labelled, labeller),
             roc_curves(chosen[index]),

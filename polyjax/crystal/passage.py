@@ -221,7 +221,7 @@ def _fit(sizes: np.ndarray, taus: np.ndarray, guess: np.ndarray, is_resolved: bo
         return np.array([np.mean((taus - grown)[is_past]), *guess[1:]])
     scale = np.array([taus[-1], sizes[-1], sizes[-1]])
     fit = least_squares(
-        lambda x: (_model(sizes, *x * scale, slope) - taus) / taus[-1],
+        lambda x: (_model(sizes, *np.append(x * scale, slope)) - taus) / taus[-1],
         np.maximum(guess[:3] / scale, 2e-3),
         bounds=(1e-3, np.inf),
         xtol=1e-4,

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from polyjax.crystal.labels import SCHEMES, Labels
 from polyjax.crystal.nuclei import EVENTS, MOST_KEPT, Nuclei
 from polyjax.crystal.runs import Run
 from polyjax.crystal.segments import Segment
-from polyjax.crystal.tracking import Event, Tracker
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.tables import Table
+from polyjax.system.tracking import Event, Tracker
 
 FRAME_TABLES = "domains.csv", "events.csv", "chains.csv", "stems.csv"
 
@@ -30,6 +31,7 @@ def annotate(
     """Follow the domains through consecutive frames of a run, and lay out each frame's results."""
     chains, run = frames.chains, frames.trajectory.entries[0].run
     firsts = chains.rows[chains.starts]
+    bonds = frames.first.chains.bonds if frames.first.bonds is None else frames.first.bonds
     sampled = np.random.default_rng(0).permutation(frames.analysed_rows)[:_SAMPLED_BEADS]
     for each in labelled:
         frame, domains, stems = frames.with_molecules(each.frame), each.domains, each.stems
@@ -56,13 +58,14 @@ def annotate(
         record = {"run": run, "analysed": frames.n_analysed, "names": names, "named": tracker.named}
         record["events"] = [sum(event.kind == kind for event in events) for kind in EVENTS]
         yield AnnotatedFrame(
-            frame,
+            replace(frame, bonds=bonds),
             label_columns(each, names),
             record | _remembered(each, sampled),
             {
                 name: _of_frame(frame.step, run, rows)
                 for name, rows in zip(FRAME_TABLES, tables, strict=True)
             },
+            source=frame,
         )
 
 

@@ -12,11 +12,12 @@ from polyjax.crystal.labelling import LabelledFrame, Labeller
 from polyjax.crystal.labels import Labels
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, Chains
+from polyjax.system.cloud import Cloud
 from polyjax.system.frame import Frame
 
 MOST_BONDS = 30_000
 
-_MOST_FRAMES, _MOST_POINTS = 32, 10_000
+_MOST_FRAMES, _SCENES, _MOST_POINTS = 32, 10, 10_000
 _SLICE_THICKNESS = 5  # in bonds
 
 
@@ -44,6 +45,9 @@ class Snapshot:
     """Their table, largest first."""
     is_partial: bool
     """Whether the frame has more bonds than are kept."""
+    cloud: Cloud
+    cloud_labels: Int[np.ndarray, "_ 2"]
+    """0 for amorphous, 1 for crystalline and 2 for oriented; and the domain."""
 
     @classmethod
     def take(
@@ -66,6 +70,8 @@ class Snapshot:
         vectors = frame.bond_vectors(bonds[shown])
         starts = box.wrap(frame.positions[first[shown]]) - box.origin
         half_slice = _SLICE_THICKNESS / 2 * np.linalg.norm(vectors, axis=1).mean()
+        kinds = np.where(labels.ae == 1, 1, 2 * (labels.oriented == 1))
+        cloud = Cloud.of(frame, np.asarray(labels.ae >= 0), kinds == 1)
         return cls(
             frame.step,
             box,
@@ -83,6 +89,8 @@ class Snapshot:
             trans_runs[rows],
             labelled.domains.table(),
             len(bonds) > MOST_BONDS,
+            cloud,
+            np.column_stack([each[cloud.rows] for each in (kinds, labelled.domains.of_bead)]),
         )
 
 
@@ -131,8 +139,9 @@ class Snapshots:
             (self._whole[index],) = self.labeller.label([index])
         return self._whole[index]
 
-    def choose(self, kinetics: Kinetics) -> dict[int, Snapshot]:
-        """The start, the first nuclei, halfway, the featured frame and the end, by their index."""
+    def choose(self, kinetics: Kinetics) -> tuple[dict[int, Snapshot], dict[int, Snapshot]]:
+        """By their index: the start, the first nuclei, halfway, the featured frame and the end;
+        and these with some more between them."""
         counts, moments = kinetics.frame_counts.counts[:, 0], {0, self._spaced[-1]}
         if kinetics.phases.crystal:
             halfway = int(np.abs(counts - (counts.min() + counts.max()) / 2).argmin())
@@ -140,8 +149,10 @@ class Snapshots:
         wanted = {self._spaced[np.searchsorted(self._spaced, each)] for each in moments}
         wanted.add(kinetics.featured)
         # Only frames that an earlier attempt labelled can be missing.
-        missing = sorted(wanted - {*self._taken, *self._peak})
+        more = wanted | {self._spaced[each] for each in evenly_spaced(len(self._spaced), _SCENES)}
+        missing = sorted(more - {*self._taken, *self._peak})
         for index, labelled in zip(missing, self.labeller.label(missing), strict=True):
             cut = None if index == kinetics.featured else self._last.cut
             self._taken[index] = Snapshot.take(labelled, self._chains, cut)
-        return {index: (self._taken | self._peak)[index] for index in sorted(wanted)}
+        taken = self._taken | self._peak
+        return {n: taken[n] for n in sorted(wanted)}, {n: taken[n] for n in sorted(more)}

@@ -92,7 +92,7 @@ def _with_side_groups(frame: Frame, ae: Int[np.ndarray, " beads"]) -> Bool[np.nd
     """Hydrogens and side groups scatter too, and belong where their backbone does."""
     is_crystal = ae == 1
     if frame.bonds is not None and (ae < 0).any():
-        graph = bond_graph(*frame.bonds.T, len(frame))
+        graph = bond_graph(frame.bonds[:, 0], frame.bonds[:, 1], len(frame))
         for _ in range(_LONGEST_SIDE_GROUP):
             if not (joining := (graph @ is_crystal) & (ae < 0) & ~is_crystal).any():
                 break

@@ -6,7 +6,7 @@ Klinteberg, 2019), whose transform is divided out again. Nothing is lost by the 
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +40,7 @@ class Scattering(NamedTuple):
 
     q: Float[np.ndarray, " bins"]
     S: Float[np.ndarray, " bins"]
-    count: Int[np.ndarray, " bins"]
+    count: Int[np.ndarray, " bins"]  # type: ignore[assignment]
 
     @property
     def error(self) -> Float[np.ndarray, " bins"]:
@@ -119,7 +119,7 @@ def scatter_by_groups(
     check_range("bins", bins, 1, 10_000)
     grid = _Grid.for_box(frame.box, q_max, len(frame))
     places = frame.box.fractional(frame.positions - frame.box.origin) % 1 * grid.shape
-    waves = [_transform(*_padded(places[group], len(frame)), grid) for group in groups]
+    waves = [_transform(grid, *_padded(places[group], len(frame))) for group in groups]
     sizes = [group.sum() for group in groups]
     sizes += [sum(sizes)] * (len(sizes) > 1)
     direction, n_fibre = fibre or (np.zeros(3), 0)
@@ -140,7 +140,7 @@ def highest_q(box: Box, wave_vectors: float) -> float:
     return float(np.pi * (wave_vectors / np.linalg.norm(box.matrix, axis=1).prod()) ** (1 / 3))
 
 
-def _padded(places: Float[np.ndarray, "beads 3"], n_all: int) -> tuple[np.ndarray, np.ndarray, int]:
+def _padded(places: Float[np.ndarray, "beads 3"], n_all: int) -> tuple[Any, ...]:
     """The grid point below each bead, and the rest, in arrays that all groups' sizes share."""
     whole, rest = np.zeros((2, rounded_up(max(n_all, 1024), 4), 3), np.float32)
     whole[: len(places)], rest[: len(places)] = np.divmod(places, 1)
@@ -149,7 +149,7 @@ def _padded(places: Float[np.ndarray, "beads 3"], n_all: int) -> tuple[np.ndarra
 
 @wide_jit("grid")
 def _transform(
-    below: Int[Array, "rows 3"], rest: Float[Array, "rows 3"], count: Int[Array, ""], grid: _Grid
+    grid: _Grid, below: Int[Array, "rows 3"], rest: Float[Array, "rows 3"], count: Int[Array, ""]
 ) -> _Waves:
     """The sum of exp(-i q . r) over the first rows, but for a phase that all beads share."""
     width, batch = grid.width, min(by_device(cpu=2048, accelerator=2**19), len(below))

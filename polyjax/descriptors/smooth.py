@@ -51,7 +51,7 @@ def smooth_order(
     (7000, 3)
     """
     chord = find_repeats([frame])[0].chord if chord is None else chord
-    check_range("chord", chord, 1, frame.chains.lengths.max(initial=2) - 1)
+    check_range("chord", chord, 1, int(frame.chains.lengths.max(initial=2)) - 1)
     radius = Descriptor.scaled(length_scale(bond_length(frame))).R_max if R_max is None else R_max
     # An open side leaves room for the beads to move on by the size of the box.
     cell = check_cutoff(frame, radius) * np.where(frame.box.periodic, 1, 2)[:, None]

@@ -137,6 +137,9 @@ def append_frame(path: Path, frame: Frame, columns: Mapping[str, np.ndarray] | N
     if frame.bonds is not None:
         snapshot.bonds.N, snapshot.bonds.types = len(frame.bonds), ["bond"]
         snapshot.bonds.group = frame.bonds
+        # For viewers. Two digits, so that gsd need not store it again for each frame.
+        width = np.median(np.linalg.norm(frame.bond_vectors(frame.bonds[:1000]), axis=1))
+        snapshot.particles.diameter = np.full(len(frame), float(f"{width:.2g}"))
     if not all(frame.box.periodic):
         snapshot.log[_PERIODIC] = np.array(frame.box.periodic, np.uint8)
     for name, values in (columns or {}).items():

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from polyjax.system.frame import Frame, check_bead_count
 
 _ITEM = re.compile(rb"ITEM:[ \t]*(TIMESTEP|TIME|UNITS)\b\s*(\S{0,99})", re.IGNORECASE)
 _ROW = re.compile(r"\s*[^#\s]")
+_ATOMS_TITLE = re.compile(rb"(?m)^ITEM: ATOMS [^\r\n]*\r?\n")
+_LARGE_FRAME = 2**18  # bytes, from which the fast parser repays its import
 _SCAN_BYTES = 2**22
 _COORDINATE_FORMS = ("", "u", "s", "su")  # x, xu, xs, xsu, in order of preference
 _TYPE_COLUMNS = ("typelabel", "type", "element")
@@ -66,7 +68,7 @@ class DumpFile(Source):
     ) -> Iterator[Frame | None]:
         """None for a frame without atoms, which one processor's file may have."""
         for span, content in self._contents(self._spans[index] for index in indices):
-            is_empty = re.search(r"(?i)NUMBER\s+OF\s+ATOMS\s+0\s", content[:1000])
+            is_empty = re.search(rb"(?i)NUMBER\s+OF\s+ATOMS\s+0\s", content[:1000])
             yield None if is_empty else self._parse(span, content, types)
 
     def read_elements(self) -> Named | None:
@@ -75,15 +77,15 @@ class DumpFile(Source):
         ((span, content),) = self._contents(self._spans[:1])
         return self.read_frame(0), self._parse(span, content, ("element",)).type_names
 
-    def _parse(self, span: _Span, content: str, types: tuple[str, ...]) -> Frame:
+    def _parse(self, span: _Span, content: bytes, types: tuple[str, ...]) -> Frame:
         parse = partial(_parse_frame, content, types, span.time)
         return text.parse_at(self.path, span.start, parse)
 
-    def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, str]]:
+    def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, bytes]]:
         with text.open_binary(self.path) as file:
             for span in spans:
                 file.seek(span.start)
-                yield span, text.decode(file.read(span.stop - span.start))
+                yield span, file.read(span.stop - span.start)
 
     def _scan(self, most_bytes: float) -> list[_Span]:
         marks: list[tuple[bytes, int, bytes]] = []
@@ -149,7 +151,7 @@ class DumpFile(Source):
         for span, content in self._contents(suspects + spans[-1:] * (self.share_scanned == 1)):
             with text.located(self.path):
                 reason = _why_incomplete(content)
-            if not reason and last_line.ends_in_word(content):
+            if not reason and last_line.ends_in_word(text.decode(content[-text.MAX_LINE :])):
                 if span in written_again:
                     reason = "a restart wrote on from within its last line"
                 else:
@@ -172,8 +174,16 @@ def _items(block: bytes) -> Iterator[re.Match[bytes]]:
             yield item
 
 
-def _why_incomplete(content: str) -> str | None:
-    lines = content.splitlines()
+def _why_incomplete(frame: bytes) -> str | None:
+    title, count = _ATOMS_TITLE.search(frame[:4096]), re.search(rb"OF ATOMS\s+(\d+)", frame[:4096])
+    if (
+        title
+        and count
+        and frame.endswith(b"\n")
+        and frame.count(b"\n", title.end()) == int(count[1])
+    ):
+        return None
+    lines = (content := text.decode(frame)).splitlines()
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
         return None if "number of entries" in header else "it ends within its header"
@@ -205,9 +215,10 @@ def _parse_header(lines: list[str]) -> tuple[dict[str, _Item], int]:
 
 
 def _parse_frame(
-    content: str, types: tuple[str, ...], time: float | None, first_line: int
+    content: bytes, types: tuple[str, ...], time: float | None, first_line: int
 ) -> Frame:
-    lines = content.splitlines()
+    title = _ATOMS_TITLE.search(content) if len(content) > _LARGE_FRAME else None
+    lines = text.decode(content[: title.end()] if title else content).splitlines()
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
         raise PolyjaxError(
@@ -226,12 +237,15 @@ def _parse_frame(
     if wanted["type"] == "typelabel":
         wanted["number"] = "type"
     columns = {role: names.index(name) for role, name in wanted.items() if name in names}
-    table = text.read_table(lines[table_start:], first_line + table_start, columns, len(names))
+    table: Any = title and text.read_plain_table(content[title.end() :], columns, len(names))
+    if table is None:
+        lines = text.decode(content).splitlines() if title else lines
+        table = text.read_table(lines[table_start:], first_line + table_start, columns, len(names))
 
     promised = _whole_number(header, "number of atoms")
-    if len(table) != promised or promised == 0:
+    if len(table["id"]) != promised or promised == 0:
         raise PolyjaxError(
-            f"the header gives {promised} atoms, and {len(table)} follow.",
+            f"the header gives {promised} atoms, and {len(table['id'])} follow.",
             "Repair the frame, or leave it out with data.frames=start:stop.",
         )
     box = _parse_box(header.get("box bounds", _Item([], [])))

@@ -30,6 +30,8 @@ _COLUMN_TYPES = {
     "number": "U16",
 }
 
+Columns = dict[str, np.ndarray]
+
 
 class _Bytes(io.RawIOBase):
     """A file's content up to where it was cut off, with no line over the limit."""
@@ -191,21 +193,65 @@ def read_table(
     )
 
 
+def read_plain_table(content: bytes, columns: Mapping[str, int], width: int) -> Columns | None:
+    """`read_table` at several times its speed, for rows as a program writes them.
+
+    None for anything else, such as comments or a damaged row, which `read_table` deals with.
+    """
+    import pyarrow
+    from pyarrow import csv
+
+    if not content.isascii() or b"#" in content:
+        return None
+    letters = np.frombuffer(content, np.uint8)
+    # Arrow takes exactly one blank between two values.
+    is_gap = letters <= ord(" ")
+    if (is_gap[1:] & is_gap[:-1]).any() or is_gap[:1].any() or b"\t" in content:
+        is_end = (letters == ord("\n")) | (letters == ord("\r"))
+        is_kept = ~is_gap | is_end
+        is_kept[1:-1] |= ~is_gap[2:] & is_gap[1:-1]
+        letters = letters[is_kept]
+        letters[letters == ord("\t")] = ord(" ")
+        is_leading = (letters[1:] == ord(" ")) & (letters[:-1] < ord(" "))
+        letters = letters[np.append(True, ~is_leading)][int(letters[0] == ord(" ")) :]
+    words = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+    kinds = {"i8": pyarrow.int64(), "U16": words, "f8": pyarrow.float64()}
+    types = {str(at): kinds[_COLUMN_TYPES.get(name, "f8")] for name, at in columns.items()}
+    try:
+        table = csv.read_csv(
+            pyarrow.BufferReader(pyarrow.py_buffer(letters)),
+            csv.ReadOptions(use_threads=False, column_names=list(map(str, range(width)))),
+            csv.ParseOptions(delimiter=" ", quote_char=False),
+            csv.ConvertOptions(column_types=types, null_values=[], include_columns=list(types)),
+        )
+    except pyarrow.ArrowInvalid:
+        return None
+
+    def values(column: Any) -> np.ndarray:
+        # By DLPack, since `to_numpy` would import pandas.
+        whole = column.combine_chunks()
+        if whole.type != words:
+            return np.from_dlpack(whole)
+        return np.array(whole.dictionary.to_pylist(), str)[np.from_dlpack(whole.indices)]
+
+    return {name: values(table[str(at)]) for name, at in columns.items()}
+
+
 def frame_of(
-    table: np.ndarray,
+    table: np.ndarray | Columns,
     ids: Int[np.ndarray, " beads"],
     positions: Float[np.ndarray, "beads 3"],
     box: Box,
     step: int,
 ) -> Frame:
     """The rows in id order, with the table's types and molecules if it has them."""
-    order = np.arange(len(ids)) if (np.diff(ids) > 0).all() else np.argsort(ids)
+    order = _id_order(ids)
     ids = ids[order]
     if (repeated := np.flatnonzero(np.diff(ids) == 0)).size:
         raise PolyjaxError(
             f"id {ids[repeated[0]]} occurs twice.", "Each atom needs an id of its own."
         )
-    columns, types = table.dtype.names or (), None
+    columns, types = table.dtype.names or () if isinstance(table, np.ndarray) else table, None
     if "type" in columns:  # stored no wider than they are, which saves half of a frame's memory
         types = table["type"].astype(f"U{np.char.str_len(table['type']).max()}")[order]
         if re.fullmatch(r"-?\d*\.\d*[1-9].*", types[0]):
@@ -217,7 +263,15 @@ def frame_of(
     return Frame(positions.take(order, axis=0), box, ids, step, types, molecules)
 
 
-def coordinates(table: np.ndarray) -> Float[np.ndarray, "beads 3"]:
+def _id_order(ids: Int[np.ndarray, " beads"]) -> Int[np.ndarray, " beads"]:
+    """Ids without gaps say their own places, which saves the sorting."""
+    order = np.full(len(ids), -1)
+    if len(ids) and int(ids.max()) - int(ids.min()) == len(ids) - 1:
+        order[(ids - ids.min()).astype(int, copy=False)] = np.arange(len(ids))
+    return order if order.min(initial=0) >= 0 else np.argsort(ids)
+
+
+def coordinates(table: np.ndarray | Columns) -> Float[np.ndarray, "beads 3"]:
     return np.column_stack([table["x"], table["y"], table["z"]])
 
 

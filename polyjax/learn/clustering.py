@@ -8,9 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
-from sklearn.cluster import AgglomerativeClustering
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 
@@ -49,6 +46,10 @@ def _log_density(
 
 def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:
     """Full covariances, with a floor relative to the spread, since a latent has no unit."""
+    # scikit-learn takes a second to import, and a stored model does without it.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
     points = points.astype(float)
     floor = 1e-4 * points.var(axis=0).sum() + 1e-12
     # One thread is faster at this size, and adds in the same order on every machine.
@@ -65,4 +66,6 @@ def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int)
 
 def ward_split(rows: Float[np.ndarray, "rows size"]) -> Int[np.ndarray, " rows"]:
     """The two top clusters of Ward's hierarchy. Memory grows with the square of the rows."""
+    from sklearn.cluster import AgglomerativeClustering
+
     return AgglomerativeClustering(n_clusters=2, linkage="ward").fit_predict(rows)

@@ -92,7 +92,7 @@ class Umbrellas(Bias):
         is_sound = np.isfinite(self.centres).all() and np.isfinite(springs).all()
         if not is_sound or (springs < 0).any() or springs.shape not in ((1,), self.centres.shape):
             raise PolyjaxError(
-                f"The umbrellas have the centres {centres} and the stiffness {stiffness}.",
+                f"The umbrellas have the centres {self.centres} and the stiffness {springs}.",
                 "Give a list of centres, and a positive stiffness for all of them or for each.",
             )
         self.stiffness = np.broadcast_to(springs, self.centres.shape)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.io.digits import format_rows
+from polyjax.io.lammps_writing import data_file
 from polyjax.md.forces import ForceField, Law, PairTerm
 from polyjax.md.integrators import Integrator, Langevin
 from polyjax.md.simulation import Simulation
@@ -73,7 +73,7 @@ def write_script(simulation: Simulation, temperature: float, folder: Path, data:
         "units lj",
         f"atom_style {'angle' if field.angle else 'bond'}",
         "special_bonds lj {} {} {}".format(*excluded),
-        'read_data "${data}"',
+        "read_data ${data}",
         f"pair_style table spline {_ROWS}",
         f"pair_coeff * * {TABLES} PAIR",
         *[f"pair_coeff 1 1 {TABLES} STICKY"] * has_sticky,
@@ -125,7 +125,7 @@ def _bond_table(field: ForceField) -> str:
     r = np.linspace(0.02, 0.99, _ROWS) * field.longest_bond
     energy, repulsion = _evaluate(field.bond, r**2)
     is_sound = energy - np.nanmin(energy) < 1e4
-    r = np.linspace(*r[is_sound][[0, -1]], _ROWS)
+    r = np.linspace(r[is_sound][0], r[is_sound][-1], _ROWS)
     energy, repulsion = _evaluate(field.bond, r**2)
     return _table("BOND", r, energy, repulsion * r)
 
@@ -149,35 +149,11 @@ def _table(name: str, *columns: np.ndarray) -> str:
 
 
 def _data(frame: Frame, momenta: np.ndarray, field: ForceField) -> Iterator[bytes]:
-    chains, cell = frame.chains, frame.box.upright
-    bonds = chains.bonds
+    bonds = frame.chains.bonds
     following = np.full(len(frame), -1)
     following[bonds[:, 0]] = bonds[:, 1]
     angles = np.column_stack([bonds, following[bonds[:, 1]]])[following[bonds[:, 1]] >= 0]
     groups = {"bond": bonds} | ({"angle": angles} if field.angle else {})
     has_sticky = any(term.sticky_only for term in field.pairs)
-    types = 1 + (frame.monomers != "A") if has_sticky else np.ones(len(frame), int)
-    header = [
-        f"LAMMPS data file from polyjax, timestep = {frame.step}, units = lj\n",
-        f"{len(frame)} atoms\n{1 + has_sticky} atom types",
-        *(f"{len(rows)} {name}s\n1 {name} types" for name, rows in groups.items()),
-        "",
-        *(f"0 {cell[axis, axis]:.17g} {name}lo {name}hi" for axis, name in enumerate("xyz")),
-        *["{:.17g} {:.17g} {:.17g} xy xz yz".format(*cell[[1, 2, 2], [0, 0, 1]])]
-        * bool(np.abs(np.tril(cell, -1)).max() > 1e-6),
-        "\nMasses\n\n1 1" + "\n2 1" * has_sticky,
-        f"\nAtoms # {'angle' if field.angle else 'bond'}\n\n",
-    ]
-    yield "\n".join(header).encode()
-    images, fractions = np.divmod(frame.box.fractional(frame.positions - frame.box.origin), 1)
-    molecules = chains.by_row(chains.strand_of + 1, len(frame), 0)
-    yield from format_rows(
-        [frame.ids, molecules, types, *(fractions @ cell).T, *images.astype(int).T]
-    )
-    yield b"\nVelocities\n\n"
-    yield from format_rows([frame.ids, *momenta.astype(float).T])
-    for name, rows in groups.items():
-        if len(rows):
-            yield f"\n{name.title()}s\n\n".encode()
-            numbers = np.arange(1, len(rows) + 1)
-            yield from format_rows([numbers, np.ones_like(numbers), *frame.ids[rows].T])
+    types = np.where(has_sticky & (frame.monomers != "A"), np.full(len(frame), 2), 1)
+    return data_file(frame, "angle" if field.angle else "bond", types, groups, velocities=momenta)

@@ -107,7 +107,9 @@ class Simulation:
         )
         self._work_since_fitting = 0
         self.bias = bias if bias is None or isinstance(bias, Bias) else Bias(bias)
-        self._bias_inputs: BiasInputs | None = self.bias and self._stack(self.bias.inputs(frames))
+        self._bias_inputs: BiasInputs | None = None
+        if self.bias is not None:
+            self._bias_inputs = self._stack(self.bias.inputs(frames))
 
     @property
     def n_beads(self) -> int:

@@ -28,6 +28,7 @@ _FEW_CONTACTS, _RARE_CONTACTS = 1.5, 0.4  # with other chains, per sticky bead; 
 class Aggregates:
     """Numbered from 0, with the most chains first. A free chain is one of its own."""
 
+    box: Box
     of_bead: Int[np.ndarray, " beads"]
     """-1 for solvent."""
     of_chain: Int[np.ndarray, " chains"]
@@ -108,8 +109,9 @@ def find_aggregates(
     # Each molecule is made whole along its bonds, and then each aggregate along its contacts.
     whole, loops = frame.positions, np.empty((0, 4), int)
     if (bonds := contacts.bonds) is not None:
-        images = _images(frame.box, whole, *bonds.T, frame.bond_vectors(bonds))
-        _, shifts, loops = _join(len(frame), *bonds.T, images)
+        first, second = bonds.T
+        images = _images(frame.box, whole, first, second, frame.bond_vectors(bonds))
+        _, shifts, loops = _join(len(frame), first, second, images)
         whole = whole + shifts @ frame.box.matrix
         loops = loops[molecule[loops[:, 0]] >= 0]
         loops[:, 0] = molecule[loops[:, 0]]
@@ -117,8 +119,10 @@ def find_aggregates(
     group, shifts, windings = _join(n_chains, molecule[i], molecule[j], images)
     if bonds is not None:
         chance = sticky.sum() / frame.box.volume * 4 / 3 * np.pi * link**3
-        touching = 2 * np.bincount(group[molecule[i]], molecule[i] != molecule[j], n_chains)
-        touching /= np.bincount(group[molecule[sticky]], minlength=n_chains).clip(min=1)
+        between = np.bincount(group[molecule[i]], molecule[i] != molecule[j], n_chains)
+        touching = (
+            2 * between / np.bincount(group[molecule[sticky]], minlength=n_chains).clip(min=1)
+        )
         # Dissolved chains touch by chance, and may do so right through the box.
         is_loose = (touching < np.clip(3 * chance, _RARE_CONTACTS, _FEW_CONTACTS))[group]
         group, shifts[is_loose] = np.where(is_loose, n_chains + np.arange(n_chains), group), 0
@@ -150,7 +154,7 @@ def find_aggregates(
             else (_BLUR * link, reaches[number])
         )
         shapes.append(classify(core, frame.box, spans[number], endless, blur, float(reach)))
-    return Aggregates(of_bead, of_chain, whole, sticky, spans, shapes)
+    return Aggregates(frame.box, of_bead, of_chain, whole, sticky, spans, shapes)
 
 
 def _are_embedded(

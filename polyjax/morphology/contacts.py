@@ -34,15 +34,18 @@ class Contacts:
 
     @cached_property
     def bonds(self) -> Bonds | None:
-        chains = chains_if_any(self.frame)
-        return chains and (chains.bonds if self.frame.bonds is None else self.frame.bonds)
+        if (chains := chains_if_any(self.frame)) is None:
+            return None
+        return chains.bonds if self.frame.bonds is None else self.frame.bonds
 
     @cached_property
     def molecule_of(self) -> Int[np.ndarray, " beads"]:
         """From 0, or -1 for solvent."""
         if self.bonds is None:
             return np.arange(len(self.frame))
-        pieces = connected_components(bond_graph(*self.bonds.T, len(self.frame)))[1]
+        pieces = connected_components(
+            bond_graph(self.bonds[:, 0], self.bonds[:, 1], len(self.frame))
+        )[1]
         sizes = np.bincount(pieces)
         is_kept = sizes > min(_LARGEST_SOLVENT, sizes.max() / 2.5)
         return np.where(is_kept, is_kept.cumsum() - 1, -1)[pieces]

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from polyjax.morphology.alignment import ARCHETYPES, POOR_DISPARITY, procrustes
+from polyjax.morphology.census import Census
 from polyjax.morphology.frames import Entry
 from polyjax.morphology.model import NOVELTY_LIMIT, MorphologyModel
 from polyjax.morphology.periphery import Periphery, periphery
@@ -27,6 +28,7 @@ class GlobalMap:
     disparity: float | None = None
     correlations: Float[np.ndarray, "_ 2 _"] = field(default_factory=lambda: np.empty((0, 2, 0)))
     """r and g(r) of each frame, if they were measured."""
+    censuses: list[Census] = field(default_factory=list)
 
     @property
     def has_map(self) -> bool:
@@ -78,7 +80,15 @@ class GlobalMap:
             else self.periphery.on_it.astype(int),
             "sequence": [entry.sequence for entry in self.entries],
         }
-        return columns | ({"archetype": self.names} if self.model.landmarks else {}) | self.measures
+        columns |= ({"archetype": self.names} if self.model.landmarks else {}) | self.measures
+        rows = [each.row() for each in self.censuses]
+        return columns | {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+
+    @property
+    def last_frames(self) -> list[int]:
+        """The end of each trajectory, and every frame that is in none."""
+        passed = {index for run in self.trajectories for index in run[:-1]}
+        return [index for index in range(len(self.entries)) if index not in passed]
 
 
 def _landmark(name: str, place: Float[np.ndarray, "2"]) -> tuple[str, float, float]:

@@ -127,7 +127,11 @@ class Lens:
 
     def check_not_empty(self, most_mean_neighbors: float) -> None:
         """Given the highest mean count over all frames."""
-        if self.cutoff_is_default and most_mean_neighbors < FEWEST_NEIGHBORS:
+        # Bonds tell the unit, so chains with few neighbours are merely dilute.
+        is_guessed = self.cutoff_is_default and (
+            self.bond_length is None or self.expects_bare_sites
+        )
+        if is_guessed and most_mean_neighbors < FEWEST_NEIGHBORS:
             raise PolyjaxError(
                 f"Within r_cut={self.r_cut:g}, a site has {most_mean_neighbors:.2g} neighbours on "
                 "average at most.",

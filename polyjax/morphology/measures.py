@@ -1,5 +1,7 @@
 """The classical measures of an aggregate, to hold against the map."""
 
+from collections.abc import Collection
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
@@ -7,10 +9,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from polyjax.device import MAX_MEAN_NEIGHBORS, mean_neighbors, to_device
+from polyjax.morphology.contacts import CONTACT, Contacts
 from polyjax.morphology.lens import PAPER_CUTOFF, frame_scale
 from polyjax.morphology.sites import chains_if_any
 from polyjax.morphology.surface import surface_measures
-from polyjax.neighbors import neighbor_list, neighbor_sums
+from polyjax.neighbors import neighbor_sums
 from polyjax.runtime.xla import in_float32, wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
@@ -38,28 +41,28 @@ TITLES = {
 RADII = np.arange(1, 21) / 2
 """Where g(r) is given, in the paper's units: the centres of shells half a unit thick."""
 
-_CLUSTER_LINK, _CONTACT = 1.3, 2.0
+_CLUSTER_LINK = 1.3
 _BEAD_BLUR, _SITE_BLUR = 1.0, 1.5
 
 
 @in_float32
 def classical_measures(
-    frame: Frame, r_cut: float, sticky_type: str = "A"
+    contacts: Contacts, r_cut: float, sticky_types: Collection[str]
 ) -> tuple[dict[str, float], Float[np.ndarray, " radii"], float]:
     """The measures of `TITLES` that the frame allows, its g(r), and the scale of their lengths.
 
     Solvent is left out. Bare sites take their scale from `r_cut`, and have no chain measures.
     """
-    chains = chains_if_any(frame)
-    measures = {}
+    frame = contacts.frame
+    chains, measures = chains_if_any(frame), {}
     if chains is None:
         scale, blur, beads = r_cut / PAPER_CUTOFF, _SITE_BLUR, frame
     else:
         scale, blur = frame_scale(frame), _BEAD_BLUR
         beads = Frame.from_arrays(chains.unwrapped(frame.positions, frame.box), frame.box)
-        names = frame.monomers
-        sticky = np.zeros(len(beads), bool) if names is None else names[chains.rows] == sticky_type
-        measures = chain_shapes(beads.positions, chains) | _links(beads, chains, sticky, scale)
+        has_sticky = bool(set(sticky_types) & set(contacts.types))
+        sticky = contacts.sticky(sticky_types)[chains.rows] & has_sticky
+        measures = chain_shapes(beads.positions, chains) | _links(contacts, chains, sticky, scale)
         measures |= _blocks(chains, sticky) if sticky.any() else {}
     correlation = pair_correlation(beads, scale)
     measures["g_8"] = float(correlation[RADII == 8][0])
@@ -105,12 +108,18 @@ def _count_within(
 
 
 def _links(
-    beads: Frame, chains: Chains, sticky: Bool[np.ndarray, " beads"], scale: float
+    contacts: Contacts, chains: Chains, sticky: Bool[np.ndarray, " beads"], scale: float
 ) -> dict[str, float]:
     """Clusters of chains that touch, and contacts between sticky beads that are not bonded."""
-    i, j, displacement = map(np.asarray, neighbor_list(beads, _CONTACT * scale))
-    strand = chains.strand_of
-    touching = np.linalg.norm(displacement, axis=1) < _CLUSTER_LINK * scale
+    slot_of, strand = np.full(len(contacts.frame), -1), chains.strand_of
+    slot_of[chains.rows] = np.arange(len(chains.rows))
+    first, second, apart = contacts.pairs
+    i, j = np.minimum(slot_of[first], slot_of[second]), np.maximum(slot_of[first], slot_of[second])
+    squared = np.einsum("ij,ij->i", apart, apart)
+    i, j, squared = (
+        each[(i >= 0) & (squared < (CONTACT * scale) ** 2)] for each in (i, j, squared)
+    )
+    touching = squared < (_CLUSTER_LINK * scale) ** 2
     links = (np.ones(touching.sum()), (strand[i[touching]], strand[j[touching]]))
     measures = {
         "clusters": connected_components(sparse.coo_array(links, shape=(len(chains),) * 2))[0]
@@ -118,7 +127,7 @@ def _links(
     if sticky.any():
         within = strand[i] == strand[j]
         closes_ring = chains.closed[strand[i]] & (j - i == chains.lengths[strand[i]] - 1)
-        contact = (i < j) & sticky[i] & sticky[j] & ~(within & ((j - i == 1) | closes_ring))
+        contact = sticky[i] & sticky[j] & ~(within & ((j - i == 1) | closes_ring))
         kinds = {
             "contacts": contact,
             "contacts_between": contact & ~within,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Int
 
 from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError
@@ -14,7 +15,10 @@ PLACES = ("centre", "last")
 
 @dataclass(frozen=True)
 class SiteRule:
-    """One site for each block of consecutive beads, at their `centre` or at the `last` of them."""
+    """One site for each block of consecutive beads, at their `centre` or at the `last` of them.
+
+    A chain is cut into as many blocks of nearly equal size as come closest to `beads_per_site`.
+    """
 
     beads_per_site: int = defaults("experiment/morphology")["beads_per_site"]
     site: str = defaults("experiment/morphology")["site"]
@@ -35,17 +39,26 @@ class SiteRule:
         if self.beads_per_site == 1:
             return frame
         chains = self.checked_chains(frame)
-        blocks = chains.unwrapped(frame.centred_on(chains).positions, frame.box).reshape(
-            -1, self.beads_per_site, 3
-        )
-        positions = blocks.mean(axis=1) if self.site == "centre" else blocks[:, -1]
+        whole = chains.unwrapped(frame.centred_on(chains).positions, frame.box)
+        block = self.site_of(chains)
+        sizes = np.bincount(block)
+        firsts = np.cumsum(sizes) - sizes
+        centres = np.add.reduceat(whole, firsts) / sizes[:, None]
         return Frame(
-            frame.box.wrap(positions),
+            frame.box.wrap(centres if self.site == "centre" else whole[firsts + sizes - 1]),
             frame.box,
-            ids=np.arange(1, len(blocks) + 1),
+            ids=np.arange(1, len(sizes) + 1),
             step=frame.step,
-            molecules=chains.strand_of[:: self.beads_per_site] + 1,
+            molecules=chains.strand_of[firsts] + 1,
         )
+
+    def site_of(self, chains: Chains) -> Int[np.ndarray, " beads"]:
+        """For each entry of the chains' rows."""
+        counts = np.maximum(np.floor(chains.lengths / self.beads_per_site + 0.5), 1).astype(int)
+        strand = chains.strand_of
+        place = np.arange(len(strand)) - chains.starts[strand]
+        within = (2 * place + 1) * counts[strand] // (2 * chains.lengths[strand])
+        return (np.cumsum(counts) - counts)[strand] + within
 
     def checked_chains(self, frame: Frame) -> Chains:
         try:
@@ -54,14 +67,10 @@ class SiteRule:
             raise PolyjaxError(
                 str(error), "If each particle is a site, give beads_per_site=1."
             ) from None
-        uneven = chains.lengths[chains.lengths % self.beads_per_site != 0]
-        if len(uneven) or len(chains) == 0:
-            common = int(np.gcd.reduce(chains.lengths)) or 1
-            divisors = [str(size) for size in range(1, min(common, 50) + 1) if common % size == 0]
+        if len(chains) == 0:
             raise PolyjaxError(
-                f"beads_per_site={self.beads_per_site} does not divide a chain of "
-                f"{uneven.max(initial=1)} beads.",
-                f"Give one that divides every chain: {', '.join(divisors)}.",
+                "No two bonded beads form a chain.",
+                "If each particle is a site, give beads_per_site=1.",
             )
         return chains
 

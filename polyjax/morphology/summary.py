@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from polyjax.morphology.alignment import POOR_DISPARITY
+from polyjax.morphology.census import listed, plural
 from polyjax.morphology.fit import FEWEST_FRAMES
 from polyjax.morphology.global_map import GlobalMap
 
@@ -14,7 +15,9 @@ _AMPLE_FRAMES = 32  # twice the global map's neighbours
 
 def summarise(placed: GlobalMap) -> dict[str, Any]:
     return {
-        "answer": _answer(placed),
+        "answer": _on_kinds(placed),
+        "on_the_map": _on_the_map(placed),
+        "dominant_kinds": _dominant_kinds(placed),
         "global_map": placed.has_map,
         "frames": len(placed.entries),
         "frames_outside": int(placed.outside.sum()),
@@ -27,7 +30,28 @@ def summarise(placed: GlobalMap) -> dict[str, Any]:
     }
 
 
-def _answer(placed: GlobalMap) -> str:
+def _dominant_kinds(placed: GlobalMap) -> dict[str, int]:
+    return dict(
+        Counter(placed.censuses[each].dominant for each in placed.last_frames).most_common()
+    )
+
+
+def _on_kinds(placed: GlobalMap) -> str:
+    ends = placed.last_frames
+    if len(ends) == 1:
+        where = (
+            f"At step {placed.entries[-1].step:,}, the run" if placed.trajectories else "This frame"
+        )
+        return f"{where} holds {placed.censuses[-1].in_words()}."
+    are_runs = len(ends) == len(placed.trajectories)
+    (first, count), *others = _dominant_kinds(placed).items()
+    ending = "s" * (count == 1)
+    verb, link = (f"end{ending} mostly as", " as") if are_runs else (f"hold{ending} mostly", "")
+    parts = [f"{count:,} {verb} {plural(first)}", *(f"{n:,}{link} {plural(k)}" for k, n in others)]
+    return f"Of the {len(ends):,} {'runs' if are_runs else 'snapshots'}, {listed(parts)}."
+
+
+def _on_the_map(placed: GlobalMap) -> str:
     count, outside = len(placed.entries), int(placed.outside.sum())
     if not placed.has_map and placed.model.training["frames"] >= FEWEST_FRAMES:
         return (
@@ -68,7 +92,7 @@ def _answer(placed: GlobalMap) -> str:
 
 
 def notes_on_map(placed: GlobalMap) -> list[str]:
-    notes = []
+    notes = [] if placed.has_map and not placed.outside.any() else [_on_the_map(placed)]
     if placed.has_map and (fitted := len(placed.model.training_coordinates)) < _AMPLE_FRAMES:
         notes.append(
             f"The map was fitted on only {fitted} different frames. It spreads so few evenly, so "

@@ -16,13 +16,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
+from polyjax.io.tables import write_table
+from polyjax.report.series import pointer_values, table_of
+from polyjax.report.view import View
+
 INK = "#1c2733"
 FAINT = "#b9c0c8"
 CAMERA = np.array([[0.94, 0.34, 0.0], [-0.10, 0.27, 0.96], [0.33, -0.90, 0.29]])
 """How boxes are seen: the directions right, up, and towards the viewer."""
 
+COLUMNS = {"single": 3.33, "double": 7.0}
+"""Widths in inches."""
+FIGURE_FORMATS = ("pdf", "svg")
+
 _WIDTH_INCHES, _DOTS_PER_INCH = 10, 150
 _STYLE = {
+    "figure.figsize": (_WIDTH_INCHES, 1),
     "font.size": 10,
     "text.parse_math": False,  # labels can hold users' file names
     "axes.spines.top": False,
@@ -33,6 +42,14 @@ _STYLE = {
     "lines.markersize": 3,
     "savefig.dpi": _DOTS_PER_INCH,
     "agg.path.chunksize": 10_000,
+}
+_JOURNAL = {
+    "font.size": 7,
+    "axes.titlesize": 7,
+    "lines.markersize": 2,
+    "savefig.dpi": 400,
+    "pdf.fonttype": 42,  # publishers refuse Matplotlib's default kind of font
+    "svg.fonttype": "none",
 }
 
 
@@ -55,16 +72,27 @@ class Section(NamedTuple):
     figure: Figure | None = None
     table: Table | None = None
     hotspots: Sequence[Hotspot] = ()
+    view: View | None = None
 
 
-def house_style() -> AbstractContextManager:
-    """Within this, figures look the same whatever the user's matplotlibrc says."""
-    return matplotlib.style.context(["default", _STYLE])
+def house_style(column: str | None = None) -> AbstractContextManager:
+    """Within this, figures look the same whatever the user's matplotlibrc says.
+
+    They are as wide as the report, or as a journal's `single` or `double` column.
+    """
+    journal = [] if column is None else [_JOURNAL | {"figure.figsize": (COLUMNS[column], 1)}]
+    return matplotlib.style.context(["default", _STYLE, *journal])
 
 
 def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, np.ndarray]:
     """A page-wide figure, `height` inches tall, and its axes as a flat array."""
-    figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
+    width = matplotlib.rcParams["figure.figsize"][0]
+    if width < _WIDTH_INCHES / 2 and rows * columns <= 6:  # too narrow for panels side by side
+        options.pop("width_ratios", None)
+        rows, columns, height = rows * columns, 1, min(0.7 * height / rows, 2.6) * rows * columns
+    else:
+        height *= max(width / _WIDTH_INCHES, 0.5)
+    figure = Figure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
 
 
@@ -89,10 +117,15 @@ def page_html(title: str, summary: dict[str, Any], sections: Sequence[Section]) 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("polyjax.report", "."), autoescape=True
     )
-    environment.filters["png"] = _embed
+    environment.filters |= {"png": _embed, "pointer_values": pointer_values}
+    scripts = [Path(__file__).with_name("page.js").read_text(encoding="utf-8")]
+    if any(section.view for section in sections):
+        from plotly.offline import get_plotlyjs  # slow to import
+
+        scripts.insert(0, get_plotlyjs())
     with house_style():
         return environment.get_template("page.html").render(
-            title=title, summary=summary, sections=sections
+            title=title, summary=summary, sections=sections, scripts=scripts
         )
 
 
@@ -100,6 +133,17 @@ def write_page(
     path: Path, title: str, summary: dict[str, Any], sections: Sequence[Section]
 ) -> None:
     path.write_text(page_html(title, summary, sections), encoding="utf-8", errors="replace")
+
+
+def write_figures(folder: Path, sections: Sequence[Section], suffix: str) -> None:
+    """Each figure under its title, with the numbers behind it. Call it within `house_style`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for section in sections:
+        if section.figure is not None:
+            stem = re.sub(r"\W+", "_", section.title.lower())
+            section.figure.savefig(folder / f"{stem}.{suffix}")
+            if table := table_of(section.figure):
+                write_table(folder / f"{stem}.csv", table)
 
 
 def figures_in(page: str) -> dict[str, Figure]:

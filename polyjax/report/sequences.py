@@ -8,8 +8,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from polyjax.report.morphology.rendering import MONOMER_COLORS
 from polyjax.report.page import FAINT, Section, house_style, panels, write_page
-from polyjax.report.simulation import MONOMER_COLORS
 
 _MOST_DRAWN = 40
 

@@ -9,12 +9,11 @@ from matplotlib.figure import Figure
 
 from polyjax.md.free_energy import FreeEnergy
 from polyjax.report.crystal.curves import time_axis
-from polyjax.report.morphology.rendering import render
+from polyjax.report.morphology.rendering import MONOMER_COLORS, render
 from polyjax.report.page import INK, Section, house_style, panels, write_page
 from polyjax.system.frame import Frame
 
 MOST_SHOWN = 8
-MONOMER_COLORS = {"A": "#e8833a", "B": "#7fa8cf"}
 
 _LABELS = {
     "T": "temperature",

@@ -1,7 +1,7 @@
 """The result of an analysis that has just run."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +11,10 @@ from polyjax.crystal import CrystalModel
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.tables import Table, csv_bytes
 from polyjax.morphology import MorphologyModel
-from polyjax.report.page import Section, house_style, page_html
+from polyjax.report.page import Section, house_style, page_html, write_figures
 from polyjax.results.growth import MODEL
 from polyjax.results.journal import JOURNAL
-from polyjax.results.recorder import REPORT, Recorder
+from polyjax.results.recorder import FIGURES, REPORT, Recorder
 from polyjax.results.result import Result
 from polyjax.results.streaming import Annotate
 from polyjax.results.workspace import Workspace
@@ -32,6 +32,7 @@ class ComputedResult(Result):
     _annotate: Annotate
     _records: list[Record]
     _recorder: Recorder
+    _other_files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -49,7 +50,15 @@ class ComputedResult(Result):
             for name, table in self._run_tables.items():
                 (workspace.results / name).write_bytes(csv_bytes(table))
             (workspace.results / REPORT).write_text(self.report, encoding="utf-8", errors="replace")
+            for name, content in self._other_files.items():
+                (workspace.results / name).write_bytes(content())
+            if suffix := (settings := self.summary["settings"])["figures"]:
+                with house_style(settings["figure_column"]):
+                    write_figures(workspace.results / FIGURES, self._draw(), suffix)
         return self.summary
+
+    def _sections(self) -> Sequence[Section]:
+        return self._draw()
 
     @property
     def _file_names(self) -> list[str]:
@@ -58,6 +67,8 @@ class ComputedResult(Result):
             *self._run_tables,
             *self._recorder.tables,
             REPORT,
+            FIGURES,
+            *self._other_files,
             self._labels_file,
             JOURNAL,
         ]

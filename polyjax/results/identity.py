@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from polyjax.config import DataSettings, RunSettings, flatten
+from polyjax.config import DataSettings, RunSettings
 from polyjax.io import Trajectory
+from polyjax.keys import flatten
 from polyjax.results.inputs import open_trajectory, select_frames
 from polyjax.runtime import store
 from polyjax.runtime.disk import checksum, file_checksum

@@ -20,7 +20,7 @@ from polyjax.runtime.parallel import shares
 from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
 from polyjax.version import __version__
 
-REPORT = "report.html"
+REPORT, FIGURES = "report.html", "figures"
 
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "scikit-learn")
 _MOST_HELD_BEADS = 2_000_000  # in all frames together, which take about 250 MB

@@ -13,8 +13,10 @@ from matplotlib.figure import Figure
 
 from polyjax.config import RunSettings
 from polyjax.crystal import CrystalModel
+from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io.annotated import Columns
 from polyjax.morphology import MorphologyModel
+from polyjax.report.page import COLUMNS, FIGURE_FORMATS, Section, house_style, write_figures
 from polyjax.results.workspace import Workspace, run_in
 from polyjax.runtime.disk import checksum
 
@@ -89,13 +91,35 @@ class Result(ABC):
             content=content,
         )
 
+    def save_figures(
+        self, folder: str | os.PathLike[str], format: str = "pdf", column: str = "double"
+    ) -> None:
+        """Draw every figure for a journal, with a CSV file of the numbers behind it.
+
+        Args:
+            folder: A new or empty one.
+            format: `pdf` or `svg`.
+            column: `single`, 3.33 inches wide, or `double`, 7 inches.
+        """
+        check_figure_settings(format, column)
+        if any((target := Path(folder).expanduser()).glob("*")):
+            raise PolyjaxError(f"{target} is not empty.", "Give a new folder.")
+        with house_style(column):
+            write_figures(target, self._sections(), format)
+
+    def _sections(self) -> Sequence[Section]:
+        raise PolyjaxError(
+            "A loaded result has its figures only as images.",
+            "Repeat its command with figures=pdf and model=ITS_FOLDER/model.",
+        )
+
     def __repr__(self) -> str:
         return f"<polyjax result: {self.summary['answer']}>"
 
     def _repr_html_(self) -> str:
         """In a frame of its own, so that the page's style leaves the notebook's alone."""
-        style = "width:100%;height:50rem;border:0"
-        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.report)}"></iframe>'
+        style = 'sandbox="allow-scripts" style="width:100%;height:50rem;border:0"'
+        return f'<iframe {style} srcdoc="{html.escape(self.report)}"></iframe>'
 
     @property
     @abstractmethod
@@ -110,6 +134,11 @@ class Result(ABC):
 
     @abstractmethod
     def _write(self, workspace: Workspace) -> None: ...
+
+
+def check_figure_settings(format: str | None, column: str) -> None:
+    check_choice("figures", format or "pdf", FIGURE_FORMATS)
+    check_choice("figure_column", column, COLUMNS)
 
 
 _OF_THE_FOLDER = "results", "written", "checksum", "input"

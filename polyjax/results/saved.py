@@ -75,7 +75,10 @@ class _SavedResult(Result):
     def _write(self, workspace: Workspace) -> None:
         workspace.keep_model(self.model)
         for name in set(self._file_names) - {MODEL}:
-            shutil.copyfile(self._path(name), workspace.results / name)
+            if (self._folder / name).is_dir():
+                shutil.copytree(self._folder / name, workspace.results / name)
+            else:
+                shutil.copyfile(self._path(name), workspace.results / name)
 
     def _path(self, name: str) -> Path:
         if not (path := self._folder / name).is_file():

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from polyjax.errors import PolyjaxError
 from polyjax.runtime.disk import DRAFT, checksum, files_in, remove_empty_folders, sync
@@ -38,7 +37,7 @@ def save(folder: str | os.PathLike[str], model: Stored) -> None:
         draft = Path(scratch, folder.name)
         draft.mkdir()
         try:
-            with ocp.PyTreeCheckpointer() as checkpointer:
+            with _checkpointer() as checkpointer:
                 checkpointer.save(draft / WEIGHTS_FOLDER, model.arrays)
         except ValueError as error:  # how TensorStore reports a write that failed
             codes = (code for code in _WRITE_ERRORS if os.strerror(code) in str(error))
@@ -74,7 +73,7 @@ def load(folder: str | os.PathLike[str]) -> Stored:
                 "Upgrade polyjax.",
             )
         expected = definition.pop("checksum", None)
-        with ocp.PyTreeCheckpointer() as checkpointer:
+        with _checkpointer() as checkpointer:
             model = Stored(kind, definition, checkpointer.restore(folder / WEIGHTS_FOLDER))
     except PolyjaxError:
         raise
@@ -96,6 +95,12 @@ def remove(folder: Path) -> None:
     for file in [folder / DEFINITION_FILE, *files_in(folder / WEIGHTS_FOLDER)]:
         file.unlink(missing_ok=True)
     remove_empty_folders(folder)
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint  # slow to import, and not every command stores a model
+
+    return orbax.checkpoint.PyTreeCheckpointer()
 
 
 def _checksum(model: Stored) -> str:

@@ -8,7 +8,7 @@ PVA_TRAJECTORY = Path(__file__).with_name("pva_cooling.lammpstrj.gz")
 PVA_THERMO = Path(__file__).with_name("pva_thermo.csv")
 
 COPOLYMER_RUNS = sorted(Path(__file__).with_name("copolymer").glob("*.gz"))
-"""Short LAMMPS runs of the eight archetypes' sequences: 200 chains of 20, seven frames each.
+"""polyjax's runs of the eight archetypes' sequences, with 200 or 300 chains and seven frames each.
 
-A file is named after the morphology that its sequence forms in the end, not what it has reached.
+Five of them were drawn into their shapes and then let go, as docs/morphology.md tells.
 """

@@ -109,7 +109,7 @@ class Frame:
         if self.types is None:
             return None
         names, kinds = np.unique(self.types, return_inverse=True)
-        return np.array([_LETTERS.get(str(name), str(name)) for name in names])[kinds]
+        return np.array([monomer_name(str(name)) for name in names])[kinds]
 
     @cached_property
     def chains(self) -> Chains:
@@ -156,6 +156,10 @@ class Frame:
             molecules=None if self.molecules is None else self.molecules[keep],
             bonds=None if bonds is None else (np.cumsum(keep) - 1)[bonds[keep[bonds].all(axis=1)]],
         )
+
+
+def monomer_name(type_name: str) -> str:
+    return _LETTERS.get(type_name, type_name)
 
 
 def check_bead_count(count: int) -> None:

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from polyjax import samples
-from polyjax.analysis.crystal import NAME, TABLES, Label, prepare, run_analysis, used_settings
+from polyjax.analysis.crystal import (
+    BONDS,
+    NAME,
+    TABLES,
+    Label,
+    prepare,
+    run_analysis,
+    used_settings,
+)
 from polyjax.analysis.thermo import thermo_files
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel
@@ -20,7 +28,7 @@ from polyjax.models import load_model_of
 from polyjax.results.growth import MODEL
 from polyjax.results.identity import identify
 from polyjax.results.inputs import open_trajectory, select_frames, with_ends_held
-from polyjax.results.recorder import REPORT, describe_pass
+from polyjax.results.recorder import FIGURES, REPORT, describe_pass
 from polyjax.results.workspace import Workspace, run_in
 from polyjax.runtime.progress import is_whole_archive, track
 from polyjax.tasks.parts import find_parts, share_of
@@ -53,7 +61,7 @@ def run(settings: CrystalSettings, folder: Path) -> None:
             label = _from_parts(find_parts(Path(settings.merge), whole_id()), len(trajectory))
         return run_analysis(settings, whole, model, workspace, label).finish_in(workspace)
 
-    results = MODEL, *TABLES, REPORT, f"labels.{settings.labels_format}"
+    results = MODEL, *TABLES, REPORT, FIGURES, BONDS, f"labels.{settings.labels_format}"
     run_in(folder, NAME, settings, inputs, results, analyse, trajectory)
 
 

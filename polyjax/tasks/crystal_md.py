@@ -135,7 +135,7 @@ def _runs(settings: CrystalMdSettings, starts: list[Start]) -> list[_Run]:
     check_range("replicas", settings.replicas, 1, MAX_RUNS // len(centres) // max(len(starts), 1))
     if given is not None and len(starts) > 1:
         raise PolyjaxError(f"start names {len(starts)} files.", "Umbrellas need one system.")
-    cases = list(product(starts or [None], centres, range(settings.replicas)))
+    cases = list(product([*starts] if starts else [None], centres, range(settings.replicas)))
     return [
         _Run(
             "trajectory" + f"-{number + 1}" * (len(cases) > 1) + ".gsd",

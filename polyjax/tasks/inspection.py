@@ -95,9 +95,7 @@ def _facts(
     steps = f"from step {first.step:,}" + (f" to {last.step:,}" if last and is_whole else "")
     yield "Frames", f"{count}, {steps}", {"frames": n_frames, "frames_estimated": not is_whole}
     if (n_runs := len(set(trajectory.runs.tolist()))) > 1:
-        text = (
-            f"{'' if are_all_open else 'at least '}{n_runs:,}, which crystal_ae takes one at a time"
-        )
+        text = f"{'' if are_all_open else 'at least '}{n_runs:,}, which are analysed side by side"
         yield "Runs", f"{text}; data.runs=joined makes them stages of one", {"runs": n_runs}
     yield from _system(first, trajectory.unit)
     try:

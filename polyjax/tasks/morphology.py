@@ -10,7 +10,7 @@ from polyjax.models import load_model_of
 from polyjax.morphology import MorphologyModel
 from polyjax.results.growth import MODEL
 from polyjax.results.inputs import open_trajectory, select_frames, with_ends_held
-from polyjax.results.recorder import REPORT
+from polyjax.results.recorder import FIGURES, REPORT
 from polyjax.results.workspace import Workspace, run_in
 
 
@@ -28,7 +28,7 @@ def run(settings: MorphologySettings, folder: Path) -> None:
     def analyse(workspace: Workspace) -> dict[str, Any]:
         return run_analysis(settings, whole, model, workspace).finish_in(workspace)
 
-    results = MODEL, *TABLES, REPORT, f"sites.{settings.sites_format}"
+    results = MODEL, *TABLES, REPORT, FIGURES, f"sites.{settings.sites_format}"
     run_in(
         folder, NAME, settings, inputs, results, analyse, select_frames(whole, settings.data.frames)
     )

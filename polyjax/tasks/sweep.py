@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from polyjax.analysis import crystal, morphology
-from polyjax.config import flatten
 from polyjax.io.tables import write_table
+from polyjax.keys import flatten
 from polyjax.report.sweep import draw_crystal_jobs, draw_morphology_jobs, draw_thermo_jobs
 from polyjax.results.publishing import read_summary, set_aside
 from polyjax.runtime.disk import atomic, file_checksum

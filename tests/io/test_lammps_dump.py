@@ -144,3 +144,28 @@ def with_line(number, line):
 def test_damage_is_named(saved, text, message):
     with pytest.raises(PolyjaxError, match=message):
         list(read(saved(text)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", ""),
+        ("\n", " \r\n"),
+        (" ", " \t "),
+        ("\n1", "\n\n  1"),
+        ("\n2", " # 2\n2"),
+        (" 1 ", " +1 "),
+    ],
+)
+def test_large_frames_are_read_as_small_ones_are(old, new, saved, monkeypatch):
+    frame = chain_frame(walks(4, 30, TILTED), TILTED, 30)
+    header, title, rows = dump_text(frame, "x id vx type z y mol", range(119, -1, -1)).partition(
+        "mol\n"
+    )
+    path = saved(header + title + (rows.replace(old, new) if old else rows))
+    small = read(path)[0]
+    monkeypatch.setattr(lammps_dump, "_LARGE_FRAME", 0)
+    for name in ("ids", "positions", "types", "molecules"):
+        assert np.array_equal(getattr(read(path)[0], name), getattr(small, name))
+    with pytest.raises(PolyjaxError, match="line 10 reads"):
+        read(saved(header + title + "7 " + rows))[0]

@@ -10,6 +10,7 @@ import pytest
 
 from polyjax import PolyjaxError, load_model
 from polyjax.runtime import store
+from tests.systems import chain_frame
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -88,9 +89,11 @@ def test_missing_parts_are_named(copy):
         load_model(copy.parent)
 
 
-def test_a_morphology_model_of_format_1_gives_the_places_it_gave(runs):
+def test_a_morphology_model_of_format_1_gives_the_places_it_gave():
+    stored = np.load(DATA / "morphology_model_v1_frames.npz")
+    *frames, micelles = map(chain_frame, stored["positions"], stored["sides"], [20] * 5)
     model = load_model(DATA / "morphology_model_v1")
     expected = np.loadtxt(DATA / "morphology_model_v1_places.txt")
-    found = [model.place(frame).coordinates for frame in runs[1::14]]
+    found = [model.place(frame).coordinates for frame in frames]
     np.testing.assert_allclose(found, expected, atol=1e-3 * np.ptp(model.training_coordinates))
-    assert model.name_at(model.place(runs[27]).coordinates) == "micelles"
+    assert model.name_at(model.place(micelles).coordinates) == "micelles"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from polyjax import samples
-from polyjax.config import flatten
 from polyjax.defaults import defaults
+from polyjax.keys import flatten
 from polyjax.tasks import EXPERIMENTS
 
 

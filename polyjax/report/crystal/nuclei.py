@@ -14,8 +14,8 @@ from polyjax.descriptors import Descriptor
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.crystal.pictures import boxes
 from polyjax.report.page import FAINT, INK, Section, Table, panels
+from polyjax.report.view import DISTINCT_COLORS
 
-_DOMAIN_COLORS = ("#0b5fa5", "#e69f00", "#009e73", "#d1495b", "#8e6bbf", "#56b4e9", "#8c564b")
 _OTHER_DOMAINS = "#5f6b78"
 _SEGMENT_COLORS = {
     Segment.STEM: "#0b5fa5",
@@ -31,7 +31,7 @@ def nuclei_sections(
 ) -> Iterator[Section]:
     if not nuclei.counts[featured]:
         return
-    colors = dict(zip(nuclei.sizes[featured], _DOMAIN_COLORS, strict=False))
+    colors = dict(zip(nuclei.sizes[featured], DISTINCT_COLORS, strict=False))
     table = snapshot.domains
     rows = [
         [
@@ -109,15 +109,15 @@ def correlation_section(
         axes.axvspan(edge, edge + descriptor.dr, color=FAINT, alpha=0.15 + 0.2 * (shell % 2), lw=0)
     axes.plot(measured.radii, measured.correlation, color=INK, lw=1, label="all beads")
     axes.plot(
-        measured.radii, measured.between_chains, color=_DOMAIN_COLORS[0], label="between chains"
+        measured.radii, measured.between_chains, color=DISTINCT_COLORS[0], label="between chains"
     )
-    axes.axvline(link_distance, color=_DOMAIN_COLORS[0], ls="--", lw=0.8, label="link distance")
+    axes.axvline(link_distance, color=DISTINCT_COLORS[0], ls="--", lw=0.8, label="link distance")
     top = 2 * max(measured.between_chains.max(), np.median(measured.correlation), 1)
     axes.set(
         xlabel=f"r ({findings.measures.length_unit})", ylabel="g(r)", xlim=(0, None), ylim=(0, top)
     )
     for (name, values), color in zip(
-        structure.correlations.items(), _DOMAIN_COLORS[1::-1], strict=True
+        structure.correlations.items(), DISTINCT_COLORS[1::-1], strict=True
     ):
         if np.isfinite(values).any():
             by_label.plot(structure.radii, values, color=color, label=name)

@@ -11,8 +11,10 @@ from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.snapshots import MOST_BONDS, Snapshot
 from polyjax.report.crystal import curves, pictures
 from polyjax.report.crystal.nuclei import correlation_section, nuclei_sections
+from polyjax.report.crystal.prose import methods_paragraph, trust_section
 from polyjax.report.crystal.rates import numbers_section, rate_sections, runs_section
 from polyjax.report.crystal.structure import roc_section, structure_sections
+from polyjax.report.crystal.view import view_section
 from polyjax.report.page import Section, Table, input_row
 
 
@@ -25,10 +27,12 @@ def crystal_sections(
         summary, kinetics, list(snapshots.values()), main, model.needs_lattice
     )
     return [
+        trust_section(summary, model, findings),
         *([runs_section(findings)] if len(findings.runs) > 1 else []),
         first,
-        box,
+        view_section(findings),
         numbers_section(findings),
+        box,
         *nuclei_sections(findings.featured.nuclei, main, featured, settings),
         *rate_sections(findings),
         *structure_sections(findings),
@@ -37,6 +41,7 @@ def crystal_sections(
         *([roc_section(findings.roc, main.step)] if findings.roc else []),
         *latent,
         *_provenance(summary, model),
+        Section("Methods", methods_paragraph(summary, model, findings)),
     ]
 
 
@@ -187,7 +192,6 @@ def _provenance(summary: dict[str, Any], model: CrystalModel) -> Iterator[Sectio
     ]
     yield Section(
         "This run",
-        "summary.json has every setting. The method follows Bhardwaj, Sommer and Werner, "
-        "Macromolecules 57, 9711.",
+        "summary.json has every setting.",
         table=Table([], rows),
     )

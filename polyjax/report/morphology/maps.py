@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.measures import TITLES
+from polyjax.report.morphology.kinds import KIND_COLORS
 from polyjax.report.page import FAINT, INK, Hotspot, hotspots, panels
 
 MOST_TRAJECTORY_PANELS = 9
@@ -66,7 +67,13 @@ def global_map(
                 label="periphery",
             )
         )
-    axes.scatter(*points.T, s=12, color=INK, zorder=2, label="frames")
+    dominant = np.array([each.dominant for each in placed.censuses])
+    for kind, color in KIND_COLORS.items():
+        if kind in dominant:
+            style = {"color": color, "edgecolors": "white", "linewidths": 0.8, "label": kind}
+            axes.scatter(
+                *points[dominant == kind].T, s=min(70, 20_000 / len(points)), zorder=3.5, **style
+            )
     for frame, image in pictures.items():
         x, y = points[frame]
         axes.imshow(image, extent=(x - half, x + half, y - half, y + half), zorder=3)
@@ -81,7 +88,7 @@ def global_map(
     axes.set(
         xlabel="Z0", ylabel="Z1", xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal"
     )
-    figure.legend(loc="outside upper right", ncols=4)
+    figure.legend(loc="outside upper right", ncols=6)
     return figure, hotspots(
         figure, axes, points, [_describe(placed, frame) for frame in range(len(points))]
     )
@@ -94,7 +101,15 @@ def _describe(placed: GlobalMap, frame: int) -> str:
     )
     return "\n".join(
         filter(
-            None, [entry.file, f"step {entry.step}", entry.sequence, placed.names[frame], novelty]
+            None,
+            [
+                entry.file,
+                f"step {entry.step}",
+                entry.sequence,
+                placed.censuses[frame].in_words(),
+                placed.names[frame],
+                novelty,
+            ],
         )
     )
 

@@ -7,6 +7,8 @@ from scipy import ndimage
 from polyjax.report.page import CAMERA
 from polyjax.system.frame import Frame
 
+MONOMER_COLORS = {"A": "#e8833a", "B": "#7fa8cf"}
+
 _LIGHT = np.array([-0.35, 0.45, 0.82])
 _MOST_SPHERES = 50_000
 
@@ -22,8 +24,21 @@ def render(
         emptiest = ndimage.uniform_filter1d(counts.astype(float), 3, mode="wrap").argmin()
         fractions[:, axis] = (fractions[:, axis] - edges[emptiest : emptiest + 2].mean()) % 1
     seen = (fractions - 0.5) @ box.matrix @ CAMERA.T
+    return render_spheres(
+        seen, colors, radius, float(np.abs(box.matrix @ CAMERA.T).sum(axis=0)[:2].max()), pixels
+    )
+
+
+def render_spheres(
+    seen: Float[np.ndarray, "sites 3"],
+    colors: Float[np.ndarray, "sites 3"],
+    radius: float,
+    width: float,
+    pixels: int,
+) -> Float[np.ndarray, "pixels pixels 4"]:
+    """An RGBA image, this wide, of spheres placed to the right, upwards and towards the viewer."""
     front = np.argsort(seen[:, 2])[-_MOST_SPHERES:]
-    per_pixel = (np.abs(box.matrix @ CAMERA.T).sum(axis=0)[:2].max() + 2 * radius) / pixels
+    per_pixel = (width + 2 * radius) / pixels
     seen, colors, radius = seen[front] / per_pixel, colors[front], max(radius / per_pixel, 1.0)
 
     # Every sphere covers the same disc of pixels; where discs overlap, the nearest surface shows.

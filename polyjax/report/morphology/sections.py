@@ -8,7 +8,7 @@ import numpy as np
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.model import NOVELTY_LIMIT
 from polyjax.morphology.snapshots import Snapshot
-from polyjax.report.morphology import examples, maps
+from polyjax.report.morphology import examples, kinds, maps
 from polyjax.report.morphology.rendering import render
 from polyjax.report.page import Section, Table, input_row
 from polyjax.runtime.progress import track
@@ -21,6 +21,8 @@ def shown_frames(placed: GlobalMap) -> list[int]:
     return sorted(
         {
             *examples.example_frames(placed),
+            *kinds.portrayed_frames(placed),
+            *kinds.viewed_frames(placed),
             *(maps.pictured_frames(placed) if placed.has_map else []),
         }
     )
@@ -30,17 +32,28 @@ def morphology_sections(
     summary: dict[str, Any], placed: GlobalMap, snapshots: dict[int, Snapshot]
 ) -> list[Section]:
     featured, settings = examples.example_frames(placed), summary["settings"]
+    drawn = {*featured, *(maps.pictured_frames(placed) if placed.has_map else [])}
     pictures = {
         index: render(each.spheres, each.colors, each.radius, 640 if index in featured else 400)
         for index, each in track(snapshots.items(), "Drawing frames", len(snapshots))
+        if index in drawn
     }
     correlations = placed.correlations[featured] if len(placed.correlations) else None
     return [
+        Section(
+            "What to trust",
+            "The kinds follow from the geometry of each frame alone, with no training. An "
+            "aggregate between two kinds, such as a long micelle, may get either: look at its "
+            "picture. A young run need not show what the system forms in the end. The map only "
+            "says which frames are alike.",
+        ),
+        *kinds.kind_sections(placed, snapshots),
+        kinds.view_section(placed, snapshots),
         *_the_map(summary, placed, pictures),
         Section(
             "Examples",
             "Sites, or the beads of chains, in the colours of their sites' local environments. "
-            f"Where there are {settings['sticky_type']} beads, only they are drawn. Each periodic "
+            "Where some beads are sticky, only they are drawn. Each periodic "
             "box is shifted so that its faces cut through as little as they can.",
             examples.gallery(
                 [(examples.title_of(placed, each), pictures[each]) for each in featured]
@@ -68,8 +81,9 @@ def _the_map(
             with_training=summary["settings"]["model"] is not None,
         )
         caption = (
-            "Each frame at its place, as a picture where there is room. Similar aggregates lie "
-            "together; the axes have no unit. Point at a frame for its file, step and sequence."
+            f"{summary['on_the_map']} Each has the colour of its dominant kind, and a picture "
+            "where there is room. Similar aggregates lie together; the axes have no unit. Point at "
+            "a frame for its file, step and sequence."
         )
         if placed.periphery is not None:
             caption += (
@@ -160,9 +174,16 @@ def _details(
             f"{training['sites']:,} sites, seed {training['seed']}",
         ),
     ]
+    yield Section("This run", "summary.json has every setting.", table=Table([], rows))
+    sticky = ", ".join(np.atleast_1d(settings["sticky_type"]))
     yield Section(
-        "This run",
-        "summary.json has every setting. The method follows Statt, Kleeblatt and Reinhart, Soft "
-        "Matter (2021).",
-        table=Table([], rows),
+        "Methods",
+        f"Aggregates were identified with polyjax {summary['versions']['polyjax']}, as chains "
+        f"linked by contacts between {f'beads of type {sticky}' if sticky else 'their beads'}. "
+        "Each was named by the topology and the thickness of an isosurface of its smoothed "
+        "density. The frames were mapped after Statt, Kleeblatt and Reinhart, Soft Matter 17, "
+        f"7697: sites of {settings['beads_per_site']} beads were described by three-body "
+        f"histograms of {settings['bins']} bins within {settings['r_cut']:g}, and embedded by UMAP "
+        f"(McInnes, Healy and Melville, arXiv:1802.03426), fitted on {training['sites']:,} sites "
+        f"with seed {training['seed']}.",
     )

@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from polyjax import Box, Frame, analyze_morphology, read
+from polyjax.md import copolymer_solution
+from polyjax.morphology import find_aggregates
+from polyjax.morphology.alignment import ARCHETYPES
+from polyjax.morphology.census import Census
+from polyjax.morphology.sites import SiteRule
+from tests.analysis.test_results import MAP
+from tests.morphology.built import filled, length, shapes
+
+
+def kinds_of(frame, **options):
+    return Census(find_aggregates(frame, **options).sizes_by_kind(), False)
+
+
+@pytest.mark.parametrize("name", shapes(12))
+@pytest.mark.parametrize(("size", "tail", "tilt"), [(10, 6, 0.3), (14, 8, 0.0)])
+def test_each_built_shape_has_its_kind(name, size, tail, tilt):
+    kind, distance = shapes(size)[name]
+    assert kinds_of(filled(distance, size, tail, tilt=tilt)).dominant == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "genus", "spans", "enclosed"),
+    [
+        ("ring", 1, "", 0),
+        ("endless rod", 0, "z", 0),
+        ("membrane", 0, "xy", 0),
+        ("vesicle", 0, "", 11),
+    ],
+)
+def test_thickness_genus_cavity_and_span_are_those_built(name, genus, spans, enclosed):
+    row = pd.DataFrame(find_aggregates(filled(shapes(14)[name][1], 14)).table()).iloc[0]
+    assert (row["genus"], row["spans"]) == (genus, spans)
+    assert row["thickness"] == pytest.approx(5.3, abs=1.1)  # the tails' 5, and some of the heads
+    assert np.cbrt(row["enclosed_volume"] * 3 / 4 / np.pi) == pytest.approx(enclosed, abs=0.6)
+    assert np.isnan(row["Rg"]) if spans else row["Rg"] == pytest.approx(14.3, abs=0.7)
+
+
+def test_the_kind_follows_the_bonds_into_other_units_and_an_open_box():
+    frame = filled(shapes(14)["vesicle"][1], 14)
+    whole = 4.7 * frame.box.minimum_image(frame.positions)
+    assert kinds_of(replace(frame, positions=whole, box=Box.around(whole))).dominant == "vesicle"
+
+
+def test_a_bilayer_of_two_tailed_lipids_in_water_is_one_sheet():
+    random = np.random.default_rng(0)
+    lipid = np.array([[0.5, 0, 4.5], *([x, 0, z] for x in (0, 1) for z in (3.5, 2.5, 1.5, 0.5))])
+    sites = np.mgrid[:12:2, :12, :1].reshape(3, -1).T[:, None] * 1.05
+    beads = np.concatenate([sites + lipid, sites + lipid * [1, 1, -1]]).reshape(-1, 3)
+    own = np.array([[0, 1], [1, 2], [2, 3], [3, 4], [0, 5], [5, 6], [6, 7], [7, 8]])
+    bonds = (own + 9 * np.arange(144)[:, None, None]).reshape(-1, 2)
+    water = random.random((900, 3)) * [12.6, 12.6, 9] + [0, 0, 5.5]
+    positions = np.vstack([beads + random.normal(0, 0.08, beads.shape), water])
+    types = np.array((["H"] + ["T"] * 8) * 144 + ["W"] * 900)
+    frame = replace(Frame.from_arrays(positions, [12.6, 12.6, 20], bonds), types=types)
+    assert kinds_of(frame).sizes == {"sheet": [144]}
+
+
+@pytest.mark.parametrize(
+    ("sequence", "density", "words"),
+    [("A" * 20, 0.002, "no aggregate"), ("A" * 20, 0.85, "one dense melt of 200 chains")],
+)
+def test_a_gas_and_a_melt_are_called_so(sequence, density, words):
+    frame = copolymer_solution(sequence, 200, density)
+    assert words in analyze_morphology(frame, model=MAP, measures=False).summary["answer"]
+
+
+def two_balls(gap, step):
+    """Of 4 in radius, at this distance between their centres."""
+    one = filled(lambda p: length(p) - 4, 10)
+    offsets = one.box.minimum_image(one.positions)
+    positions = np.vstack([offsets, offsets * [-1, 1, 1] + [gap, 0, 0]])
+    frame = Frame.from_arrays(positions, one.box, molecules=np.arange(len(positions)) // 10 + 1)
+    return replace(frame, step=step, types=np.tile(one.types, 2))
+
+
+def test_touching_coronas_link_nothing_and_fusion_and_fission_are_followed():
+    frames = [two_balls(gap, 100 * n) for n, gap in enumerate([10, 6, 10])]
+    result, chains = analyze_morphology(frames, model=MAP), len(frames[0]) // 10
+    table, events = result.tables["morphology"], result.tables["aggregate_events"]
+    assert table["aggregates"].tolist() == [2, 1, 2] and table["clusters"].iloc[0] == 1
+    assert events[["step", "kind"]].values.tolist() == [[100, "fusion"], [200, "fission"]]
+    assert list(result.tables["aggregates"])[:4] == ["file", "step", "kind", "chains"]
+    assert result.tables["aggregates"].groupby("step")["chains"].sum().tolist() == [chains] * 3
+    assert result.summary["answer"].startswith("At step 200, the run holds two micelles of ")
+    assert "type B are taken as the sticky ones" in result.summary["notes"][0]
+    named = analyze_morphology(frames[0], model=MAP, sticky_type=[1, 2])
+    assert named.tables["morphology"]["aggregates"].tolist() == [1]
+
+
+def test_chains_of_any_lengths_make_sites():
+    molecules = np.repeat([1, 2, 3, 4], [3, 14, 15, 27])
+    frame = Frame.from_arrays(np.outer(range(59), [1, 0, 0]), [99, 9, 9], molecules=molecules)
+    sites = SiteRule().sites(frame)
+    assert sites.molecules.tolist() == [1, 2, 3, 3, 4, 4, 4]
+    assert sites.positions[:, 0].tolist() == [1, 9.5, 20, 27.5, 36, 45, 54]
+
+
+def test_the_sample_has_reached_its_morphologies(runs):
+    found = {
+        runs.files[i].name.split("_sequence")[0]: kinds_of(runs[i]).dominant
+        for i in range(6, 56, 7)
+    }
+    expected = {"vesicle": "vesicle", "membrane": "sheet", "liquid": "drop", "string": "worm"}
+    assert found.items() >= (expected | {"spherical_micelle": "micelle"}).items()
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("spherical_micelle", [47, 38, 28, 24, 24, 15, 9, 9, 6]),
+        ("disordered_micelle", [130, 44, 16, 10]),
+        ("wormlike_micelle", [168, 20, 9, 3]),
+    ],
+)
+def test_lammps_runs_have_their_aggregation_numbers(shared, name, sizes):
+    frames = read(shared / "generated" / "copolymer" / f"{name}.gsd")
+    assert find_aggregates(frames[-1]).chains.tolist() == sizes
+    assert find_aggregates(frames[0]).shapes == []
+
+
+def test_published_snapshots_near_an_archetype_mostly_have_its_kind(shared):
+    kinds = {"string": "worm network", "wormlike micelle": "worm network", "membrane": "sheet"}
+    kinds |= {"vesicle": "vesicle", "liquid": "drop", "spherical micelle": "micelle"}
+    places = pd.read_csv(shared / "published" / "copolymer_sites.csv")[["Z0", "Z1"]].values
+    frames, hits = read(shared / "published" / "copolymer_sites.gsd"), []
+    for name, *place in ARCHETYPES:
+        for index in np.flatnonzero((length(places - place) < 2.5) & (name in kinds)):
+            hits.append(kinds_of(frames[index], site_reach=7.5).dominant in kinds[name].split())
+    assert len(hits) == 19 and sum(hits) >= 12
