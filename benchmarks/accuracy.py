@@ -12,7 +12,7 @@ from polyjax.device import keep_compiled_code
 
 SIZES = (0, 7, 19, 37, 61, 91)
 """Chains in the nucleus."""
-MEASURES = {"`ao`": "orientation", "stem length": "stem", "q6": "q6_avg"}
+MEASURES = {"`ao`": "orientation", "trans run": "stem", "q6": "q6_avg"}
 
 _SCORED_FROM, _FOUND = 19, 0.5
 

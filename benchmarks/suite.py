@@ -16,12 +16,14 @@ import numpy as np
 from benchmarks import agreement
 from benchmarks.cases import (
     analyses,
+    commands,
     dynamics,
     embedding,
     files,
     fingerprints,
     gpu_peers,
     neighbors,
+    structure,
     three_body,
     training,
 )
@@ -64,8 +66,14 @@ CASES = {
     "liquid_md": Case(
         dynamics.liquid, "beads", 4000, (4000,), (10**6,), partial(dynamics.kokkos, "liquid")
     ),
+    "own_field_md": Case(dynamics.own_field, "beads", 1000, (8000,), (10**6,)),
+    "biased_md": Case(dynamics.biased, "beads", 1000, (7000,), (105_000,)),
+    "scattering": Case(structure.scattering, "beads", 7000, (28_000, 105_000, 1_008_000)),
+    "smooth_order": Case(structure.smooth_order, "beads", 7000, (105_000, 1_008_000)),
+    "kinds": Case(structure.kinds, "beads", 4000, (12_000, 10**5, 10**6)),
+    "commands": Case(commands.compare, "commands", 2, (8,)),
     "files": Case(files.compare, "beads", 7000, (1_008_000,)),
-    "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 1_008_000, 1_512_000)),
+    "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 1_008_000)),
     "long_crystal_ae": Case(analyses.long_crystal, "frames", 3, (10, 100)),
     "morphology": Case(analyses.morphology, "frames", 8, (56,)),
 }

@@ -8,12 +8,20 @@ import pytest
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
-    page = (DOCS / "python.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
+def run_examples(name):
+    page, names = (DOCS / name).read_text(encoding="utf-8"), {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert 0.2 < (names["labels"].ae == 1).mean() < 0.4
+    return names
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert 0.2 < (run_examples("python.md")["labels"].ae == 1).mean() < 0.4
+
+
+def test_the_worked_example_finds_the_barrier_between_its_two_lengths():
+    r, free_energy, _ = run_examples("extending.md")["profile"]
+    assert 1.8 < free_energy[abs(r - 1.2).argmin()] < 3.8
 
 
 @pytest.mark.parametrize("name", ["crystal", "morphology"])

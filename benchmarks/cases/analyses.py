@@ -16,7 +16,7 @@ from benchmarks.timing import Row, beside, measure, require
 from polyjax import samples
 from polyjax.config import CrystalDataSettings, CrystalSettings, DataSettings, MorphologySettings
 from polyjax.io.annotated import open_annotated
-from polyjax.results.workspace import read_summary
+from polyjax.results.publishing import read_summary
 from polyjax.tasks import EXPERIMENTS
 
 MODEL = Path(__file__).parents[2] / "tests" / "data" / "crystal_model_v1"

@@ -1,6 +1,6 @@
 """Both molecular models beside LAMMPS, from the samples' melt and formed aggregates.
 
-LAMMPS gets our angle fit as a table, and the list settings that the samples were made with.
+LAMMPS gets our angle fit as a table, and list settings that suit each model.
 """
 
 import re
@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ import numpy as np
 import polyjax
 from benchmarks.systems import replica
 from benchmarks.timing import Row, beside, measure, require, skipped
-from polyjax import samples
+from polyjax import md, samples
 from polyjax.md import COPOLYMER, PVA, Langevin, NoseHoover, Schedule, Simulation
 from polyjax.md.angles import fitted_angle
 from polyjax.md.engine import Thermo
@@ -93,6 +94,39 @@ def _aggregates(name: str, n_beads: int, repeats: int) -> Iterator[Row]:
 
 
 micelles, liquid = (partial(_aggregates, name) for name in ("spherical_micelle", "liquid"))
+
+
+def own_field(n_beads: int, repeats: int) -> Iterator[Row]:
+    """Kremer and Grest's melt from its energies, beside the same model with written-out forces."""
+    field = md.kremer_grest()
+    start = Simulation([md.melt(field, n_beads // 50, 50, 0.85)], field, Langevin(1.0), 1.0, [0])
+    start.push_off()
+    start.run(Schedule.of((1.0, 1000)))
+    (frame,) = start.frames()
+    frame = replace(frame, types=np.full(n_beads, "2"), molecules=frame.chains.strand_of + 1)
+    script = _COPOLYMER_INPUT.replace("pair_coeff 1 1 1 1 3.0\n", "").replace("0.5 0.5", "1 1")
+    script = script.replace("neighbor 0.6", "neighbor 0.4").replace("2 delay 6", "1 delay 0")
+    system = System(frame, field, Langevin(), 1.0, script)
+    ours, *peers = _compare(system, n_beads, repeats)
+    built_in = system._replace(field=replace(COPOLYMER, pairs=COPOLYMER.pairs[:1]))
+    other = next(_compare(built_in, n_beads, repeats))
+    yield from (ours, *peers, beside(other | {"method": "built-in forces"}, ours))
+
+
+def biased(n_beads: int, repeats: int) -> Iterator[Row]:
+    """CG-PVA under an umbrella on the count of crystalline beads, for a tenth of the steps."""
+    frame = melt(n_beads).frame
+    umbrella = md.Umbrellas(md.crystalline_count(frame), [0.1 * len(frame)], 0.02)
+    simulation = Simulation([frame], PVA, NoseHoover(), 0.9, [0], bias=umbrella)
+    before, hold = simulation.coordinates()[0], Schedule.of((0.9, 1))
+
+    def check(_: Thermo) -> None:
+        require(simulation.coordinates()[0] > 1.5 * before, "the count has not risen")
+
+    row = measure(
+        "polyjax", lambda: simulation.run(hold, simulation.step + STEPS // 10), check, repeats
+    )
+    yield _with_rate(row, len(frame) // 10)
 
 
 def kokkos(name: str, n_beads: int, repeats: int, ours: Row) -> Iterator[Row]:

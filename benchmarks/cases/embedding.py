@@ -30,7 +30,7 @@ def histograms(n_rows: int) -> np.ndarray:
     random = np.random.default_rng(0)
     frames = cycle(SiteRule().sites(frame) for frame in polyjax.read(COPOLYMER_RUNS))
     parts: list[np.ndarray] = []
-    while 400 * len(parts) < n_rows:
+    while sum(map(len, parts)) < n_rows:
         sites = next(frames)
         shaken = replace(sites, positions=random.normal(sites.positions, 0.1))
         parts.append(np.asarray(polyjax.three_body(shaken)))

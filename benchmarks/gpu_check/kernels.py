@@ -13,8 +13,9 @@ from benchmarks.cases.dynamics import System, aggregate, melt
 from benchmarks.gpu_check.budgets import Budget
 from benchmarks.gpu_check.card import Call, first_call
 from benchmarks.systems import DENSITY, random_melt
+from polyjax import md
 from polyjax.crystal import ROBUST
-from polyjax.descriptors import Descriptor, fingerprint, lattice, three_body_histograms
+from polyjax.descriptors import Descriptor, fingerprint, lattice, scattering, three_body_histograms
 from polyjax.device import to_device
 from polyjax.learn import training
 from polyjax.learn.networks import Autoencoder
@@ -71,6 +72,17 @@ def _three_body() -> Kernel:
     return Call(kernel, (pairs,), {}), Budget(3200, 40, 1)
 
 
+def _scattering() -> Kernel:
+    call = first_call(scattering, "_transform", lambda: polyjax.structure_factor(_large_melt()))
+    return call, Budget(1000, 20, 1)
+
+
+def _smooth_gradient() -> Kernel:
+    order = polyjax.smooth_order(_large_melt(), chord=1)
+    kernel = jax.jit(jax.grad(lambda positions: order(positions).sum()))
+    return Call(kernel, (_floats(MILLION, 3),), {}), Budget(600, 40, 2, fuses_pairs=True)
+
+
 def _training() -> Kernel:
     size = Descriptor(R_max=3.2).size
     network = Autoencoder(size, ROBUST.width, ROBUST.depth, ROBUST.hidden_bias)
@@ -91,15 +103,24 @@ def _floats(*shape: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, np.float32)
 
 
+def _bead_springs() -> System:
+    return System(
+        md.melt(md.kremer_grest(), 80, 50, 0.85), md.kremer_grest(), md.Langevin(), 1.0, ""
+    )
+
+
 _micelles = partial(aggregate, "spherical_micelle")
 
 KERNELS: dict[str, Callable[[], Kernel]] = {
     "copolymer_run": partial(_dynamics, _micelles, False, 25),
     "copolymer_batch": partial(_dynamics, _micelles, True, 25),
+    "own_field_run": partial(_dynamics, _bead_springs, False, 25),
     "pva_run": partial(_dynamics, partial(melt, 7000), False, 30),
     "pva_million": partial(_dynamics, partial(melt, 1_008_000), False, 30),
     "fingerprints": _fingerprints,
     "lattice_test": _lattice_test,
+    "scattering": _scattering,
+    "smooth_gradient": _smooth_gradient,
     "three_body": _three_body,
     "training": _training,
     "umap_fit": _umap_fit,

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
 
-from polyjax.device import mean_neighbors
-from polyjax.neighbors import neighbor_list
+from polyjax.device import check_cutoff, mean_neighbors
+from polyjax.system.box import Box
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
 
@@ -51,17 +52,33 @@ class NearbyStems(NamedTuple):
 
 def nearby_stems(frame: Frame, bond_length: float, chains: Chains) -> NearbyStems:
     reach, n_beads = _REACH * bond_length, len(chains.rows)
+    check_cutoff(frame, reach)
     all_pairs = n_beads * mean_neighbors(n_beads, frame.box.matrix, reach)
     size = int(n_beads * min(np.sqrt(_ENOUGH_PAIRS / all_pairs), 1))
     slots = np.sort(np.random.default_rng(0).choice(n_beads, max(size, 2), replace=False))
-    sample = Frame.from_arrays(frame.centred_on(chains).positions[chains.rows[slots]], frame.box)
-    i, j, displacement = map(np.asarray, neighbor_list(sample, reach))
+    sample = frame.centred_on(chains).positions[chains.rows[slots]]
+    i, j, distances = _close_pairs(sample, frame.box, reach)
 
     strand, apart = chains.strand_of[slots], np.abs(slots[i] - slots[j])
     around = np.where(chains.closed, chains.lengths, 2 * n_beads)[strand[i]] - apart
     is_other = (strand[i] != strand[j]) | (np.minimum(apart, around) > _OWN_STEM)
-    distances = np.sqrt(np.einsum("ij,ij->i", displacement, displacement))
     return NearbyStems(slots, i, j, distances, is_other)
+
+
+def _close_pairs(positions: np.ndarray, box: Box, reach: float) -> tuple[np.ndarray, ...]:
+    """The sample is small, so a tree is done long before the device's search would be compiled."""
+    places, rows = box.wrap(positions), np.arange(len(positions))
+    own = KDTree(places)
+    for axis in np.flatnonzero(box.periodic):
+        margin = reach / box.heights[axis]
+        shifts = np.arange(-np.ceil(margin), np.ceil(margin) + 1)
+        along = box.fractional(places - box.origin)[:, axis] + shifts[:, None]
+        shift, bead = np.nonzero(np.abs(along - 0.5) < 0.5 + margin)
+        places, rows = places[bead] + np.outer(shifts[shift], box.matrix[axis]), rows[bead]
+    found = own.sparse_distance_matrix(KDTree(places), reach, output_type="ndarray")
+    i, j, distances = found["i"], rows[found["j"]], found["v"]
+    is_pair = (i != j) | (distances > 0)
+    return i[is_pair], j[is_pair], distances[is_pair]
 
 
 def pair_correlation(

@@ -31,12 +31,13 @@ _STYLES = {
 # These have the width of a commoner style, and are read only where the title names them.
 _NAMED_STYLES = {
     "sphere": "id type _ _ x y z",
+    "bpm": "id mol type _ _ x y z",
     "ellipsoid": "id type _ _ x y z",
     "dipole": "id type q x y z _ _ _",
     "template": "id mol _ _ type x y z",
 }
 
-_UNREAD_STYLES = "amoeba body bpm dielectric dpd edpd electron line mdpd oxdna peri sph spin tri"
+_UNREAD_STYLES = "amoeba body dielectric dpd edpd electron line mdpd oxdna peri sph spin tri"
 _ALL_STYLES = {*_STYLES, *_NAMED_STYLES, "hybrid", *_UNREAD_STYLES.split()}
 
 _READ_SECTIONS = ("atoms", "bonds", "atom type labels")

@@ -115,7 +115,7 @@ def find_aggregates(
         whole = whole + shifts @ frame.box.matrix
         loops = loops[molecule[loops[:, 0]] >= 0]
         loops[:, 0] = molecule[loops[:, 0]]
-    n_chains, images = molecule.max() + 1, _images(frame.box, whole, i, j, apart)
+    n_chains, images = int(molecule.max()) + 1, _images(frame.box, whole, i, j, apart)
     group, shifts, windings = _join(n_chains, molecule[i], molecule[j], images)
     if bonds is not None:
         chance = sticky.sum() / frame.box.volume * 4 / 3 * np.pi * link**3

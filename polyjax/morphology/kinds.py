@@ -18,15 +18,14 @@ _THIN = 0.3  # of the typical density: from here on, a neck holds and a wall is 
 _MELT = 0.8  # of the box
 # The most volume, over that of the largest ball inside, at the least ratio of the two largest
 # eigenvalues of the gyration tensor: a lump may be larger if it is not also long.
-_COMPACT = (6.0, 0.5), (3.2, 0.4)
+_COMPACT = (6.0, 0.5), (3.2, 0.33)
 _SOLID = 3.0  # such volumes leave no room for a cavity
 _BLUR_PER_DEPTH = 1.1  # a ball of diameter d has d/9 of volume per face of its cells
-_PORE = 0.4  # thicknesses: the radius of an opening that leaves a vesicle a vesicle
+_FILLED = 0.75
+_PORE = 0.5  # thicknesses: the radius of an opening that leaves a vesicle a vesicle
 _LEAST_CAVITY = 0.5  # cubed thicknesses
-_WIDE, _WIDE_IF_FOLDED = (
-    0.53,
-    0.65,
-)  # of what a flat sheet has within 1.5 thicknesses; a worm has 0.33
+# Of what a flat sheet has within 1.5 thicknesses, where a worm has 0.33. A dense network has more.
+_WIDE, _WIDE_IF_FOLDED = 0.56, 0.65
 _PROBES = 60
 
 
@@ -79,21 +78,24 @@ def classify(
     genus = max(int(label_pieces(~body).max()) - euler_number(body) - (0, 1, 1, 3)[endless], 0)
     step = float(np.cbrt(density.cell_volume))
     size, is_thick = volume / (np.pi / 6 * widest**3), widest > 2 * reach
-    _, middle, longest = np.linalg.eigvalsh(np.cov(density.places(np.argwhere(body)).T))
+    shortest, middle, longest = np.linalg.eigvalsh(np.cov(density.places(np.argwhere(body)).T))
     is_compact = any(size < most and middle > least * longest for most, least in _COMPACT)
 
     if (sizes > sizes.max() / 4).sum() > 3:  # separate cores that chains tie together
         return Shape("network", thickness, genus, 0.0)
     if is_compact and not endless and size < _SOLID:
         return Shape("drop" if is_thick else "micelle", widest, genus, 0.0)
-    enclosed = _enclosed(body, density, spans, 0)
+    enclosed = _enclosed(body, density, spans, 0.0)
     if enclosed > max(0.02 * volume, _LEAST_CAVITY * thickness**3):
         return Shape("vesicle", thickness, genus // 2, enclosed)
     # A large drop may touch its own image.
     if (is_compact and not endless) or (is_thick and size < _COMPACT[0][0]):
         return Shape("drop" if is_thick else "micelle", widest, genus, 0.0)
-    if _width(density, thickness) > (_WIDE if endless < 3 else _WIDE_IF_FOLDED):
-        enclosed = _enclosed(body, density, spans, max(round(_PORE * thickness / step), 1))
+    # A small disc is mostly rim, but it fills its outline, as no curled worm does.
+    filling = volume / thickness / (4 * np.pi * np.sqrt(middle * longest))
+    is_disc = not endless and middle > max(0.4 * longest, 3 * shortest) and filling > _FILLED
+    if is_disc or _width(density, thickness) > (_WIDE if endless < 3 else _WIDE_IF_FOLDED):
+        enclosed = _enclosed(body, density, spans, _PORE * thickness / step)
         if enclosed > 0.1 * volume:
             return Shape("vesicle", thickness, genus, enclosed)
         return Shape("sheet", thickness, genus, 0.0)
@@ -101,11 +103,9 @@ def classify(
     return Shape("network" if is_branched else "worm", thickness, genus, 0.0)
 
 
-def _enclosed(body: Mask, density: Density, spans: Bool[np.ndarray, "3"], pore: int) -> float:
+def _enclosed(body: Mask, density: Density, spans: Bool[np.ndarray, "3"], pore: float) -> float:
     """The volume that the body shuts in, once pores of this radius in steps are plugged."""
-    sealed = ndimage.maximum_filter(
-        body, 2 * pore + 1, mode=np.where(spans, "wrap", "constant").tolist()
-    )
+    sealed = _widened(body, spans, pore)
     around = label_pieces(~sealed)
     is_closed = np.arange(around.max() + 1) > 0
     for axis in range(3):
@@ -114,9 +114,17 @@ def _enclosed(body: Mask, density: Density, spans: Bool[np.ndarray, "3"], pore: 
         is_closed &= ~(is_there.all(axis=0) if spans[axis] else is_there[0] | is_there[-1])
     if not is_closed.any():
         return 0.0
-    cavity = ndimage.maximum_filter(is_closed[around], 2 * pore + 1, mode="wrap")
-    cavity = ndimage.binary_dilation(cavity, mask=~density.inside) & ~density.inside
+    cavity = _widened(is_closed[around], spans, pore + 1) & ~density.inside
     return float(cavity.sum() * density.cell_volume)
+
+
+def _widened(mask: Mask, spans: Bool[np.ndarray, "3"], steps: float) -> Mask:
+    if steps == 0:
+        return mask
+    margins = spans * (int(steps) + 1)
+    padded = np.pad(mask, np.column_stack([margins, margins]), mode="wrap")
+    within = tuple(slice(n, n + size) for n, size in zip(margins, mask.shape, strict=True))
+    return ndimage.distance_transform_edt(~padded)[within] <= steps
 
 
 def _density(

@@ -35,7 +35,7 @@ def test_each_built_shape_has_its_kind(name, size, tail, tilt):
     ],
 )
 def test_thickness_genus_cavity_and_span_are_those_built(name, genus, spans, enclosed):
-    row = pd.DataFrame(find_aggregates(filled(shapes(14)[name][1], 14)).table()).iloc[0]
+    row = pd.DataFrame(find_aggregates(filled(shapes(14)[name][1], 14, tail=5)).table()).iloc[0]
     assert (row["genus"], row["spans"]) == (genus, spans)
     assert row["thickness"] == pytest.approx(5.3, abs=1.1)  # the tails' 5, and some of the heads
     assert np.cbrt(row["enclosed_volume"] * 3 / 4 / np.pi) == pytest.approx(enclosed, abs=0.6)
@@ -96,7 +96,8 @@ def test_touching_coronas_link_nothing_and_fusion_and_fission_are_followed():
 
 def test_chains_of_any_lengths_make_sites():
     molecules = np.repeat([1, 2, 3, 4], [3, 14, 15, 27])
-    frame = Frame.from_arrays(np.outer(range(59), [1, 0, 0]), [99, 9, 9], molecules=molecules)
+    positions = np.column_stack([range(59), 2 * molecules, 0 * molecules])
+    frame = Frame.from_arrays(positions, [99, 9, 9], molecules=molecules)
     sites = SiteRule().sites(frame)
     assert sites.molecules.tolist() == [1, 2, 3, 3, 4, 4, 4]
     assert sites.positions[:, 0].tolist() == [1, 9.5, 20, 27.5, 36, 45, 54]

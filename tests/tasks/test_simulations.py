@@ -5,10 +5,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import polyjax
-from polyjax.io import hoomd_gsd
+from polyjax.io import hoomd_gsd, read
+from polyjax.io.thermo import recorded_temperatures
 from polyjax.md import continuing, recording
 from tests.results import rows, summary
 
@@ -176,3 +178,19 @@ def test_kmeans_samples_by_bursts(command):
 def test_bad_settings_are_refused_before_anything_is_written(command, arguments, message):
     assert message in command(*f"experiment={arguments} output=out".split())
     assert not Path("out").exists()
+
+
+def test_melts_run_as_replicas_under_umbrellas_and_are_analysed_as_separate_runs(command):
+    small = "experiment=crystal_md", "n_chains=5", "chain_length=40", "equilibration_steps=0"
+    held = "field=kremer_grest", "integrator=langevin", "T_start=1", "steps=200", "frames=2"
+    assert not command(*small, *held, "replicas=2", "umbrella_centres=[0,60]", "output=a")
+    thermo, runs = pd.read_csv("a/thermo.csv"), read("a/*.gsd")
+    counts = thermo.groupby("file")["coordinate"].last()
+    assert counts.nunique() == 4 and counts.iloc[2:].min() > counts.iloc[:2].max()
+    assert runs.runs.tolist() == np.repeat(range(4), 3).tolist()
+    assert recorded_temperatures(runs, "a/thermo.csv").tolist() == [1] * 12
+    assert "free energy is left out" in summary("a")["notes"][0]
+    assert (
+        read("a/trajectory-4.data")[0].step == 200
+        and "fix 2 all langevin 1 1 10" in Path("a/in.lammps").read_text()
+    )

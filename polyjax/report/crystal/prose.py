@@ -58,7 +58,7 @@ def methods_paragraph(summary: dict[str, Any], model: CrystalModel, findings: Fi
     if findings.measures.passage:
         text += (
             f" The nucleation rate came from the mean first-passage times of {len(findings.runs)} "
-            "runs (Wedekind, Strey and Reguera, J. Chem. Phys. 126, 134103), with unfinished runs "
+            "runs (Wedekind, Strey and Reguera, 2007), with unfinished runs "
             "treated as censored, and its interval from resampling the runs."
         )
     return text

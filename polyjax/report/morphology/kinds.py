@@ -81,8 +81,8 @@ def kind_sections(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Iterator
     yield Section(
         "The aggregates",
         "The largest aggregates, each made whole and drawn to a scale of its own. Sticky beads are "
-        "orange, and the others blue; those in front are left out. A vesicle is cut through its "
-        "middle. aggregates.csv has every aggregate of every frame.",
+        "orange, and the others blue; those in front are left out. Of a vesicle, a slice "
+        "through the middle is shown. aggregates.csv has every aggregate of every frame.",
         _portraits(placed, shown, len(frames) > 1) if shown else None,
         Table(["file", "step", "holds"], rows) if len(ends) > 1 else None,
     )

@@ -181,9 +181,9 @@ def _details(
         f"Aggregates were identified with polyjax {summary['versions']['polyjax']}, as chains "
         f"linked by contacts between {f'beads of type {sticky}' if sticky else 'their beads'}. "
         "Each was named by the topology and the thickness of an isosurface of its smoothed "
-        "density. The frames were mapped after Statt, Kleeblatt and Reinhart, Soft Matter 17, "
-        f"7697: sites of {settings['beads_per_site']} beads were described by three-body "
+        "density. The frames were mapped after Statt, Kleeblatt and Reinhart, Soft Matter "
+        f"(2021): sites of {settings['beads_per_site']} beads were described by three-body "
         f"histograms of {settings['bins']} bins within {settings['r_cut']:g}, and embedded by UMAP "
-        f"(McInnes, Healy and Melville, arXiv:1802.03426), fitted on {training['sites']:,} sites "
+        f"(McInnes, Healy and Melville), fitted on {training['sites']:,} sites "
         f"with seed {training['seed']}.",
     )
