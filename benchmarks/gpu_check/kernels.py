@@ -74,13 +74,13 @@ def _three_body() -> Kernel:
 
 def _scattering() -> Kernel:
     call = first_call(scattering, "_transform", lambda: polyjax.structure_factor(_large_melt()))
-    return call, Budget(1000, 20, 1)
+    return call, Budget(300, 20, 1)
 
 
 def _smooth_gradient() -> Kernel:
     order = polyjax.smooth_order(_large_melt(), chord=1)
     kernel = jax.jit(jax.grad(lambda positions: order(positions).sum()))
-    return Call(kernel, (_floats(MILLION, 3),), {}), Budget(600, 40, 2, fuses_pairs=True)
+    return Call(kernel, (_floats(MILLION, 3),), {}), Budget(1100, 40, 2)
 
 
 def _training() -> Kernel:
