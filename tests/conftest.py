@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from hypothesis import settings
 
 import polyjax
 from polyjax import samples
+from polyjax.runtime.maps import make_room_for_code
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -42,11 +42,8 @@ def compilation_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def room_for_compiled_code():
-    """Each compiled kernel takes memory maps, and a process that has 65,530 of them crashes."""
-    maps = Path("/proc/self/maps")
-    if maps.exists() and maps.read_bytes().count(b"\n") > 40_000:
-        jax.clear_caches()
-        gc.collect()
+    """For the tests that compile with JAX directly."""
+    make_room_for_code()
 
 
 def pytest_runtest_setup(item):

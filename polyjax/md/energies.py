@@ -75,18 +75,13 @@ def _tabulate(name: str, energy: Energy, points: _Values) -> _Values:
     except (TypeError, ValueError, jax.errors.JAXTypeError) as error:
         raise PolyjaxError(
             f"The {name} energy cannot be differentiated: {str(error).splitlines()[0]}",
-            "Write it with jax.numpy, element by element, and with jnp.where in place of `if`.",
+            "Write it with jax.numpy, from one number to one, and with jnp.where in place of `if`.",
         ) from None
     return np.array(values, float)
 
 
 def _with_slope(energy: Energy, x: Array) -> tuple[Array, Array]:
-    def elementwise(x: Array) -> Array:
-        values = jnp.asarray(energy(x), x.dtype)
-        if values.shape != x.shape:
-            raise ValueError("it does not give one value for each element.")
-        return values
-
+    elementwise = jnp.vectorize(lambda each: jnp.asarray(energy(each), x.dtype))
     return jax.jvp(elementwise, (x,), (jnp.ones_like(x),))
 
 

@@ -68,7 +68,7 @@ class ForceField:
     ) -> "ForceField":
         """A force field from plain JAX functions, whose forces follow by differentiation.
 
-        Each function takes an array and works on every element by itself. Beads have mass 1.
+        Each function takes one number and returns one. Beads have mass 1.
 
         Args:
             pair: The energy of two beads at a distance r. It is used as given, so shift it to

@@ -66,11 +66,12 @@ function showView(element) {
     );
     const box = { ...trace(scene.cell, edges), mode: "lines", showlegend: false, line: { color: "#1c2733" } };
     const axis = { showbackground: false, showspikes: false, showgrid: false, zeroline: false };
+    const camera = { eye: { x: 0.9, y: -2.2, z: 0.7 } };
     const layout = {
       margin: { l: 0, r: 0, t: 0, b: 0 },
       showlegend: true,
       legend: { itemsizing: "constant", y: 0.9 },
-      scene: { aspectmode: "data", xaxis: axis, yaxis: { ...axis }, zaxis: { ...axis } },
+      scene: { aspectmode: "data", camera, xaxis: axis, yaxis: { ...axis }, zaxis: { ...axis } },
       uirevision: "kept",
     };
     title.textContent = scene.title;

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
+from matplotlib.collections import PathCollection, PolyCollection
 from matplotlib.container import BarContainer, ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon, StepPatch
@@ -49,6 +49,9 @@ def _drawn_in(axes: Axes) -> Iterator[Series]:
         centres = np.array([bar.get_center() for bar in bars])
         centres[:, int(bars.orientation == "vertical")] = bars.datavalues
         yield Series(axes, name_of(bars), centres)
+    for band in (each for each in axes.collections if isinstance(each, PolyCollection)):
+        for path in band.get_paths():
+            yield Series(axes, name_of(band), np.asarray(path.vertices, float), is_curve=False)
     for dots in (each for each in axes.collections if isinstance(each, PathCollection)):
         yield Series(axes, name_of(dots), np.asarray(dots.get_offsets(), float), is_curve=False)
 

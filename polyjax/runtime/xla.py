@@ -12,6 +12,7 @@ from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Bool, Float, Int, Integer, Shaped
 
 from polyjax.errors import NotDifferentiable
+from polyjax.runtime.maps import make_room_for_code
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -39,9 +40,18 @@ def wide_jit(
     # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
     unwanted = "small-while-loop-hoisting" if threads else "cpu-parallel-task-assigner"
     options = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": unwanted}
-    return lambda function: in_float32(
-        jax.jit(function, static_argnames=static, compiler_options=options)
-    )
+
+    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+        compiled = in_float32(jax.jit(function, static_argnames=static, compiler_options=options))
+
+        @wraps(compiled)
+        def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+            make_room_for_code()
+            return compiled(*args, **kwargs)
+
+        return wrapper
+
+    return decorate
 
 
 def fusion_barrier(

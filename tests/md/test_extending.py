@@ -64,7 +64,7 @@ def test_a_bond_without_a_core_keeps_its_pair_energy():
     [
         ({"pair": lambda r: jnp.log(r - 1), "cutoff": 2.0}, "pair energy is -inf at r = 1"),
         ({"pair": lambda r: 1.0 if r < 1 else 0.0, "cutoff": 2.0}, "jnp.where"),
-        ({"pair": lambda r: r.sum(), "cutoff": 2.0}, "each element"),
+        ({"pair": lambda r: jnp.stack([r, r]), "cutoff": 2.0}, "one number to one"),
         ({"pair": jnp.exp}, "pair and cutoff"),
         ({"angle": jnp.log}, "not finite"),
         ({"bond": None}, "no bond energy"),

@@ -83,7 +83,7 @@ def roc_section(curves: dict[str, Roc], step: int) -> Section:
         label = name + f": area {roc.area:.3f}" * (name != "sf")
         axes.plot(*np.multiply(100, roc.scheme), "o", ms=6, color=COLORS[name], label=label)
     axes.plot([0, 100], [0, 100], color=FAINT, lw=0.8)
-    axes.set(xlabel="of ae's melt (%)", ylabel="of ae's crystal (%)", aspect="equal")
+    axes.set(xlabel="of ae's melt (%)", ylabel="of ae's crystal (%)", box_aspect=1)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return Section(
         "ROC curves",

@@ -134,7 +134,7 @@ def _over_time(placed: GlobalMap, runs: list[range]) -> Figure:
         censuses = [placed.censuses[each] for each in run]
         times = time_axis(sizes, np.array([placed.entries[each].step for each in run]))
         percent = [[100 * each.shares[kind] for each in censuses] for kind in KIND_COLORS]
-        shares.stackplot(times, percent, colors=KIND_COLORS.values())
+        shares.stackplot(times, percent, colors=KIND_COLORS.values(), labels=KIND_COLORS)
         shares.set(ylim=(0, 100), xticks=[], xlim=times[[0, -1]])
         shares.set_title(_name(placed, run[0]), fontsize=9)
         numbers = [np.unique(each.numbers) for each in censuses]
