@@ -84,7 +84,7 @@ def first_passage(
         The numbers with their intervals, and the curve. Where the runs cannot give a rate, a
         `PolyjaxError` says why.
 
-    >>> waits = np.random.default_rng(0).exponential(1000, 100)
+    >>> waits = -1000 * np.log(np.linspace(0.005, 0.995, 100))  # exponential, with a mean of 1000
     >>> times = np.arange(0, 2000, 5.0)
     >>> sizes = [np.where(times < wait, 0, 50 + 4 * (times - wait)) for wait in waits]
     >>> passage = first_passage([times] * 100, sizes, volume=10.0)

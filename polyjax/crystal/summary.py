@@ -16,7 +16,7 @@ _NOTABLY_MARKED = 0.01
 
 def summarise(runs: Sequence[Run], featured: Run) -> dict[str, Any]:
     """Of several runs, the final shares are means, and the details are the featured run's."""
-    by_run = [_of_run(run.kinetics) | run.nuclei.summary() for run in runs]
+    by_run = [summarise_run(run.kinetics) | run.nuclei.summary() for run in runs]
     summary = by_run[runs.index(featured)] | {"runs": len(runs)}
     if len(runs) == 1:
         return summary
@@ -41,7 +41,7 @@ def summarise(runs: Sequence[Run], featured: Run) -> dict[str, Any]:
     }
 
 
-def _of_run(kinetics: Kinetics) -> dict[str, Any]:
+def summarise_run(kinetics: Kinetics) -> dict[str, Any]:
     def by_scheme(values: np.ndarray) -> dict[str, Any]:
         return dict(zip(SCHEMES, values.tolist(), strict=True))
 

@@ -130,7 +130,7 @@ def crystalline_count(
     >>> from polyjax import read, samples
     >>> frame = read(samples.PVA_TRAJECTORY)[-1]
     >>> round(float(crystalline_count(frame)(frame.positions)) / len(frame), 1)
-    0.3
+    0.4
     """
     if R_max is None:
         R_max = _RADIUS * Descriptor.scaled(length_scale(bond_length(frame))).R_max

@@ -45,7 +45,7 @@ def free_energy(
 
     >>> umbrellas = Umbrellas(lambda x: x[0, 0], centres=[0, 1, 2], stiffness=4)
     >>> flat = np.random.default_rng(0).normal([0, 1, 2], 0.5, (3000, 3))
-    >>> bool(free_energy(flat, umbrellas, temperature=1.0, bins=6).F[1:-1].max() < 0.2)
+    >>> bool(np.ptp(free_energy(flat, umbrellas, temperature=1.0, bins=6).F[1:-1]) < 0.2)
     True
     """
     # It announces itself, and its need for 64 bits, with warnings.

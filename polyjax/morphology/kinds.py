@@ -21,6 +21,7 @@ _MELT = 0.8  # of the box
 _COMPACT = (6.0, 0.5), (3.2, 0.33)
 _SOLID = 3.0  # such volumes leave no room for a cavity
 _BLUR_PER_DEPTH = 1.1  # a ball of diameter d has d/9 of volume per face of its cells
+_SHARP_BLUR = 0.15  # thicknesses
 _FILLED = 0.75
 _PORE = 0.5  # thicknesses: the radius of an opening that leaves a vesicle a vesicle
 _LEAST_CAVITY = 0.5  # cubed thicknesses
@@ -54,6 +55,26 @@ def classify(
         blur: About the distance between neighbouring beads.
         reach: How far its chains extend.
     """
+    shape = _from_coarse_view(core, box, spans, endless, blur, reach)
+    if shape.kind not in ("sheet", "vesicle") or np.isnan(shape.thickness):
+        return shape
+    # The blur that hides a wall's pores also widens it by a quarter, at the cost of its cavity.
+    sharp = _density(core, box, spans, max(blur, _SHARP_BLUR * shape.thickness))
+    thickness, enclosed = min(_thickness(sharp), shape.thickness), shape.enclosed_volume
+    if enclosed:
+        radius = np.cbrt(enclosed / (4 / 3 * np.pi))
+        enclosed *= float(1 + (shape.thickness - thickness) / 2 / radius) ** 3
+    return shape._replace(thickness=thickness, enclosed_volume=enclosed)
+
+
+def _from_coarse_view(
+    core: Float[np.ndarray, "beads 3"],
+    box: Box,
+    spans: Bool[np.ndarray, "3"],
+    endless: int,
+    blur: float,
+    reach: float,
+) -> Shape:
     density = _density(core, box, spans, blur)
     if endless == 3 and density.inside.mean() > _MELT:
         return Shape("melt")
@@ -70,9 +91,7 @@ def classify(
     sizes = np.bincount(pieces[density.inside])
     body, volume = pieces == sizes.argmax(), sizes.max() * density.cell_volume
     density = Density(np.where(body, density.values, 0), density.box)
-    diameters = density.ridges[1]
-    # By volume, since every bump of a rough surface has a shallow ridge of its own.
-    thickness, widest = float(np.average(diameters, weights=diameters**3)), float(diameters.max())
+    thickness, widest = _thickness(density), float(density.ridges[1].max())
 
     # A way round the periodic box is no handle.
     genus = max(int(label_pieces(~body).max()) - euler_number(body) - (0, 1, 1, 3)[endless], 0)
@@ -101,6 +120,12 @@ def classify(
         return Shape("sheet", thickness, genus, 0.0)
     is_branched = endless > 1 or _has_junction(body, thickness / step)
     return Shape("network" if is_branched else "worm", thickness, genus, 0.0)
+
+
+def _thickness(density: Density) -> float:
+    """By volume, since every bump of a rough surface has a shallow ridge of its own."""
+    diameters = density.ridges[1]
+    return float(np.average(diameters, weights=diameters**3))
 
 
 def _enclosed(body: Mask, density: Density, spans: Bool[np.ndarray, "3"], pore: float) -> float:

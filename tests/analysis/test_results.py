@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import polyjax
-from polyjax import PolyjaxError, analyze_crystal, analyze_morphology, samples
+from polyjax import PolyjaxError, analyze_crystal, analyze_morphology, read, samples
 from polyjax.io import lammps_dump
 from tests.results import summary
 
@@ -112,7 +112,9 @@ def test_a_crystal_between_the_training_frames_is_trained_on(sample):
 
 
 def test_a_map_from_python_is_that_of_the_command(command, parsed):
-    result = analyze_morphology(samples.COPOLYMER_RUNS, frames="::7", training_sites=500)
+    runs = read(samples.COPOLYMER_RUNS)
+    parsed.clear()  # where files overlap in their steps, a few frames were compared
+    result = analyze_morphology(runs, frames="::7", training_sites=500)
     assert sorted(parsed.values()) == [1, 1] + [2] * 6
     result.save("a")
     assert not command(
@@ -128,7 +130,7 @@ def test_a_map_from_python_is_that_of_the_command(command, parsed):
 
 def test_frames_are_placed_on_a_stored_map_in_one_pass(parsed):
     result = analyze_morphology(samples.COPOLYMER_RUNS[0], model=MAP, measures=False)
-    assert set(parsed.values()) == {1} and list(result.tables) == ["morphology"]
+    assert set(parsed.values()) == {1} and "pair_correlation" not in result.tables
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from polyjax.crystal.counts import FrameCounts, count_labels
 from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.summary import notes_on_schemes, summarise
+from polyjax.crystal.summary import notes_on_schemes, summarise_run
 from tests import reference
 
 
@@ -61,11 +61,11 @@ def test_a_nucleus_that_dissolves_is_not_the_onset():
     ],
 )
 def test_the_answer_fits_the_run(counts, answer):
-    assert summarise(kinetics(counts))["answer"].startswith(answer)
+    assert summarise_run(kinetics(counts))["answer"].startswith(answer)
 
 
 def test_orientation_without_a_lattice_is_named():
-    assert "The system is oriented: 90%" in summarise(kinetics([0], oriented=900))["answer"]
+    assert "The system is oriented: 90%" in summarise_run(kinetics([0], oriented=900))["answer"]
     assert "ao (90%)" in notes_on_schemes(kinetics([0], oriented=900))[0]
     assert not notes_on_schemes(kinetics([400], oriented=50))
 

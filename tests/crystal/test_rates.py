@@ -62,9 +62,8 @@ def test_a_labelled_stack_has_its_period_and_tilt(sample_model):
     assert found["adjacent_reentry"] > 0.95 and abs(found["hermans_amorphous"]) < 0.15
     assert found["hermans_crystal"] == pytest.approx(0.73, abs=0.1)  # noise and folds lower it
     stems = result.tables["stems"]
-    assert (
-        list(stems)[:5] == ["step", "domain", "molecule", "beads", "length"] and len(stems) == 288
-    )
+    assert list(stems)[:5] == ["step", "domain", "molecule", "beads", "length"]
+    assert (stems["beads"] > 12).sum() == 288 and len(stems) < 295  # a few tails lie along a stem
     assert "Stems and the largest domain" in result.report
 
 

@@ -31,13 +31,13 @@ def test_each_built_shape_has_its_kind(name, size, tail, tilt):
         ("ring", 1, "", 0),
         ("endless rod", 0, "z", 0),
         ("membrane", 0, "xy", 0),
-        ("vesicle", 0, "", 11),
+        ("vesicle", 0, "", 11.5),
     ],
 )
 def test_thickness_genus_cavity_and_span_are_those_built(name, genus, spans, enclosed):
     row = pd.DataFrame(find_aggregates(filled(shapes(14)[name][1], 14, tail=5)).table()).iloc[0]
     assert (row["genus"], row["spans"]) == (genus, spans)
-    assert row["thickness"] == pytest.approx(5.3, abs=1.1)  # the tails' 5, and some of the heads
+    assert row["thickness"] == pytest.approx(5.2, abs=0.6)  # the tails' 5, and some of the heads
     assert np.cbrt(row["enclosed_volume"] * 3 / 4 / np.pi) == pytest.approx(enclosed, abs=0.6)
     assert np.isnan(row["Rg"]) if spans else row["Rg"] == pytest.approx(14.3, abs=0.7)
 

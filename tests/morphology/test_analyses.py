@@ -6,6 +6,7 @@ import scipy.spatial
 
 from polyjax import Frame, PolyjaxError
 from polyjax.morphology.alignment import procrustes
+from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.frames import Entry, FrameTable, find_trajectories, sequence_of
 from polyjax.morphology.measures import RADII, chain_shapes, classical_measures, pair_correlation
 from polyjax.morphology.periphery import periphery
@@ -54,7 +55,7 @@ def test_clusters_contacts_and_blocks_across_the_box():
     offsets = [[0.3, 5, 28], [29.3, 5, 28], [15, 15, 15]]  # the first two touch through a face
     frame = chain_frame(np.vstack([rod + offset for offset in offsets]) % 30, [30] * 3, 5)
     frame = replace(frame, types=np.array(list("11121") * 3))
-    measures, _, scale = classical_measures(frame, 6.0)
+    measures, _, scale = classical_measures(Contacts(frame), 6.0, ["A"])
     # Within a rod: beads 0-2 and 2-4. Between the two: 4 side by side and 4 diagonal.
     expected = {
         "clusters": 2,
@@ -167,6 +168,6 @@ def test_trajectories_are_told_from_collections():
 
 def test_a_system_too_dense_for_g_of_r_keeps_its_other_measures():
     measures, correlation, _ = classical_measures(
-        chain_frame(walks(30, 10, np.eye(3), bond=1), [3.5] * 3, 10), 6.0
+        Contacts(chain_frame(walks(30, 10, np.eye(3), bond=1), [3.5] * 3, 10)), 6.0, ["A"]
     )
     assert np.isnan(correlation).all() and measures["clusters"] == 1

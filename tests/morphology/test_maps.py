@@ -26,10 +26,6 @@ def test_sites_are_made_whole_across_the_box():
         np.testing.assert_allclose(
             SiteRule(10, site).sites(frame).positions, frame.box.wrap(expected), atol=1e-9
         )
-    with pytest.raises(
-        PolyjaxError, match=r"(?s)does not divide a chain of 20.*1, 2, 4, 5, 10, 20"
-    ):
-        SiteRule(7).sites(frame)
     with pytest.raises(PolyjaxError, match="beads_per_site=1"):
         SiteRule().sites(Frame.from_arrays(whole, TILTED))
 

@@ -8,19 +8,14 @@ import pytest
 from polyjax import samples
 from polyjax.defaults import defaults
 from polyjax.keys import flatten
-from polyjax.tasks import EXPERIMENTS
+from polyjax.tasks import EXPERIMENTS, Experiment
 
 
 @pytest.fixture
 def settings_of(command, monkeypatch):
     def compose(*arguments):
         seen = []
-        for name, experiment in EXPERIMENTS.items():
-            monkeypatch.setitem(
-                EXPERIMENTS,
-                name,
-                experiment._replace(run=lambda settings, _: seen.append(settings)),
-            )
+        monkeypatch.setattr(Experiment, "run", lambda _, settings, __: seen.append(settings))
         assert not command(*arguments)
         return seen[0]
 
@@ -32,7 +27,11 @@ def test_a_file_shows_every_setting_and_gives_the_librarys_defaults(settings_of,
     unset = EXPERIMENTS[name].settings()
     assert settings_of(f"experiment={name}") == unset
     shown = {*flatten(defaults(f"experiment/{name}")), "output", "overwrite", "seed"}
-    assert {*flatten(asdict(unset))} - shown <= {"pressure", "friction"}  # of the other integrator
+    assert {*flatten(asdict(unset))} - shown <= {
+        "pressure",
+        "friction",
+        "bending",
+    }  # of other groups
 
 
 def test_groups_are_swapped(settings_of):

@@ -20,7 +20,13 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
     assert command("experiment=crystal_ae") is None
     (folder,) = Path("outputs").glob("*/*")
     assert {path.name for path in folder.iterdir()} == {
+        "bonds.data",
         "chains.csv",
+        "fibre_pattern.csv",
+        "growth.csv",
+        "measures.csv",
+        "scattering.csv",
+        "stems.csv",
         "domains.csv",
         "events.csv",
         "pair_correlation.csv",
@@ -37,8 +43,8 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
     assert 300_000 <= found["onset"]["step"] <= 500_000 and found["settings"]["R_max"] == 3.5
 
     page = (folder / "report.html").read_text()
-    assert f"<h1>{found['answer']}</h1>" in page and page.count("data:image/png") == 13
-    assert not re.search(r"(src|href)=\"(?!data:)", page)
+    assert f"<h1>{found['answer']}</h1>" in page and page.count("data:image/png;base64,iVBOR") == 18
+    assert not re.search(r"(src|href)=\"(?!data:)", re.sub(r"(?s)<script>.*?</script>", "", page))
 
     lines = (folder / "labels.lammpstrj").read_text().splitlines()
     assert lines[8].startswith("ITEM: ATOMS id mol type x y z ae sf sl ao probability")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from polyjax import load_model, read
@@ -40,33 +41,31 @@ def test_a_map_is_fitted_named_reused_and_aligned(command):
     assert (
         found["trajectories"] == 8 and found["frames_outside"] == 0 and found["periphery_area"] > 0
     )
-    assert page.count('class="spot') == 19 and "BBBBBBBBAAAAAAAAAAAA\n&lt;micelles&gt;" in page
-    assert [len(frame) for frame in read("a/sites.lammpstrj")] == [400] * 19
+    assert (
+        page.count('tabindex="0" style="left') == 19
+        and "BBBBBBBBAAAAAAAAAAAA\n" in page
+        and "\n&lt;micelles&gt;" in page
+    )
+    assert [len(frame) for frame in read("a/sites.lammpstrj")] == [400] * 14 + [600] * 3 + [400] * 2
     assert "x y z local0 local1 local2" in Path("a/sites.lammpstrj").read_text()[:400]
 
     assert command("experiment=morphology", "data.frames=27", "model=a/model", "output=b") is None
     np.testing.assert_allclose(places("b"), places("a")[[9]], atol=1e-5)
-    assert "nearest to <micelles>, within" in summary("b")["answer"]
+    assert "nearest to <micelles>, within" in summary("b")["on_the_map"]
 
-    arguments = (
-        "data.frames=::6",
-        f"model={MODEL}",
-        "align_to=a/morphology.csv",
-        "measures=false",
-        "output=c",
-    )
-    assert command("experiment=morphology", *arguments) is None
-    targets = places("a")[::2]
-    left = ((places("c") - targets) ** 2).mean() / targets.var(axis=0).mean()
-    assert summary("c")["disparity"] == pytest.approx(left, abs=1e-4) and left < 0.7
-    assert not np.allclose(
-        load_model("c/model").training_coordinates, load_model(MODEL).training_coordinates
-    )
+    other = pd.read_csv("a/morphology.csv")
+    other[["Z0", "Z1"]] = targets = 2 * places("a") @ [[0.6, 0.8], [0.8, -0.6]] + 5
+    other.to_csv("other.csv", index=False)
+    arguments = "data.frames=::6", "model=a/model", "align_to=other.csv", "measures=false"
+    assert command("experiment=morphology", *arguments, "output=c") is None
+    np.testing.assert_allclose(places("c"), targets[::2], atol=1e-3)
+    assert summary("c")["disparity"] < 1e-6
+    assert not np.allclose(*(load_model(f"{each}/model").training_coordinates for each in "ac"))
 
 
 def test_one_frame_alone_gets_local_results_and_the_remedy(command):
     assert command("experiment=morphology", "data.frames=-1", "output=a") is None
-    assert "at least 8" in summary("a")["answer"] and rows("a/morphology.csv")[0]["Z0"] == ""
+    assert "at least 8" in summary("a")["on_the_map"] and rows("a/morphology.csv")[0]["Z0"] == ""
     assert len(read("a/sites.lammpstrj")[0]) == 400
 
 
@@ -117,13 +116,13 @@ def test_a_map_is_kept_for_more_files_once_it_has_enough(command, runs):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["beads_per_site=3"], "does not divide a chain of 20"),
+        (["beads_per_site=0"], "beads_per_site"),
         ([f"model={DATA / 'crystal_model_v1'}"], "holds a crystal model"),
         ([f"model={MODEL}", "r_cut=5"], "trained with 6"),
         ([f"model={MODEL}", "beads_per_site=5"], "fitted with beads_per_site=10"),
         ([f"model={MODEL}", "site=last"], "fitted with beads_per_site=10 site=centre"),
         ([f"model={MODEL}", "beads_per_site=1"], "fitted on sites of several beads"),
-        (["sticky_type=1"], "are called A, B"),
+        (["sticky_type=3"], "are called A, B"),
         (["site=middle"], "centre or last"),
         (["r_cut=-1"], "positive length"),
         (["rcut=5"], "Did you mean r_cut?"),

@@ -13,12 +13,11 @@ def inspected(command, *arguments):
     return json.loads(Path("seen/summary.json").read_text())
 
 
-def test_replicas_are_counted_and_refused_until_joined(command):
+def test_replicas_are_counted_unless_joined(command):
     for seed in range(2):
         write_dump(Path(f"{seed}.dump"), [0, 10], seed=seed)
     assert inspected(command, "data.path=*.dump")["runs"] == 2
     assert "runs" not in inspected(command, "data.path=*.dump", "data.runs=joined")
-    assert "data.runs=joined" in command("experiment=crystal_ae", "data.path=*.dump")
 
 
 def test_open_sides_are_given_as_a_list(command):

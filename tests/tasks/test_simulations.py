@@ -182,7 +182,8 @@ def test_bad_settings_are_refused_before_anything_is_written(command, arguments,
 
 def test_melts_run_as_replicas_under_umbrellas_and_are_analysed_as_separate_runs(command):
     small = "experiment=crystal_md", "n_chains=5", "chain_length=40", "equilibration_steps=0"
-    held = "field=kremer_grest", "integrator=langevin", "T_start=1", "steps=200", "frames=2"
+    held = "field=kremer_grest", "integrator=langevin", "T_start=1", "steps=600", "frames=2"
+    held += ("umbrella_stiffness=0.5",)
     assert not command(*small, *held, "replicas=2", "umbrella_centres=[0,60]", "output=a")
     thermo, runs = pd.read_csv("a/thermo.csv"), read("a/*.gsd")
     counts = thermo.groupby("file")["coordinate"].last()
@@ -191,6 +192,6 @@ def test_melts_run_as_replicas_under_umbrellas_and_are_analysed_as_separate_runs
     assert recorded_temperatures(runs, "a/thermo.csv").tolist() == [1] * 12
     assert "free energy is left out" in summary("a")["notes"][0]
     assert (
-        read("a/trajectory-4.data")[0].step == 200
+        read("a/trajectory-4.data")[0].step == 600
         and "fix 2 all langevin 1 1 10" in Path("a/in.lammps").read_text()
     )
