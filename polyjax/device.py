@@ -23,7 +23,7 @@ from polyjax.system.frame import Frame
 
 MAX_MEAN_NEIGHBORS = 20_000
 
-_FEWEST_ROWS = 1024
+_FEWEST_ROWS = 8192  # small frames share one search, which takes seconds to compile
 _AMPLE_MEMORY = 28e9  # JAX takes three quarters of a card
 _CACHE_FAILURE = r"Error (reading|writing) persistent compilation cache entry for '(.*?)'"
 

@@ -1,5 +1,7 @@
 """The command line: Hydra composes the settings, and an experiment runs on them."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -48,6 +50,9 @@ def main() -> None:
     sys.argv[1:] = [quote_paths(argument, sweeping) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come here, not to Hydra's own traceback
     _register(needs_folder=chosen[-1] != "inspect")
+    # Searching the libraries' long-lived objects for garbage took a sixth of a short run.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         with interruptible():
             hydra.main(str(CONFIGS), "config", version_base="1.3")(_run_job)()
@@ -97,6 +102,7 @@ def _run_job(config: DictConfig) -> None:
         Path(job.runtime.output_dir if is_hydras else str(config.output)).expanduser().absolute()
     )
     if is_sweep:
+        gc.collect()  # the figures of the job before
         _log.info("\nJob %s: %s", job.job.num, " ".join(job.overrides.task))
     _log.info("Results: %s", folder)
     try:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from contextlib import contextmanager
@@ -38,6 +39,13 @@ def compilation_cache(tmp_path_factory):
     for name, value in options.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)  # for the commands that tests start
+
+
+@pytest.fixture(scope="module", autouse=True)
+def garbage_between_files():
+    """As in the command: full collections amid JAX's caches would take a tenth of the time."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)

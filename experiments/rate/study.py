@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from experiments.tools import Bench, main, panels, table
 
-NUCLEUS = 200
+NUCLEUS = 100
 """The beads of a domain that counts as a nucleus, in comparing free and steered runs."""
 
 
@@ -23,16 +23,19 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     )
     short = {"n_chains": 200, "chain_length": 10, "T_start": 0.58, "steps": 240_000, "frames": 80}
     short["replicas"] = bench.pick(small=12, paper=200)
+    warmer = short | {"T_start": 0.61, "steps": 600_000, "frames": 150}
+    warmer["equilibration_steps"] = 50_000
     pushed = {"replicas": 3, "steps": 12_000, "frames": 6, "equilibration_steps": 0}
     pushed["umbrella_centres"] = 30 * long["n_chains"]
 
     steered = labelled(bench, "steered", long | pushed, {})
     folders = {
-        "short": labelled(bench, "short", short, {}),
-        "long": labelled(bench, "isothermal", long | waiting, {"model": steered / "model"}),
-        "steered": steered,
+        "10 beads, T = 0.61": labelled(bench, "warmer", warmer, {}),
+        "10 beads, T = 0.58": labelled(bench, "short", short, {}),
+        "100 beads": labelled(bench, "isothermal", long | waiting, {"model": steered / "model"}),
+        "100 beads, steered": steered,
     }
-    figure, all_axes = panels(1, 3)
+    figure, all_axes = panels(2, 2)
     results = {}
     for axes, (name, folder) in zip(all_axes, folders.items(), strict=True):
         columns, firsts = table(folder / "crystallinity.csv"), []
@@ -46,7 +49,7 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
         axes.set_ylim(-10, max(axes.get_ylim()[1], NUCLEUS))
         summary = json.loads((folder / "summary.json").read_text())
         results[name] = {"first_step_with_a_nucleus": firsts, "answer": summary["answer"]}
-        if name != "steered":  # a bias leaves no meaning in rates
+        if folder != steered:  # a bias leaves no meaning in rates
             results[name] |= {key: summary[key] for key in ("measures", "left_out")}
     return figure, results
 

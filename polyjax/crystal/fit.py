@@ -1,5 +1,6 @@
 """Learning the `ae` and `sf` labels from a trajectory, without any given labels."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -76,25 +77,25 @@ def train_model(
     inputs = _network_inputs(sample.fingerprints, jax.device_put(column_scale))
     classifier_key, autoencoder_keys = _keys(jax.device_put(np.uint32(seed)), method.members)
 
-    autoencoder = Autoencoder(descriptor.size, method.width, method.depth, method.hidden_bias)
-    autoencoders, autoencoder_loss = train(
-        autoencoder,
-        optax.squared_error,
-        *_split(inputs, inputs, sample.size),
-        method.schedule,
-        autoencoder_keys,
-        checkpoints,
-    )
-
-    # The mixtures and Ward's clustering are scikit-learn's, and see the sample on the host.
-    latents, fingerprints = jax.device_get(
-        (_encode(autoencoder, autoencoders, inputs), sample.fingerprints)
-    )
-    latents, fingerprints = latents[:, : sample.size], fingerprints[: sample.size]
+    # Ward's clustering and the mixtures are scikit-learn's, and see the sample on the host.
+    fingerprints = jax.device_get(sample.fingerprints)[: sample.size]
     features, order = legendre(fingerprints), environment_order(fingerprints, descriptor)
+    autoencoder = Autoencoder(descriptor.size, method.width, method.depth, method.hidden_bias)
+    with ThreadPoolExecutor(1) as host:  # which would otherwise wait for the device
+        ward = host.submit(ward_split, features * column_scale)
+        autoencoders, autoencoder_loss = train(
+            autoencoder,
+            optax.squared_error,
+            *_split(inputs, inputs, sample.size),
+            method.schedule,
+            autoencoder_keys,
+            checkpoints,
+        )
+
+    latents = jax.device_get(_encode(autoencoder, autoencoders, inputs))[:, : sample.size]
     mixtures = _fit_mixtures(latents, min(method.components, sample.size // 10), seed, checkpoints)
     boundary = phase_boundary(sample.order_histogram)
-    (clusters,) = checkpoints.remember("ward", lambda: [ward_split(features * column_scale)])
+    clusters = ward.result()
     is_crystal = clusters == np.argmax([order[clusters == cluster].mean() for cluster in (0, 1)])
 
     targets = jax.device_put(np.resize(is_crystal, len(inputs)).astype(np.float32))

@@ -265,7 +265,7 @@ def _check_nucleation(
     # Waits at a constant rate are exponential, and scatter by as much as their mean.
     if waits.std(ddof=1) < (0.5 - 0.7 / np.sqrt(len(waits))) * waits.mean():
         raise NotMeasurable(
-            "All runs nucleate at nearly the same time, as they do on cooling and never at a "
-            "constant rate."
+            "All runs nucleate at nearly the same time, as they do on cooling or after a deep "
+            "quench, and never at a constant rate."
         )
     return int(passed.sum())

@@ -1,6 +1,8 @@
 """Looking for a chord along which some chains are packed in parallel, whatever the rest do."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float
@@ -24,12 +26,11 @@ def chord_of_packed_stems(
     chords = list(range(1, min(longest, _LONGEST) + 1))
     if chords == [own]:
         return None
-    orders = np.hstack(
-        [
-            _orders(frame, frames[0].chains, bond_length, [*chords, own])
-            for frame in dict.fromkeys(frames)
-        ]
+    of_frame = partial(
+        _orders, chains=frames[0].chains, bond_length=bond_length, chords=[*chords, own]
     )
+    with ThreadPoolExecutor() as pool:
+        orders = np.hstack(list(pool.map(of_frame, dict.fromkeys(frames))))
     missed = (orders.max(axis=0) > _PACKED) & (orders[-1] < _SEEN * orders.max(axis=0))
     if missed.sum() < max(_FEWEST_SITES, (orders[-1] > _PACKED).sum()):
         return None

@@ -35,6 +35,7 @@ class Mixture(NamedTuple):
         return reduce(jnp.add, map(jnp.multiply, weights, values)) / reduce(jnp.add, weights)
 
 
+@partial(jax.jit, inline=True)  # traced once, and not for every component
 def _log_density(
     points: Float[Array | np.ndarray, "rows 2"], log_peak: Any, mean: Any, whitening: Any
 ) -> Float[Array, " rows"]:

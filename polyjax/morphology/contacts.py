@@ -22,7 +22,7 @@ CONTACT = 2.0
 _LINK = 1.4  # bead sizes: the first minimum of g(r) in a liquid
 _SITE_NEIGHBORS = 8  # within the link distance of a typical bare site
 _LARGEST_SOLVENT = 5  # beads
-_PROBES, _NEAREST = 3000, 40
+_PROBES, _NEAREST = 1500, 40
 _CLEAR_CONTRAST = 0.08
 
 
@@ -109,9 +109,8 @@ class Contacts:
         places = box.wrap(self.frame.positions[rows])
         probes = np.random.default_rng(0).permutation(len(rows))[:_PROBES]
         tree = KDTree(places, balanced_tree=False)
-        distances, others = tree.query(
-            places[probes], np.arange(1, max(min(_NEAREST, len(rows) - 1), 1) + 1) + 1
-        )
+        ranks = np.arange(1, max(min(_NEAREST, len(rows) - 1), 1) + 1) + 1
+        distances, others = tree.query(places[probes], ranks, workers=-1)
         molecules = np.append(self.molecule_of[rows], -1)
         return (
             distances.clip(max=box.heights.max()),

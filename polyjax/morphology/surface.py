@@ -97,7 +97,7 @@ class Density:
                 surface = images[np.abs(images[:, axis] - 0.5) < 0.5 + margin]
         depth = np.zeros(shape, np.float32)
         tree = KDTree(surface @ self.box.matrix, balanced_tree=False)
-        depth[self.inside] = tree.query(self.places(np.argwhere(self.inside)))[0]
+        depth[self.inside] = tree.query(self.places(np.argwhere(self.inside)), workers=-1)[0]
         is_ridge = self.inside & (depth >= ndimage.maximum_filter(depth, 3, mode="wrap"))
         return self.places(np.argwhere(is_ridge)), 2 * depth[is_ridge].astype(float)
 

@@ -21,7 +21,7 @@ MAX_PAIRS = 2**29
 WORD = 32
 """Candidates whose bits share an integer."""
 
-_LEAST_CAPACITY = 2**16
+_LEAST_CAPACITY, _FEWEST_ROWS = 2**18, 1024
 _OWN_CHAIN = 20  # neighbours beyond the mean; too low a guess costs a second search
 
 
@@ -76,7 +76,7 @@ def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
         capacity = rounded_up(max(needed, _LEAST_CAPACITY), 1)
         pairs, count = _close_pairs(positions, cell, jax.device_put(np.float32(cutoff)), capacity)
         if (needed := int(jax.device_get(count))) <= min(capacity, MAX_PAIRS - 1):
-            return pairs, needed, len(positions)
+            return pairs, needed, rounded_up(max(len(frame), _FEWEST_ROWS), 4)
     raise PolyjaxError(
         f"A cutoff of {cutoff:g} gives more pairs than the limit of {MAX_PAIRS:,}.",
         "Use a shorter one, or polyjax.neighbors.neighbor_sums, which stores no pairs.",
