@@ -130,9 +130,10 @@ def find_domains(
     >>> find_domains(frame, np.ones(320), link_distance=1.2).sizes.tolist()
     [320]
     """
+    chord = chord or find_repeats([frame])[0].chord
     if link_distance is None:
-        link_distance = pair_correlation(frame, bond_length(frame)).link_distance
-    rule = DomainRule(link_distance, chord or find_repeats([frame])[0].chord, smallest)
+        link_distance = pair_correlation(frame, bond_length(frame), chord=chord).link_distance
+    rule = DomainRule(link_distance, chord, smallest)
     chains = frame.chains.select(frame.chains.lengths > rule.chord)
     flags = np.broadcast_to(labels, len(frame)).astype(np.int8)
     (positions, cell), strands = to_device(frame, link_distance), Strands.from_chains(chains)

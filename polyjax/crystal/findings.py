@@ -76,7 +76,7 @@ class Findings:
         curves = {name: np.concatenate([each[name] for each in of_runs]) for name in of_runs[0]}
         if np.isnan(curves["time"]).all():
             del curves["time"]
-        correlation = dict(zip(("r", "g", "g_between_chains"), self.correlation, strict=True))
+        correlation = dict(zip(("r", "g", "g_between_chains"), self.correlation[:3], strict=True))
         correlation |= {f"g_{name}": g for name, g in self.structure.correlations.items()}
         of_one_frame = [
             table | {"run": np.full(len(next(iter(table.values()))), self.featured.number)}

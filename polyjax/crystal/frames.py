@@ -97,7 +97,9 @@ class ChainFrames:
     @cached_property
     def correlation(self) -> PairCorrelation:
         """g(r) of the last frame."""
-        return pair_correlation(self.last, self.probe.bond_length, self.chains)
+        return pair_correlation(
+            self.last, self.probe.bond_length, self.chains, self.probe.descriptor.chord
+        )
 
     @cached_property
     def strands(self) -> Strands:

@@ -15,7 +15,7 @@ from polyjax.crystal.labelling import LabelledFrame
 from polyjax.crystal.passage import FirstPassage, first_passage
 from polyjax.crystal.runs import Run, clocks
 from polyjax.crystal.segments import Segment
-from polyjax.crystal.shapes import FEWEST_STEMS
+from polyjax.crystal.shapes import FEWEST_STEMS, PARALLEL
 from polyjax.crystal.stack import Profile
 from polyjax.estimates import Estimate, NotMeasurable
 from polyjax.io.energies import Energies
@@ -79,6 +79,8 @@ class Measures:
         with self._trying("stem_length", "adjacent_reentry", *of_lamellae):
             if len(stems.beads) < 2:
                 raise NotMeasurable("There are no stems.")
+            if labelled.domains.nematic_order[0] <= PARALLEL:
+                raise NotMeasurable("The chains wander over the lattice, and form no stems.")
             self.found["stem_length"] = Estimate.mean(stems.lengths)
             with self._trying("adjacent_reentry"):
                 if not (loops := int((stems.followed_by == Segment.LOOP).sum())):
@@ -89,7 +91,7 @@ class Measures:
                 )
             if np.isnan(shapes.thickness[0]):
                 raise NotMeasurable(
-                    "The stems run through the whole box, so the crystal has no faces."
+                    "The crystal goes on beyond its stems, or they cross the box: it has no faces."
                     if (stems.domains == 1).sum() >= FEWEST_STEMS
                     else f"The largest domain has fewer than {FEWEST_STEMS} stems."
                 )

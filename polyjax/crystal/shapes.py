@@ -12,10 +12,13 @@ from polyjax.system.box import Box
 
 FEWEST_STEMS = 12
 """Of a domain whose faces can be told."""
+PARALLEL = 0.5
+"""The least nematic order of a domain whose chains run side by side."""
 
 _PerDomain = Float[np.ndarray, " domains"]
 _PROBED_STEMS, _PROBED_LINKS = 64, 4  # the faces are followed around so many stems, so far
 _NOTABLE_NEIGHBOR = 0.1  # of a domain's beads; a smaller one does not hinder its growth
+_MOSTLY, _OUT_OF_REGISTER = 0.7, 0.22
 _ENDLESS = 0.9  # of the box along the director: such stems meet their own images
 
 
@@ -63,7 +66,7 @@ class Shapes(NamedTuple):
         faces = np.full((count, 7), np.nan)
         for domain in range(min(count, MOST_KEPT)):
             own = stems.domains == domain + 1
-            if own.sum() >= FEWEST_STEMS:
+            if own.sum() >= FEWEST_STEMS and domains.nematic_order[domain] > PARALLEL:
                 faces[domain] = _faces(stems, own, domains.directors[domain], box, link_distance)
         return cls(radius, 2 * half, is_free, faces[:, :3], *faces[:, 3:].T)
 
@@ -144,12 +147,19 @@ def _faces(
     if typical * np.abs(box.fractional(director[None]) * box.periodic).max() > _ENDLESS:
         return np.full(7, np.nan)
     # The centres of fragments say nothing of the faces.
-    centres = centres[lengths > 0.6 * typical]
+    is_whole = lengths > 0.6 * typical
+    centres = centres[is_whole]
     plane = np.linalg.svd(director[None]).Vh[1:]
     probes = centres[:: len(centres) // _PROBED_STEMS + 1]
     apart = box.minimum_image((centres - probes[:, None]).reshape(-1, 3))
     aside, shift = apart @ plane.T, apart @ director
-    is_near = np.einsum("ij,ij->i", aside, aside) < (_PROBED_LINKS * link_distance) ** 2
+    distance = np.linalg.norm(aside, axis=1)
+    is_beyond = np.abs(np.abs(shift) - 0.75 * typical) < np.tile(lengths[is_whole], len(probes)) / 2
+    goes_on = [
+        (is_beyond & (distance < link_distance) & side).reshape(len(probes), -1).any(axis=1)
+        for side in (shift < 0, shift > 0)
+    ]
+    is_near = distance < _PROBED_LINKS * link_distance
     aside, shift, slope = aside[is_near], shift[is_near], np.zeros(2)
     for _ in range(4):  # the next lamella of a stack lies a stem or more along the director
         is_level = np.abs(shift - aside @ slope) < 0.6 * typical
@@ -157,7 +167,10 @@ def _faces(
     normal = (director - slope @ plane) / np.sqrt(1 + slope @ slope)
     cosine = normal @ director
     lever = np.sqrt(np.mean(aside[is_level] ** 2) * min(len(probes), len(centres))) + 1e-30
-    slope_error = np.std((shift - aside @ slope)[is_level]) / lever
+    roughness = np.std((shift - aside @ slope)[is_level])
+    if np.mean(goes_on) > _MOSTLY and roughness > _OUT_OF_REGISTER * typical:
+        return np.full(7, np.nan)  # the chains end anywhere within the crystal, and at no face
+    slope_error = roughness / lever
     spread = np.sqrt(np.average((lengths - typical) ** 2, weights=beads) / len(lengths))
     thickness_error = np.hypot(spread, typical * cosine**2 * np.hypot(*slope) * slope_error)
     tilt, tilt_error = np.degrees([np.arctan(np.hypot(*slope)), slope_error * cosine**2])

@@ -17,7 +17,8 @@ _REACH, _BINS = 8, 80  # in bonds
 _ENOUGH_PAIRS = 2 * 10**6
 _OWN_STEM = 3 * _REACH  # beads further along a chain than this have turned back, if they are near
 _SMOOTHING = 2.5  # bins: merges the spikes of a perfect lattice into shells
-_USUAL_LINK = 3.5  # bonds, where g(r) has no first shell to show
+_USUAL_LINK = 3.5  # bonds, where a dilute system has no first shell to show
+_LINK_PER_SPACING = 1.1, 1.4, 1.8  # least, usual and most
 
 
 class PairCorrelation(NamedTuple):
@@ -26,17 +27,25 @@ class PairCorrelation(NamedTuple):
     """g(r) of all backbone beads."""
     between_chains: Float[np.ndarray, " bins"]
     """g(r) without each bead's own stretch of chain."""
+    stem_spacing: float
+    """The distance between the chains, if they were straight and packed hexagonally."""
 
     @property
     def link_distance(self) -> float:
-        """The first minimum between chains, which closes the first shell of neighbours."""
+        """The first minimum between chains, which closes the first shell of neighbours.
+
+        A melt may hide that of a small nucleus, and a crystal of sheets has one too early. So it
+        must suit the spacing, unless the system is too dilute for that to say anything.
+        """
         smooth = gaussian_filter1d(self.between_chains, _SMOOTHING, mode="nearest")
         rising = np.diff(smooth) > 0
         peaks = np.flatnonzero(~rising & (smooth[:-1] > 0.6 * smooth.max()))
         troughs = np.flatnonzero(rising[peaks[0] :]) + peaks[0] if len(peaks) else peaks
-        if len(troughs) == 0:
-            return float(f"{self.radii[-1] * _USUAL_LINK / _REACH:.3g}")
-        return float(f"{self.radii[troughs[0]]:.3g}")
+        link = self.radii[troughs[0]] if len(troughs) else self.radii[-1] * _USUAL_LINK / _REACH
+        least, usual, most = self.stem_spacing * np.array(_LINK_PER_SPACING)
+        if self.stem_spacing < self.radii[-1] and not (len(troughs) and least < link < most):
+            link = usual
+        return float(f"{link:.3g}")
 
 
 class NearbyStems(NamedTuple):
@@ -82,12 +91,17 @@ def _close_pairs(positions: np.ndarray, box: Box, reach: float) -> tuple[np.ndar
 
 
 def pair_correlation(
-    frame: Frame, bond_length: float, chains: Chains | None = None
+    frame: Frame, bond_length: float, chains: Chains | None = None, chord: int = 1
 ) -> PairCorrelation:
-    pairs, reach = nearby_stems(frame, bond_length, chains or frame.chains), _REACH * bond_length
+    chains, reach = chains or frame.chains, _REACH * bond_length
+    pairs = nearby_stems(frame, bond_length, chains)
     chosen = np.ones_like(pairs.is_other_stem), pairs.is_other_stem
-    radii, curves = _correlations(frame, pairs, reach, chosen, [len(pairs.slots)] * 2)
-    return PairCorrelation(radii, *curves)
+    radii, (every, between) = _correlations(frame, pairs, reach, chosen, [len(pairs.slots)] * 2)
+    whole = chains.unwrapped(frame.centred_on(chains).positions, frame.box)
+    rise = np.median(np.linalg.norm(whole[chord:] - whole[:-chord], axis=1)) / chord
+    # Beside a void, g(r) levels off above 1.
+    density = len(whole) / frame.box.volume * max(between[_BINS // 2 :].mean(), 1)
+    return PairCorrelation(radii, every, between, float(np.sqrt(2 / np.sqrt(3) / (density * rise))))
 
 
 def correlation_by_group(

@@ -42,19 +42,19 @@ def test_aligned_chains_without_a_lattice_are_oriented(name, oriented):
 
 
 @pytest.mark.parametrize(
-    ("name", "strands", "analysed", "domains"),
+    ("name", "strands", "analysed"),
     [
-        ("rod_crystal", 132, 4224, 1),
-        ("peo_20mer_crystal", 32, 1920, 1),
-        ("ladder_crystal", 32, 2624, 4),
+        ("rod_crystal", 132, 4224),
+        ("peo_20mer_crystal", 32, 1920),
+        ("ladder_crystal", 32, 2624),
     ],
 )
-def test_crystals_are_found_whole(name, strands, analysed, domains):
-    """The ladders stack in four sheets, which lie further apart than the first shell of g(r)."""
+def test_crystals_are_found_whole(name, strands, analysed):
+    """The ladders stack in four sheets, which lie beyond the first shell of g(r)."""
     result = analyze_crystal(phase(name))
     assert fractions(result)[0] > 0.98 and fractions(result, "oriented")[0] < 0.01
     assert (result.summary["strands"], result.summary["analysed_beads"]) == (strands, analysed)
-    assert result.summary["final_largest_domain"] > 0.9 * analysed / domains
+    assert result.summary["final_largest_domain"] > 0.9 * analysed
 
 
 def test_the_numbering_of_rings_does_not_matter():
@@ -66,7 +66,9 @@ def test_the_numbering_of_rings_does_not_matter():
 
 
 def test_a_crystal_stands_out_of_its_nematic():
-    labels = analyze_crystal(phase("crystal_in_nematic")).labels[0]
+    result = analyze_crystal(phase("crystal_in_nematic"))
+    labels = result.labels[0]
+    assert "no faces" in result.summary["left_out"]["lamellar_thickness"]
     truth = labels.index <= 112 * 24
     assert f1_score(labels["ae"], truth) > 0.88 and f1_score(labels["oriented"], ~truth) > 0.85
 
@@ -76,11 +78,13 @@ def test_flexible_chains_on_a_lattice_are_one_crystal_until_they_melt():
     assert fractions(result)[0] > 0.98 and fractions(result)[1:].max() == 0
     assert result.summary["answer"].startswith("The crystal melts")
     assert result.tables["domains"]["beads"].tolist() == [round(4000 * fractions(result)[0])]
+    assert "form no stems" in result.summary["left_out"]["chain_tilt"]
 
 
 def test_the_chord_is_that_of_a_helical_nucleus_and_not_of_its_melt():
     frame, truth = stem_crystal(POLYMERS["7/2 helix"], 37, "melt", n_chains=200)
-    assert f1_score(analyze_crystal(frame).labels[0]["ae"], truth) > 0.8
+    labels = analyze_crystal(frame).labels[0]
+    assert f1_score(labels["ae"], truth) > 0.8 and f1_score(labels["domain"] == 1, truth) > 0.8
 
 
 def test_the_backbones_and_the_teeth_of_combs_are_analysed():
