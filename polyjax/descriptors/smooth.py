@@ -57,7 +57,6 @@ def smooth_order(
     cell = check_cutoff(frame, radius) * np.where(frame.box.periodic, 1, 2)[:, None]
     strands = jax.device_get(Strands.from_chains(frame.chains.select(frame.chains.lengths > chord)))
 
-    @in_float32
     def order(positions: ArrayLike) -> Float[Array, " beads"]:
         if np.shape(positions) != frame.positions.shape:
             raise PolyjaxError(
@@ -66,7 +65,9 @@ def smooth_order(
             )
         # Centred in the precision that they come in, so that nothing is lost far from the origin.
         centred = jnp.asarray(positions - frame.box.origin, jnp.float32)
-        return _order(centred, cell.astype(np.float32), strands, float(radius), int(chord))
+        return in_float32(_order)(
+            centred, cell.astype(np.float32), strands, float(radius), int(chord)
+        )
 
     return order
 

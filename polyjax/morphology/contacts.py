@@ -23,7 +23,10 @@ _LINK = 1.4  # bead sizes: the first minimum of g(r) in a liquid
 _SITE_NEIGHBORS = 8  # within the link distance of a typical bare site
 _LARGEST_SOLVENT = 5  # beads
 _PROBES, _NEAREST = 1500, 40
-_CLEAR_CONTRAST = 0.08
+_CLEAR_CONTRAST, _SEGREGATED = 0.08, 0.1
+_FILLED = 0.7  # of the density around a bead
+_CROWDED = 4  # beads of other chains around a bead; a melt of bead-spring chains has 14
+_FEW = 0.15  # of the beads
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ class Contacts:
             return float(np.median(distances[:, min(_SITE_NEIGHBORS, distances.shape[1]) - 1]))
         size = bond_length(self.frame)
         close, usual = np.quantile(np.where(is_other, distances, 9 * size).min(axis=1), [0.1, 0.5])
-        is_wider = 1.3 * size < close < 3.2 * size and usual < 1.4 * close
+        is_wider = 1.15 * size < close < 3.2 * size and usual < min(1.4, 1.1 * close / size) * close
         return _LINK * float(close if is_wider else size)
 
     @cached_property
@@ -89,31 +92,54 @@ class Contacts:
         return is_kept & np.isin(np.asarray(self.frame.monomers), list(types))
 
     def guess_sticky(self) -> tuple[list[str], float]:
-        """The types with the most other molecules around them, and by how much, from 0 to 1."""
+        """The types with the most other molecules around them, and by how much, from 0 to 1.
+
+        Chain ends and outer atoms meet many others too, so in doubt the types must also keep apart.
+        """
         if self.bonds is None or len(self.types) < 2:
             return self.types, 0.0
         distances, rows, is_other = self._nearest
-        crowding = (is_other & (distances < 1.3 * self.link_distance)).sum(axis=1)
+        touches = is_other & (distances < 1.3 * self.link_distance)
         names = np.asarray(self.frame.monomers)[rows]
-        means = {name: crowding[names == name].mean() for name in set(names.tolist())}
+        means = {name: touches[names[:, 0] == name].sum(axis=1).mean() for name in set(names[:, 0])}
         most, least = max(means.values()), min(means.values())
         contrast = float((most - least) / (most + 2))  # a gas has few neighbours, and much noise
+        crowded = sorted(str(name) for name, mean in means.items() if 2 * mean > most + least)
         if contrast < _CLEAR_CONTRAST:
-            return ["A"] if self.types == ["A", "B"] else self.types, 0.0
-        return sorted(name for name, mean in means.items() if 2 * mean > most + least), contrast
+            crowded, contrast = ["A"] if self.types == ["A", "B"] else self.types, 0.0
+        chosen = np.isin(names, crowded)
+        is_melt = self._fills_box and touches.sum(axis=1).mean() > _CROWDED
+        is_doubtful = is_melt or len(self.types) > 2 or chosen.mean() < _FEW
+        if is_doubtful and not _keep_apart(chosen, touches):
+            return self.types, 0.0
+        return crowded, contrast
+
+    @property
+    def _fills_box(self) -> bool:
+        distances = self._nearest[0]
+        local = distances.shape[1] / (4 / 3 * np.pi * np.median(distances[:, -1]) ** 3)
+        return bool(len(self.rows) / self.frame.box.volume > _FILLED * local)
 
     @cached_property
     def _nearest(self) -> tuple[Float[np.ndarray, "probes k"], np.ndarray, np.ndarray]:
-        """Of some beads: the distances to their nearest, their rows, and which are strangers."""
+        """Of some beads: the distances to their nearest, the rows of both, and the strangers."""
         box, rows = self.frame.box, self.rows
         places = box.wrap(self.frame.positions[rows])
         probes = np.random.default_rng(0).permutation(len(rows))[:_PROBES]
         tree = KDTree(places, balanced_tree=False)
         ranks = np.arange(1, max(min(_NEAREST, len(rows) - 1), 1) + 1) + 1
         distances, others = tree.query(places[probes], ranks, workers=-1)
-        molecules = np.append(self.molecule_of[rows], -1)
-        return (
-            distances.clip(max=box.heights.max()),
-            rows[probes],
-            molecules[others] != molecules[probes, None],
-        )
+        found = rows[np.column_stack([probes, others.clip(max=len(rows) - 1)])]
+        molecules = self.molecule_of[found]
+        return distances.clip(max=box.heights.max()), found, molecules[:, 1:] != molecules[:, :1]
+
+
+def _keep_apart(
+    chosen: Bool[np.ndarray, "probes _"], touches: Bool[np.ndarray, "probes k"]
+) -> bool:
+    """Whether chosen probes, in the first column, touch chosen beads more often than others do."""
+    of_chosen, of_others = (
+        (chosen[side, 1:] & touches[side]).sum() / max(touches[side].sum(), 1)
+        for side in (chosen[:, 0], ~chosen[:, 0])
+    )
+    return bool(of_chosen - of_others > _SEGREGATED)

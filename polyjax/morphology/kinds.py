@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy import fft, ndimage, sparse
 from scipy.sparse import csgraph
 
@@ -27,7 +27,9 @@ _PORE = 0.5  # thicknesses: the radius of an opening that leaves a vesicle a ves
 _LEAST_CAVITY = 0.5  # cubed thicknesses
 # Of what a flat sheet has within 1.5 thicknesses, where a worm has 0.33. A dense network has more.
 _WIDE, _WIDE_IF_FOLDED = 0.56, 0.65
-_PROBES = 60
+_FLAT = 0.57  # a sheet has 0.7 to 1, a worm 0.5, and a lump 0.33
+_POROUS_DROP = 0.9  # the width of a lump whose voids leave no room for a large ball
+_PROBES, _MOST_SURFACE_CELLS = 60, 200_000
 
 
 class Shape(NamedTuple):
@@ -113,11 +115,15 @@ def _from_coarse_view(
     # A small disc is mostly rim, but it fills its outline, as no curled worm does.
     filling = volume / thickness / (4 * np.pi * np.sqrt(middle * longest))
     is_disc = not endless and middle > max(0.4 * longest, 3 * shortest) and filling > _FILLED
-    if is_disc or _width(density, thickness) > (_WIDE if endless < 3 else _WIDE_IF_FOLDED):
+    width = _width(density, thickness)
+    is_wide = width > (_WIDE if endless < 3 else _WIDE_IF_FOLDED)
+    if is_disc or (is_wide and _flatness(density, thickness) > _FLAT):
         enclosed = _enclosed(body, density, spans, _PORE * thickness / step)
         if enclosed > 0.1 * volume:
             return Shape("vesicle", thickness, genus, enclosed)
         return Shape("sheet", thickness, genus, 0.0)
+    if width > _POROUS_DROP and endless < 2:
+        return Shape("drop", float(2 * np.cbrt(volume / (4 / 3 * np.pi))), genus, 0.0)
     is_branched = endless > 1 or _has_junction(body, thickness / step)
     return Shape("network" if is_branched else "worm", thickness, genus, 0.0)
 
@@ -168,17 +174,35 @@ def _density(
     return Density.of(offsets - low @ axes, own, blur * max(np.cbrt(coarser) / 1.5, 1), shape)
 
 
+def _probes(density: Density) -> tuple[Float[np.ndarray, "probes 3"], Int[np.ndarray, " probes"]]:
+    """Points on the middle surface, drawn by volume, and how often each was drawn."""
+    centres, diameters = density.ridges
+    weights = diameters**3 / (diameters**3).sum()
+    drawn = np.random.default_rng(0).choice(len(centres), _PROBES, p=weights)
+    probes, counts = np.unique(drawn, return_counts=True)
+    return centres[probes], counts
+
+
+def _flatness(density: Density, thickness: float) -> float:
+    """How much of the surface around a point faces one way: crowded worms are only wide."""
+    cells = np.argwhere(np.abs(density.values - 0.5) < 0.25)
+    cells = np.random.default_rng(0).permutation(cells)[:_MOST_SURFACE_CELLS]
+    slopes, places = density.slopes(cells), density.places(cells)
+    probes, counts = _probes(density)
+    shares = []
+    for centre in probes:
+        apart = density.box.minimum_image(places - centre)
+        near = slopes[np.einsum("ij,ij->i", apart, apart) < (1.2 * thickness) ** 2]
+        shares.append(np.linalg.eigvalsh(near.T @ near)[-1] / ((near**2).sum() + 1e-30))
+    return float(np.median(np.repeat(shares, counts)))
+
+
 def _width(density: Density, thickness: float) -> float:
     """The volume within 1.5 thicknesses of a point on the middle surface, over a flat sheet's.
 
     Bending hardly changes it: a ball cuts the same area out of a sphere as out of a plane.
     """
-    centres, diameters = density.ridges
-    box = density.box
-    probes = np.random.default_rng(0).choice(
-        len(centres), _PROBES, p=diameters**3 / (diameters**3).sum()
-    )
-    probes, counts = np.unique(probes, return_counts=True)
+    box, (probes, counts) = density.box, _probes(density)
     radius, steps = 1.5 * thickness, np.array(density.values.shape)
     extent = np.ceil(radius / box.heights * steps).astype(int)
     ball = np.mgrid[tuple(slice(-n, n + 1) for n in extent)].reshape(3, -1).T
@@ -186,7 +210,7 @@ def _width(density: Density, thickness: float) -> float:
     # Along a side that the core does not span, there is no image to be met.
     is_open = [not density.inside.take([0, -1], axis).any() for axis in range(3)]
     volumes = []
-    for centre in np.rint(box.fractional(centres[probes]) * steps).astype(int):
+    for centre in np.rint(box.fractional(probes) * steps).astype(int):
         cells = centre + ball
         cells = cells[~(((cells < 0) | (cells >= steps)) & is_open).any(axis=1)] % steps
         volumes.append(density.inside[tuple(cells.T)].sum() * density.cell_volume)

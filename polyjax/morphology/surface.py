@@ -63,19 +63,17 @@ class Density:
     def places(self, cells: np.ndarray) -> Float[np.ndarray, "cells 3"]:
         return cells / self.values.shape @ self.box.matrix
 
+    def slopes(self, cells: Int[np.ndarray, "cells 3"]) -> Float[np.ndarray, "cells 3"]:
+        rises = [self._at(cells + step) - self._at(cells - step) for step in np.eye(3, dtype=int)]
+        return np.column_stack(rises) @ (np.linalg.inv(self.box.matrix) * self.values.shape).T / 2
+
     def area(self) -> float:
         """Each grid edge that the surface cuts stands for a patch of it, by the normal there."""
         shape, area = np.array(self.values.shape), 0.0
         inverse = np.linalg.inv(self.box.matrix) * shape
-
-        def slopes(cells: np.ndarray) -> np.ndarray:
-            return np.column_stack(
-                [self._at(cells + step) - self._at(cells - step) for step in np.eye(3, dtype=int)]
-            )
-
         for axis, step in enumerate(np.eye(3, dtype=int)):
             cells = self._cut_edges(axis)
-            normals = (slopes(cells) + slopes(cells + step)) @ inverse.T
+            normals = self.slopes(cells) + self.slopes(cells + step)
             normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
             area += np.where(self._at(cells) > 0.5, -1, 1) @ normals @ inverse[:, axis]
         return float(area * self.cell_volume)

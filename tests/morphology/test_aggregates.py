@@ -71,6 +71,17 @@ def test_a_gas_and_a_melt_are_called_so(sequence, density, words):
     assert words in analyze_morphology(frame, model=MAP, measures=False).summary["answer"]
 
 
+@pytest.mark.parametrize("types", ["A" + "B" * 18 + "A", "B" + "A" * 18 + "B", "ABCDEFGHIJ" * 2])
+def test_a_melt_is_one_whatever_its_ends_and_beads_are_called(types):
+    frame = copolymer_solution("A" * 20, 200, 0.85)
+    assert kinds_of(replace(frame, types=np.array(list(types) * 200))).sizes == {"melt": [200]}
+
+
+@pytest.mark.parametrize("name", ["ps_melt_cg.gro", "melt_z1.dump", "ipp_melt.data.gz"])
+def test_public_melts_are_melts(shared, name):
+    assert kinds_of(read(shared / "public" / name)[0]).dominant == "melt"
+
+
 def two_balls(gap, step):
     """Of 4 in radius, at this distance between their centres."""
     one = filled(lambda p: length(p) - 4, 10)
@@ -110,6 +121,7 @@ def test_the_sample_has_reached_its_morphologies(runs):
     }
     expected = {"vesicle": "vesicle", "membrane": "sheet", "liquid": "drop", "string": "worm"}
     assert found.items() >= (expected | {"spherical_micelle": "micelle"}).items()
+    assert found["structured_liquid"] == "drop"
 
 
 @pytest.mark.parametrize(
@@ -124,6 +136,12 @@ def test_lammps_runs_have_their_aggregation_numbers(shared, name, sizes):
     frames = read(shared / "generated" / "copolymer" / f"{name}.gsd")
     assert find_aggregates(frames[-1]).chains.tolist() == sizes
     assert find_aggregates(frames[0]).shapes == []
+
+
+@pytest.mark.parametrize("name", ["membrane", "string", "structured_liquid"])
+def test_a_young_gel_of_thick_strands_is_no_sheet(shared, name):
+    frame = read(shared / "generated" / "copolymer" / f"{name}.gsd")[-1]
+    assert kinds_of(frame).dominant == "network"
 
 
 def test_published_snapshots_near_an_archetype_mostly_have_its_kind(shared):
