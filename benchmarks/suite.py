@@ -76,6 +76,7 @@ CASES = {
     "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 1_008_000)),
     "long_crystal_ae": Case(analyses.long_crystal, "frames", 3, (10, 100)),
     "morphology": Case(analyses.morphology, "frames", 8, (56,)),
+    "large_morphology": Case(analyses.large_morphology, "beads", 4000, (10**5, 10**6)),
 }
 
 

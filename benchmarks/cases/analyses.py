@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from polyjax.results.publishing import read_summary
 from polyjax.tasks import EXPERIMENTS
 
 MODEL = Path(__file__).parents[2] / "tests" / "data" / "crystal_model_v1"
+MAP = MODEL.with_name("morphology_model_v1")
 FRAMES = [0, 5, 10, 14, 18, 22]
 """Of the sample, from the melt to the grown crystal."""
 
@@ -30,9 +32,11 @@ def _run(name: str, settings: Any, folder: Path | str) -> dict[str, Any]:
 
 
 @contextmanager
-def _dump_of_copies(n_beads: int, frames: Sequence[int]) -> Iterator[Path]:
-    """A text dump of periodic copies of these frames of the sample."""
-    sample = polyjax.read(samples.PVA_TRAJECTORY)
+def _dump_of_copies(
+    n_beads: int, frames: Sequence[int], run: Path = samples.PVA_TRAJECTORY
+) -> Iterator[Path]:
+    """A text dump of periodic copies of these frames of a sample."""
+    sample = polyjax.read(run)
     with tempfile.TemporaryDirectory() as folder:
         with open_annotated(path := Path(folder, "run.lammpstrj")) as writer:
             for step, index in enumerate(frames):
@@ -94,3 +98,17 @@ def morphology(n_frames: int, repeats: int) -> Iterator[Row]:
 
     with tempfile.TemporaryDirectory() as folder:
         yield measure("polyjax", lambda: _run("morphology", settings, folder), check, repeats)
+
+
+def large_morphology(n_beads: int, repeats: int) -> Iterator[Row]:
+    """Two frames of copies of the sample's micelles, on a stored map."""
+    (run,) = (each for each in samples.COPOLYMER_RUNS if each.name.startswith("spherical"))
+
+    def check(summary: dict[str, Any]) -> None:
+        require("micelles" in summary["answer"], summary["answer"])
+
+    with _dump_of_copies(n_beads, [-2, -1], run) as path:
+        settings = MorphologySettings(data=DataSettings(str(path)), model=str(MAP), overwrite=True)
+        work = partial(_run, "morphology", settings, path.parent)
+        row = measure("polyjax", work, check, min(repeats, 1))
+        yield row | {"stages": read_summary(path.with_name("results"))["seconds"]}
