@@ -53,7 +53,7 @@ CASES = {
     "drop": Case(fingerprints.in_drop, "beads", 2100, (10**5, 10**6, 10**7)),
     "three_body": Case(three_body.compare, "sites", 150, (1000, 10**5), (10**6,)),
     "training": Case(training.compare, "members", 8, (8,)),
-    "umap": Case(embedding.compare, "rows", 600, (20_000,), (10**6,), gpu_peers.cuml),
+    "umap": Case(embedding.compare, "rows", 600, (20_000, 200_000), (10**6,), gpu_peers.cuml),
     "pva_md": Case(dynamics.pva_melt, "beads", 7000, (7000,), (1_008_000,)),
     "micelle_md": Case(
         dynamics.micelles,

@@ -20,9 +20,9 @@ _COMMANDS = {
     "inspect": (*_RUN, "experiment=inspect"),
     "crystal_ae": (*_RUN, "experiment=crystal_ae"),
     "crystal_ae, stored model": (*_RUN, "experiment=crystal_ae", "model=crystal_ae/model"),
-    "analyze_crystal": ("-c", _CALL.format("analyze_crystal(s.PVA_TRAJECTORY)")),
     "morphology": (*_RUN, "experiment=morphology"),
     "morphology, stored model": (*_RUN, "experiment=morphology", "model=morphology/model"),
+    "analyze_crystal": ("-c", _CALL.format("analyze_crystal(s.PVA_TRAJECTORY)")),
     "analyze_morphology": ("-c", _CALL.format("analyze_morphology(s.COPOLYMER_RUNS)")),
 }
 _ALSO_COLD = "inspect", "crystal_ae", "morphology"

@@ -38,6 +38,6 @@ def compare(n_beads: int, repeats: int) -> Iterator[Row]:
             yield measure(
                 f"write labels, {suffix}", writing, lambda path: check(read(path)), repeats
             )
-            yield measure(
-                f"open and read, {suffix}", partial(read, write(path, {})), check, repeats
-            )
+            reading = partial(read, write(path, {}))
+            row = measure(f"open and read, {suffix}", reading, check, repeats)
+            yield row | {"megabytes": round(path.stat().st_size / 1e6, 1)}

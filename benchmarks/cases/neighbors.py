@@ -36,6 +36,7 @@ def with_freud(melt: Melt, cutoff: float) -> tuple[np.ndarray, np.ndarray, np.nd
 
 def compare(n_beads: int, repeats: int) -> Iterator[Row]:
     melt = random_melt(n_beads)
+    repeats *= 3  # the time to get fresh memory from the system varies much
     tree, some = KDTree(melt.positions, boxsize=melt.side), slice(None, None, n_beads // 1000)
     expected = tree.query_ball_point(melt.positions[some], CUTOFF, return_length=True) - 1
 

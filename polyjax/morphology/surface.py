@@ -94,8 +94,8 @@ class Density:
                 images = np.vstack([surface + shift * np.eye(3)[axis] for shift in (-1, 0, 1)])
                 surface = images[np.abs(images[:, axis] - 0.5) < 0.5 + margin]
         depth = np.zeros(shape, np.float32)
-        tree = KDTree(surface @ self.box.matrix, balanced_tree=False)
-        depth[self.inside] = tree.query(self.places(np.argwhere(self.inside)), workers=-1)[0]
+        tree = KDTree(surface @ self.box.matrix, leafsize=64, balanced_tree=False)
+        depth[self.inside] = tree.query(self.places(np.argwhere(self.inside)))[0]
         is_ridge = self.inside & (depth >= ndimage.maximum_filter(depth, 3, mode="wrap"))
         return self.places(np.argwhere(is_ridge)), 2 * depth[is_ridge].astype(float)
 
