@@ -70,7 +70,7 @@ def comparison(old: Record, new: Record) -> str:
 
 def draw_scaling(record: Record, path: Path) -> None:
     """Of the cases that ran at several sizes. Level lines mean a cost in step with the size."""
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(10.5, 3.4), layout="constrained")
     time, memory = figure.subplots(1, 2, sharex=True)
     ours = [row for row in record["results"] if row["method"] == "polyjax" and "seconds" in row]
     for case, group in groupby(ours, key=lambda row: row["case"]):
@@ -85,7 +85,7 @@ def draw_scaling(record: Record, path: Path) -> None:
     time.set(xlabel="beads or sites", ylabel="microseconds for each", title=_title(record))
     memory.set(xlabel="beads or sites", ylabel="peak memory (GB)")
     if memory.lines:
-        memory.legend()
+        figure.legend(handles=list(memory.lines), loc="outside right center")
     figure.savefig(path, dpi=90)
 
 

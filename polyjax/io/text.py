@@ -232,7 +232,8 @@ def read_plain_table(content: bytes, columns: Mapping[str, int], width: int) -> 
         whole = column.combine_chunks()
         if whole.type != words:
             return np.from_dlpack(whole)
-        return np.array(whole.dictionary.to_pylist(), str)[np.from_dlpack(whole.indices)]
+        codes: np.ndarray = np.from_dlpack(whole.indices)
+        return np.array(whole.dictionary.to_pylist(), str)[codes]
 
     return {name: values(table[str(at)]) for name, at in columns.items()}
 

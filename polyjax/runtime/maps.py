@@ -15,9 +15,13 @@ MOST_MAPS = 40_000
 _MAPS = Path("/proc/self/maps")
 _has_compiled = threading.Event()
 
-monitoring.register_event_duration_secs_listener(
-    lambda event, _, **__: _has_compiled.set() if "backend_compile" in event else None
-)
+
+def _notice_compiling(event: str, duration_secs: float, **_: str | int) -> None:
+    if "backend_compile" in event:
+        _has_compiled.set()
+
+
+monitoring.register_event_duration_secs_listener(_notice_compiling)
 
 
 def make_room_for_code() -> None:
