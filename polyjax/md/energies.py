@@ -81,7 +81,7 @@ def _tabulate(name: str, energy: Energy, points: _Values) -> _Values:
 
 
 def _with_slope(energy: Energy, x: Array) -> tuple[Array, Array]:
-    elementwise = jnp.vectorize(lambda each: jnp.asarray(energy(each), x.dtype))
+    elementwise = jnp.vectorize(lambda each: jnp.asarray(energy(each), x.dtype).reshape(()))
     return jax.jvp(elementwise, (x,), (jnp.ones_like(x),))
 
 
@@ -120,7 +120,7 @@ def _pair_term(energy: Energy, cutoff: float, highest_energy: float) -> PairTerm
     energies = _tabulate("pair", energy, distances)
     # From the outside in, since a Buckingham or a DLVO potential falls again behind its wall.
     lowest = np.minimum.accumulate(energies[::-1])[::-1]
-    too_high = np.flatnonzero(~(energies - lowest < highest_energy))
+    too_high = np.flatnonzero(~(energies < lowest + highest_energy))
     first = too_high[-1] + 1 if len(too_high) else 0
     if first and not np.isfinite(energies[first - 1]):
         raise PolyjaxError(

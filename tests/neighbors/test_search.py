@@ -180,6 +180,7 @@ def test_a_breathing_box_compiles_once(compilations):
     def search(side):
         return neighbor_list(Frame.from_arrays(uniform(side * np.eye(3), n=1300), [side] * 3), 2.0)
 
+    jax.clear_caches()  # small systems share one search
     with compilations() as first:
         search(8.0)
     with compilations() as later:

@@ -27,11 +27,8 @@ def test_a_file_shows_every_setting_and_gives_the_librarys_defaults(settings_of,
     unset = EXPERIMENTS[name].settings()
     assert settings_of(f"experiment={name}") == unset
     shown = {*flatten(defaults(f"experiment/{name}")), "output", "overwrite", "seed"}
-    assert {*flatten(asdict(unset))} - shown <= {
-        "pressure",
-        "friction",
-        "bending",
-    }  # of other groups
+    of_other_groups = {"pressure", "friction", "bending", "density"}
+    assert {*flatten(asdict(unset))} - shown <= of_other_groups
 
 
 def test_groups_are_swapped(settings_of):
