@@ -35,6 +35,11 @@ function showView(element) {
   );
   const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   const hidden = new Set();
+  // plotly scales a box to the volume of a unit cube, so a long one needs more distance.
+  const sides = scenes[first].cell.map((vector) => Math.hypot(...vector));
+  const away = Math.hypot(...sides) / Math.cbrt(sides[0] * sides[1] * sides[2]) / Math.sqrt(3);
+  // Without this, a button offers to upload the beads.
+  const config = { showSendToCloud: false, displaylogo: false, responsive: true };
 
   function trace(cell, corners) {
     const along = (axis) =>
@@ -66,7 +71,7 @@ function showView(element) {
     );
     const box = { ...trace(scene.cell, edges), mode: "lines", showlegend: false, line: { color: "#1c2733" } };
     const axis = { showbackground: false, showspikes: false, showgrid: false, zeroline: false };
-    const camera = { eye: { x: 0.9, y: -2.2, z: 0.7 } };
+    const camera = { eye: { x: 0.9 * away, y: -2.2 * away, z: 0.7 * away } };
     const layout = {
       margin: { l: 0, r: 0, t: 0, b: 0 },
       showlegend: true,
@@ -75,7 +80,7 @@ function showView(element) {
       uirevision: "kept",
     };
     title.textContent = scene.title;
-    return Plotly.react(plot, [...beads, box], layout, { displaylogo: false, responsive: true });
+    return Plotly.react(plot, [...beads, box], layout, config);
   }
 
   for (const [name] of legends) menu.add(new Option(name));

@@ -47,6 +47,9 @@ def show(tmp_path_factory):
 def check_sound(browser):
     assert browser.get_log("browser") == []
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    buttons = browser.find_elements("css selector", ".modebar-btn")
+    titles = " ".join(button.get_attribute("data-title") for button in buttons)
+    assert "Zoom" in titles and not re.search("Share|Cloud|Studio", titles)
     assert MARKUP in browser.find_element("tag name", "body").text
 
 

@@ -12,6 +12,7 @@ from polyjax.report.page import INK, panels
 
 COLORS = {"ae": "#0b5fa5", "sf": "#e69f00", "sl": "#009e73", "ao": "#cc79a7", "oriented": "#6b5b4b"}
 FRACTION = "crystalline beads (%)"
+_OVER_LINES: dict = {"frameon": True, "framealpha": 0.9, "edgecolor": "none"}
 
 
 def crystallinity(kinetics: Kinetics) -> Figure:
@@ -38,7 +39,7 @@ def crystallinity(kinetics: Kinetics) -> Figure:
     on_log.plot(times, np.where(oriented > 0, oriented, np.nan), "s--", **_line("oriented"))
     logarithmic(on_log, 50 / kinetics.n_beads, 100)
     _mark_events(linear, kinetics, times)
-    linear.legend(loc="best")
+    linear.legend(**_OVER_LINES)
     return figure
 
 
@@ -51,7 +52,7 @@ def against_temperature(kinetics: Kinetics, temperature: np.ndarray) -> Figure:
     right.set(xlabel="temperature (simulation units)", ylabel="volume per bead (length unit³)")
     _mark_events(left, kinetics, temperature)
     _mark_events(right, kinetics, temperature)
-    left.legend()
+    left.legend(**_OVER_LINES)
     return figure
 
 
