@@ -175,12 +175,11 @@ def _sticky_types(settings: MorphologySettings, frames: Trajectory) -> tuple[lis
                 "Give one or several of those; LAMMPS's types 1, 2, ... are called A, B, ...",
             )
         return names, []
-    names, contrast = max((each.guess_sticky() for each in ends), key=lambda guess: guess[1])
+    names, _, why = max((each.guess_sticky() for each in ends), key=lambda guess: guess.clarity)
     if len(present) < 2 or all(each.bonds is None for each in ends):
         return names, []
     if names == present:
         return names, ["No type keeps to itself, so all beads link; sticky_type= names fewer."]
-    why = "they have the most other chains around them" if contrast else "no type stands out"
     return names, [
         f"Beads of type {', '.join(names)} are taken as the sticky ones; {why}. "
         "sticky_type= names others."

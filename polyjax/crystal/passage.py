@@ -153,7 +153,7 @@ def _checked(
     for number, (t, n) in enumerate(runs):
         if t.ndim != 1 or t.shape != n.shape or len(t) == 0:
             raise PolyjaxError(f"Run {number} has the shapes {t.shape} and {n.shape}.", remedy)
-        if not (np.isfinite([t, n]).all() and (np.diff(t) >= 0).all() and (n >= 0).all()):
+        if not (np.isfinite(t + n).all() and (np.diff(t) >= 0).all() and (n >= 0).all()):
             raise PolyjaxError(f"Run {number} has a falling time, or an invalid size.", remedy)
     if len(runs) < FEWEST_RUNS:
         raise NotMeasurable(

@@ -89,7 +89,7 @@ def find_aggregates(
     Args:
         frame: Of chains, of branched molecules such as lipids, or of bare sites.
         sticky_types: The types whose contacts link chains, as letters. By default they are those
-            that have the most other chains around them.
+            that have the most other chains around them or, in a melt, the smaller phase.
         site_reach: For bare sites, how far their chains extend; it tells micelles from drops.
 
     Returns:
@@ -101,7 +101,9 @@ def find_aggregates(
     """
     contacts = frame if isinstance(frame, Contacts) else Contacts(frame)
     frame, link, molecule = contacts.frame, contacts.link_distance, contacts.molecule_of
-    sticky = contacts.sticky(contacts.guess_sticky()[0] if sticky_types is None else sticky_types)
+    sticky = contacts.sticky(
+        contacts.guess_sticky().types if sticky_types is None else sticky_types
+    )
     i, j, apart = map(np.asarray, contacts.pairs)
     is_link = sticky[i] & sticky[j] & (np.einsum("ij,ij->i", apart, apart) < link**2)
     i, j, apart = i[is_link], j[is_link], apart[is_link]

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -26,7 +27,16 @@ _PROBES, _NEAREST = 1500, 40
 _CLEAR_CONTRAST, _SEGREGATED = 0.08, 0.1
 _FILLED = 0.7  # of the density around a bead
 _CROWDED = 4  # beads of other chains around a bead; a melt of bead-spring chains has 14
-_FEW = 0.15  # of the beads
+_FEW, _WITHOUT_SOLVENT = 0.15, 0.95  # of the beads
+_RARE_TYPE = 0.02  # of the contacts
+_MICROPHASES = 0.25  # a segregation: 0 if the types mix, and 1 if they never touch
+
+
+class Guess(NamedTuple):
+    types: list[str]
+    clarity: float = 0.0
+    """From 0 to 1."""
+    reason: str = "no type stands out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,28 +101,46 @@ class Contacts:
             return is_kept
         return is_kept & np.isin(np.asarray(self.frame.monomers), list(types))
 
-    def guess_sticky(self) -> tuple[list[str], float]:
-        """The types with the most other molecules around them, and by how much, from 0 to 1.
-
-        Chain ends and outer atoms meet many others too, so in doubt the types must also keep apart.
-        """
+    def guess_sticky(self) -> Guess:
+        """The types that form the cores: in a solvent the crowded ones, and in a melt the fewer."""
         if self.bonds is None or len(self.types) < 2:
-            return self.types, 0.0
+            return Guess(self.types)
         distances, rows, is_other = self._nearest
         touches = is_other & (distances < 1.3 * self.link_distance)
         names = np.asarray(self.frame.monomers)[rows]
+        is_dense = self._fills_box and touches.sum(axis=1).mean() > _CROWDED
+        if is_dense and len(self.rows) > _WITHOUT_SOLVENT * len(self.frame):
+            return self._minority_block(names, touches)
+
         means = {name: touches[names[:, 0] == name].sum(axis=1).mean() for name in set(names[:, 0])}
         most, least = max(means.values()), min(means.values())
         contrast = float((most - least) / (most + 2))  # a gas has few neighbours, and much noise
         crowded = sorted(str(name) for name, mean in means.items() if 2 * mean > most + least)
+        guess = Guess(crowded, contrast, "they have the most other chains around them")
         if contrast < _CLEAR_CONTRAST:
-            crowded, contrast = ["A"] if self.types == ["A", "B"] else self.types, 0.0
-        chosen = np.isin(names, crowded)
-        is_melt = self._fills_box and touches.sum(axis=1).mean() > _CROWDED
-        is_doubtful = is_melt or len(self.types) > 2 or chosen.mean() < _FEW
-        if is_doubtful and not _keep_apart(chosen, touches):
-            return self.types, 0.0
-        return crowded, contrast
+            guess = Guess(["A"] if self.types == ["A", "B"] else self.types)
+        # Chain ends and outer atoms meet many others too, so in doubt the types must keep apart.
+        chosen = np.isin(names, guess.types)
+        is_doubtful = is_dense or len(self.types) > 2 or chosen.mean() < _FEW
+        if is_doubtful and _segregation(chosen, touches) <= _SEGREGATED:
+            return Guess(self.types)
+        return guess
+
+    def _minority_block(self, names: np.ndarray, touches: Bool[np.ndarray, "probes k"]) -> Guess:
+        """A block may have several types: those that are commoner around one than elsewhere."""
+        types = np.array(self.types)
+        codes = np.searchsorted(types, names)
+        met = np.zeros((len(types), len(types)))
+        np.add.at(met, (codes[:, :1], codes[:, 1:]), touches)
+        is_enriched = met * met.sum() > np.outer(met.sum(axis=1), met.sum(axis=0))
+        blocks = is_enriched[met.sum(axis=1) > _RARE_TYPE * met.sum()]
+        scores = [_segregation(block[codes], touches) for block in blocks]
+        if max(scores, default=0) <= _MICROPHASES:
+            return Guess(self.types)
+        block = blocks[np.argmax(scores)]
+        sides = [types[block == side].tolist() for side in (block[0], not block[0])]
+        fewer = min(sides, key=lambda side: self.sticky(side).sum())
+        return Guess(fewer, max(scores), "they form the smaller phase of this melt")
 
     @property
     def _fills_box(self) -> bool:
@@ -134,12 +162,12 @@ class Contacts:
         return distances.clip(max=box.heights.max()), found, molecules[:, 1:] != molecules[:, :1]
 
 
-def _keep_apart(
+def _segregation(
     chosen: Bool[np.ndarray, "probes _"], touches: Bool[np.ndarray, "probes k"]
-) -> bool:
-    """Whether chosen probes, in the first column, touch chosen beads more often than others do."""
+) -> float:
+    """How much more often chosen probes, in the first column, touch chosen beads than others do."""
     of_chosen, of_others = (
         (chosen[side, 1:] & touches[side]).sum() / max(touches[side].sum(), 1)
         for side in (chosen[:, 0], ~chosen[:, 0])
     )
-    return bool(of_chosen - of_others > _SEGREGATED)
+    return float(of_chosen - of_others) if chosen.any() and not chosen.all() else 0.0

@@ -15,7 +15,7 @@ KINDS = ("free", "micelle", "drop", "worm", "network", "sheet", "vesicle", "melt
 _SPACING = 0.9  # of the grid, in widths of the blur
 _POINTS_PER_BEAD = 400  # of the grid, at most: a long worm must not cost as much as its box
 _THIN = 0.3  # of the typical density: from here on, a neck holds and a wall is tight
-_MELT = 0.8  # of the box
+_MELT = 0.6  # of the box; a drop that touches its images on all sides has 0.52
 # The most volume, over that of the largest ball inside, at the least ratio of the two largest
 # eigenvalues of the gyration tensor: a lump may be larger if it is not also long.
 _COMPACT = (6.0, 0.5), (3.2, 0.33)
@@ -27,7 +27,8 @@ _PORE = 0.5  # thicknesses: the radius of an opening that leaves a vesicle a ves
 _LEAST_CAVITY = 0.5  # cubed thicknesses
 # Of what a flat sheet has within 1.5 thicknesses, where a worm has 0.33. A dense network has more.
 _WIDE, _WIDE_IF_FOLDED = 0.56, 0.65
-_FLAT = 0.57  # a sheet has 0.7 to 1, a worm 0.5, and a lump 0.33
+# A sheet has 0.7 to 1, a worm 0.5, and a lump 0.33. A network of flattened strands has 0.65.
+_FLAT, _FLAT_IF_FOLDED = 0.57, 0.68
 _POROUS_DROP = 0.9  # the width of a lump whose voids leave no room for a large ball
 _PROBES, _MOST_SURFACE_CELLS = 60, 200_000
 
@@ -88,7 +89,8 @@ def _from_coarse_view(
     )
     coarser = _BLUR_PER_DEPTH * density.inside.sum() / faces * np.cbrt(density.cell_volume)
     if coarser > 1.1 * blur:
-        density = _density(core, box, spans, float(coarser))
+        smoother = _density(core, box, spans, float(coarser))
+        density = density if smoother.inside.all() else smoother
     pieces = label_pieces(density.values > _THIN)
     sizes = np.bincount(pieces[density.inside])
     body, volume = pieces == sizes.argmax(), sizes.max() * density.cell_volume
@@ -116,8 +118,8 @@ def _from_coarse_view(
     filling = volume / thickness / (4 * np.pi * np.sqrt(middle * longest))
     is_disc = not endless and middle > max(0.4 * longest, 3 * shortest) and filling > _FILLED
     width = _width(density, thickness)
-    is_wide = width > (_WIDE if endless < 3 else _WIDE_IF_FOLDED)
-    if is_disc or (is_wide and _flatness(density, thickness) > _FLAT):
+    wide, flat = (_WIDE, _FLAT) if endless < 3 else (_WIDE_IF_FOLDED, _FLAT_IF_FOLDED)
+    if is_disc or (width > wide and _flatness(density, thickness) > flat):
         enclosed = _enclosed(body, density, spans, _PORE * thickness / step)
         if enclosed > 0.1 * volume:
             return Shape("vesicle", thickness, genus, enclosed)

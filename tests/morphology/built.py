@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from polyjax import Frame
 
@@ -70,3 +71,43 @@ def filled(distance, size, tail=8, seed=0, tilt=0.0):
     )
     types = np.resize(["2"] * tail + ["1"] * 2, len(frame))
     return replace(frame, positions=frame.box.wrap(frame.positions), types=types)
+
+
+def microphases(side=30):
+    """By name: a level that is lowest in the first block's domains, and both blocks' lengths."""
+
+    def folded(p):
+        return (p + side / 4) % (side / 2) - side / 4
+
+    def centred(p, stretch=1):
+        return np.minimum(*(length(folded(p / stretch + at) * stretch) for at in (0, side / 4)))
+
+    def gyroid(p):
+        angles = 2 * np.pi / side * p
+        return (np.sin(angles) * np.cos(np.roll(angles, 1, axis=-1))).sum(axis=-1)
+
+    return {
+        "lamellae": (lambda p: abs(folded(p[..., 2])), 10, 10),
+        "cylinders": (lambda p: centred(p[..., :2], np.array([1, 2])), 6, 16),
+        "spheres": (centred, 4, 22),
+        "double gyroid": (lambda p: -abs(gyroid(p)), 7, 13),
+    }
+
+
+def diblock_melt(level, first, second, side=30):
+    """Both blocks grow from the interface into their own phase, towards the emptiest place."""
+    random, beads = np.random.default_rng(0), first + second
+    trials, count = random.random((50_000, 3)) * side, int(0.85 * side**3 / beads)
+    excess = level(trials) - (interface := np.quantile(level(trials), first / beads))
+    junctions = trials[np.argsort(abs(excess))[:count]]
+    blocks = {1: [junctions], -1: [junctions]}
+    for step in range(second):
+        for sign in (1, -1) if step < first - 1 else (-1,):
+            tree = KDTree(np.vstack(blocks[1] + blocks[-1][1:]) % side, boxsize=side)
+            steps = random.normal(size=(8, count, 3))
+            options = blocks[sign][-1] + steps / length(steps)[..., None]
+            crowd = tree.query_ball_point(options % side, 1.3, return_length=True)
+            cost = crowd + 1e3 * (sign * (level(options) - interface) > 0)
+            blocks[sign].append(options[cost.argmin(axis=0), np.arange(count)])
+    positions = np.stack(blocks[1][::-1] + blocks[-1][1:], axis=1).reshape(-1, 3) % side
+    return Frame.from_arrays(positions, [side] * 3, molecules=np.arange(count).repeat(beads) + 1)

@@ -11,7 +11,7 @@ from polyjax.morphology.alignment import ARCHETYPES
 from polyjax.morphology.census import Census
 from polyjax.morphology.sites import SiteRule
 from tests.analysis.test_results import MAP
-from tests.morphology.built import filled, length, shapes
+from tests.morphology.built import diblock_melt, filled, length, microphases, shapes
 
 
 def kinds_of(frame, **options):
@@ -77,6 +77,27 @@ def test_a_melt_is_one_whatever_its_ends_and_beads_are_called(types):
     assert kinds_of(replace(frame, types=np.array(list(types) * 200))).sizes == {"melt": [200]}
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "count"),
+    [
+        ("lamellae", "sheet", 2),
+        ("cylinders", "worm", 4),
+        ("spheres", "micelle", 16),
+        ("double gyroid", "network", 2),
+    ],
+)
+def test_a_diblock_melt_is_named_after_its_smaller_phase_whatever_the_types(name, kind, count):
+    level, first, second = microphases()[name]
+    melt = diblock_melt(level, first, second)
+    for fewer, more in [(["2"], ["1"]), (["ring", "stem"], ["EO", "CH2"])]:
+        chain = np.append(np.resize(fewer, first), np.resize(more, second))
+        frame = replace(melt, types=np.resize(chain, len(melt)))
+        census = kinds_of(frame)
+        assert (census.dominant, len(census.numbers)) == (kind, count)
+    if first < second:
+        assert kinds_of(frame, sticky_types=more).dominant == "melt"
+
+
 @pytest.mark.parametrize("name", ["ps_melt_cg.gro", "melt_z1.dump", "ipp_melt.data.gz"])
 def test_public_melts_are_melts(shared, name):
     assert kinds_of(read(shared / "public" / name)[0]).dominant == "melt"
@@ -138,7 +159,7 @@ def test_lammps_runs_have_their_aggregation_numbers(shared, name, sizes):
     assert find_aggregates(frames[0]).shapes == []
 
 
-@pytest.mark.parametrize("name", ["membrane", "string", "structured_liquid"])
+@pytest.mark.parametrize("name", ["liquid", "membrane", "string", "structured_liquid"])
 def test_a_young_gel_of_thick_strands_is_no_sheet(shared, name):
     frame = read(shared / "generated" / "copolymer" / f"{name}.gsd")[-1]
     assert kinds_of(frame).dominant == "network"
