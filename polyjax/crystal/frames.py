@@ -15,7 +15,7 @@ from polyjax.descriptors import Descriptor, Strands
 from polyjax.descriptors.correlation import PairCorrelation, pair_correlation
 from polyjax.descriptors.scale import may_be_solvent
 from polyjax.errors import PolyjaxError
-from polyjax.io.trajectory import Trajectory
+from polyjax.io.trajectory import Trajectory, evenly_spaced
 from polyjax.runtime.parallel import PerDevice, on_devices
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
@@ -27,11 +27,6 @@ _LEAST_SOUND_RADIUS = 0.6  # of the default
 _NOTABLE_SHARE = 0.05
 
 _Result = TypeVar("_Result")
-
-
-def evenly_spaced(n_frames: int, count: int) -> list[int]:
-    """The indices of up to `count` frames, from the first to the last."""
-    return np.unique(np.linspace(0, n_frames - 1, count).round().astype(int)).tolist()
 
 
 def with_key_frames(trajectory: Trajectory) -> tuple[Trajectory, list[Frame]]:

@@ -11,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from polyjax.crystal.frames import TRAINING_FRAMES, ChainFrames, evenly_spaced
+from polyjax.crystal.frames import TRAINING_FRAMES, ChainFrames
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
 from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order
 from polyjax.descriptors import Descriptor
+from polyjax.io.trajectory import evenly_spaced
 from polyjax.runtime.parallel import on_this_device
 from polyjax.runtime.progress import Checkpoints
 from polyjax.runtime.sorting import sort_with_rows

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-from polyjax.crystal.frames import evenly_spaced
 from polyjax.crystal.kinetics import Kinetics
 from polyjax.crystal.labelling import LabelledFrame, Labeller
 from polyjax.crystal.labels import Labels
+from polyjax.io.trajectory import evenly_spaced
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, Chains
 from polyjax.system.cloud import Cloud

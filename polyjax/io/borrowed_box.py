@@ -45,7 +45,7 @@ def check_box_fits(frame: Frame, topology: Frame) -> None:
 
 def _check_bonds_close(frame: Frame, expected: Float[np.ndarray, " bonds"]) -> None:
     """A box that has changed since the topology shows in the bonds that cross its faces."""
-    first, second = np.transpose(frame.bonds)  # type: ignore[arg-type]
+    first, second = np.asarray(frame.bonds).T
     written = frame.positions[second] - frame.positions[first]
     nearest = frame.box.minimum_image(written)
     crosses, typical = (written != nearest).any(axis=1), np.median(expected)

@@ -131,3 +131,8 @@ class Trajectory:
     def notes(self) -> list[str]:
         """What was left out of the files, or added to them."""
         return [note for source in self.sources for note in source.notes] + self.completion.notes
+
+
+def evenly_spaced(n_frames: int, count: int) -> list[int]:
+    """The indices of up to `count` frames, from the first to the last."""
+    return np.unique(np.linspace(0, n_frames - 1, count).round().astype(int)).tolist()

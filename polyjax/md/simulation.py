@@ -230,7 +230,7 @@ class Simulation:
 
     def _check_sound(self, outcome: Outcome) -> None:
         intact = outcome.longest_bond < self.field.longest_bond
-        intact &= np.isfinite(outcome.thermo.T)
+        intact &= np.isfinite(np.asarray(outcome.thermo.T))
         if not intact.all():
             run = int(intact.argmin())
             raise self._blow_up(run, int(outcome.steps[run]), float(outcome.longest_bond[run]))

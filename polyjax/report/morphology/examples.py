@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
+from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology import MorphologyModel
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.palette import Palette
@@ -20,7 +21,7 @@ def example_frames(placed: GlobalMap) -> list[int]:
     """The ends of a few trajectories, or else frames as far apart on the map as can be."""
     count = len(placed.entries)
     if not placed.has_map or count <= _MOST_EXAMPLES:
-        return np.unique(np.linspace(0, count - 1, _MOST_EXAMPLES).round().astype(int)).tolist()
+        return evenly_spaced(count, _MOST_EXAMPLES)
     ends = [run[-1] for run in placed.trajectories]
     candidates = np.array(ends if len(ends) >= _MOST_EXAMPLES else range(count))
     points = placed.coordinates[candidates]

@@ -8,6 +8,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.snapshots import MOST_PORTRAITS, Portrait, Snapshot
 from polyjax.report.crystal.curves import time_axis
@@ -40,7 +41,7 @@ def viewed_frames(placed: GlobalMap) -> list[int]:
     """Through time if there is one run, and otherwise the last frames."""
     if len(placed.last_frames) > 1:
         return portrayed_frames(placed)
-    return np.unique(np.linspace(0, len(placed.entries) - 1, 10).round().astype(int)).tolist()
+    return evenly_spaced(len(placed.entries), 10)
 
 
 def view_section(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Section:
