@@ -99,6 +99,8 @@ def find_aggregates(
     >>> find_aggregates(read(samples.COPOLYMER_RUNS[-2])[-1]).kinds[0]
     'vesicle'
     """
+    if isinstance(frame, Frame) and frame.molecules is not None and site_reach is None:
+        _ = frame.chains  # refuses molecules that cannot be traced, which are no bare sites
     contacts = frame if isinstance(frame, Contacts) else Contacts(frame)
     frame, link, molecule = contacts.frame, contacts.link_distance, contacts.molecule_of
     sticky = contacts.sticky(
@@ -142,7 +144,8 @@ def find_aggregates(
     extents = np.sqrt(
         6 * np.trace(_moments(whole[contacts.rows], molecule[contacts.rows])[2], axis1=1, axis2=2)
     )
-    reaches = _REACH * np.bincount(of_chain, extents) / np.bincount(of_chain)
+    # The extent is between the beads' centres, and a surface lies half a bead further out.
+    reaches = _REACH * np.bincount(of_chain, extents) / np.bincount(of_chain) + link / 2
     in_core = sticky | _are_embedded(contacts, sticky)
     order = np.flatnonzero(in_core)[np.argsort(of_bead[in_core], kind="stable")]
     cores = np.split(whole[order], np.searchsorted(of_bead[order], np.arange(1, count + 1)))[:count]

@@ -15,7 +15,7 @@ KINDS = ("free", "micelle", "drop", "worm", "network", "sheet", "vesicle", "melt
 _SPACING = 0.9  # of the grid, in widths of the blur
 _POINTS_PER_BEAD = 400  # of the grid, at most: a long worm must not cost as much as its box
 _THIN = 0.3  # of the typical density: from here on, a neck holds and a wall is tight
-_MELT = 0.6  # of the box; a drop that touches its images on all sides has 0.52
+_MELT, _LARGEST_DROP = 0.8, 0.55  # of the box
 # The most volume, over that of the largest ball inside, at the least ratio of the two largest
 # eigenvalues of the gyration tensor: a lump may be larger if it is not also long.
 _COMPACT = (6.0, 0.5), (3.2, 0.33)
@@ -112,7 +112,8 @@ def _from_coarse_view(
     if enclosed > max(0.02 * volume, _LEAST_CAVITY * thickness**3):
         return Shape("vesicle", thickness, genus // 2, enclosed)
     # A large drop may touch its own image.
-    if (is_compact and not endless) or (is_thick and size < _COMPACT[0][0]):
+    is_large_drop = is_thick and size < _COMPACT[0][0] and volume < _LARGEST_DROP * box.volume
+    if (is_compact and not endless) or is_large_drop:
         return Shape("drop" if is_thick else "micelle", widest, genus, 0.0)
     # A small disc is mostly rim, but it fills its outline, as no curled worm does.
     filling = volume / thickness / (4 * np.pi * np.sqrt(middle * longest))
