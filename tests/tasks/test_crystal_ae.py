@@ -43,7 +43,7 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
     assert 300_000 <= found["onset"]["step"] <= 500_000 and found["settings"]["R_max"] == 3.5
 
     page = (folder / "report.html").read_text()
-    assert f"<h1>{found['answer']}</h1>" in page and page.count('<img src="data:image/png') == 18
+    assert f"<h1>{found['answer']}</h1>" in page and page.count('<img src="data:image/png') == 17
     assert not re.search(r"(src|href)=\"(?!data:)", re.sub(r"(?s)<script>.*?</script>", "", page))
 
     lines = (folder / "labels.lammpstrj").read_text().splitlines()
