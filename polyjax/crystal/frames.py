@@ -25,6 +25,7 @@ TRAINING_FRAMES = 8
 
 _LEAST_SOUND_RADIUS = 0.6  # of the default
 _NOTABLE_SHARE = 0.05
+_PARTED = 1.5  # bond lengths
 
 _Result = TypeVar("_Result")
 
@@ -68,7 +69,16 @@ class ChainFrames:
 
     @cached_property
     def first(self) -> Frame:
-        return self.trajectory[0]
+        """A run may start from rods as long as the box, whose ends meet without a bond."""
+        first = self.trajectory[0]
+        if first.bonds is not None or not first.chains.closed.any():
+            return first
+        _check_same_chains(self.last, first)
+        bonds = first.chains.bonds
+        is_closure = bonds[:, 1] < bonds[:, 0]
+        gaps = np.linalg.norm(self.last.bond_vectors(bonds[is_closure]), axis=1)
+        have_parted = gaps.max() > _PARTED * self.probe.bond_length
+        return replace(first, bonds=bonds[~is_closure]) if have_parted else first
 
     @cached_property
     def last(self) -> Frame:

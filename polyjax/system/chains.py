@@ -167,8 +167,9 @@ def bonds_from_molecules(
 ) -> Bonds:
     """Bond each bead to the next id of its molecule, unless their distances contradict that."""
 
-    def steps_of(bonds: Bonds) -> Float[np.ndarray, "bonds 3"]:
-        return box.minimum_image(positions[bonds[:, 1]] - positions[bonds[:, 0]])
+    def lengths_of(bonds: Bonds) -> Float[np.ndarray, " bonds"]:
+        steps = positions[bonds[:, 1]] - positions[bonds[:, 0]]
+        return np.linalg.norm(box.minimum_image(steps), axis=1)
 
     def are_bonds(lengths: Float[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
         return (lengths > _SHORTEST_STEP * typical) & (lengths < _LONGEST_STEP * typical)
@@ -178,14 +179,13 @@ def bonds_from_molecules(
     bonds = np.column_stack([order[:-1], order[1:]])[continues]
     if len(bonds) == 0:
         raise PolyjaxError("There are no bonds, and no two beads share a `mol`.", ASK_FOR_TOPOLOGY)
-    steps = steps_of(bonds)
-    lengths = np.linalg.norm(steps, axis=1)
+    lengths = lengths_of(bonds)
 
     # LAMMPS gives free particles molecule 0, but some tools number their chains from 0.
     in_zero = molecules[bonds[:, 0]] == 0
     typical = np.median(lengths if in_zero.all() else lengths[~in_zero])
     if not in_zero.all() and are_bonds(lengths[in_zero]).sum() < 0.9 * in_zero.sum():
-        bonds, steps, lengths = bonds[~in_zero], steps[~in_zero], lengths[~in_zero]
+        bonds, lengths = bonds[~in_zero], lengths[~in_zero]
 
     if (
         are_bonds(lengths).mean() < 0.995
@@ -202,12 +202,10 @@ def bonds_from_molecules(
         )
 
     # One chain's ends may touch by chance. Where all do, or all of a length, they are rings.
-    # Ends that meet across the box prove nothing: a run may start from rods as long as the box.
     firsts = np.flatnonzero(np.append(True, bonds[1:, 0] != bonds[:-1, 1]))
     closures = np.column_stack([bonds[firsts, 0], bonds[np.roll(firsts, -1) - 1, 1]])
-    meet = are_bonds(np.linalg.norm(np.add.reduceat(steps, firsts), axis=1))
-    sizes = np.diff(firsts, append=len(bonds))
-    onward = np.linalg.norm(steps_of(np.column_stack([closures[:-1, 1], closures[1:, 0]])), axis=1)
+    meet, sizes = are_bonds(lengths_of(closures)), np.diff(firsts, append=len(bonds))
+    onward = lengths_of(np.column_stack([closures[:-1, 1], closures[1:, 0]]))
     if np.median(sizes) < _LONGEST_MONOMER and 2 * (np.abs(onward / typical - 1) < 0.2).sum() > len(
         sizes
     ):

@@ -1,5 +1,6 @@
 """Other groups' files, and constructed polymers, with default settings."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from polyjax import PolyjaxError
 from polyjax.crystal import Probe, Thresholds, find_domains
 from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.order import Phases
+from polyjax.io.reading import as_trajectory
 from tests.results import summary
 from tests.systems import TILTED, chain_frame, walks
 
@@ -40,6 +42,14 @@ def test_a_helix_and_a_zigzag_of_one_bond_length_are_told_apart():
     with pytest.raises(PolyjaxError, match="repeats every 6 bonds, and not 2"):
         probe.check_same_polymer([zigzag])
     assert Probe.for_frames([lattice_of(0, 1.54, 0), zigzag]).descriptor.chord == 2
+
+
+@pytest.mark.parametrize(("shrinking", "closed"), [(1.0, True), (0.8, False)])
+def test_rods_as_long_as_the_box_are_endless_only_if_their_ends_stay_together(shrinking, closed):
+    start = lattice_of(0, 1.54, 0)
+    end = replace(start, positions=start.positions * [1, 1, shrinking], step=1)
+    frames = ChainFrames(as_trajectory([start, end]), Probe.for_frame(start))
+    assert frames.chains.closed.tolist() == [closed] * 36
 
 
 def test_a_ring_melt_has_no_crystal():

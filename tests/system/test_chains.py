@@ -97,9 +97,3 @@ def test_ids_that_do_not_follow_the_chain_are_refused():
 def test_bad_arrays_are_named(arguments, message):
     with pytest.raises(PolyjaxError, match=message):
         _ = Frame.from_arrays(**{"positions": np.eye(3), "box": [5, 5, 5]} | arguments).chains
-
-
-def test_rods_as_long_as_the_box_are_not_closed_through_its_faces():
-    positions = np.mgrid[:3, :3, :10].reshape(3, -1).T * [2, 2, 1.0]
-    chains = Frame.from_arrays(positions, [6, 6, 10], molecules=np.arange(90) // 10 + 1).chains
-    assert chains.lengths.tolist() == [10] * 9 and not chains.closed.any()
