@@ -144,8 +144,8 @@ def find_aggregates(
     extents = np.sqrt(
         6 * np.trace(_moments(whole[contacts.rows], molecule[contacts.rows])[2], axis1=1, axis2=2)
     )
-    # The extent is between the beads' centres, and a surface lies half a bead further out.
-    reaches = _REACH * np.bincount(of_chain, extents) / np.bincount(of_chain) + link / 2
+    # The extent is between the beads' centres, and a rough surface lies further out.
+    reaches = _REACH * np.bincount(of_chain, extents) / np.bincount(of_chain) + link
     in_core = sticky | _are_embedded(contacts, sticky)
     order = np.flatnonzero(in_core)[np.argsort(of_bead[in_core], kind="stable")]
     cores = np.split(whole[order], np.searchsorted(of_bead[order], np.arange(1, count + 1)))[:count]

@@ -109,7 +109,8 @@ class Contacts:
         touches = is_other & (distances < 1.3 * self.link_distance)
         names = np.asarray(self.frame.monomers)[rows]
         is_dense = self._fills_box and touches.sum(axis=1).mean() > _CROWDED
-        if is_dense and len(self.rows) > _WITHOUT_SOLVENT * len(self.frame):
+        has_blocks = len(self.rows) > _LARGEST_SOLVENT * (self.molecule_of.max() + 1)  # no lipids
+        if is_dense and has_blocks and len(self.rows) > _WITHOUT_SOLVENT * len(self.frame):
             return self._minority_block(names, touches)
 
         means = {name: touches[names[:, 0] == name].sum(axis=1).mean() for name in set(names[:, 0])}

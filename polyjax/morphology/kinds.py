@@ -19,12 +19,14 @@ _MELT, _LARGEST_DROP = 0.8, 0.55  # of the box
 # The most volume, over that of the largest ball inside, at the least ratio of the two largest
 # eigenvalues of the gyration tensor: a lump may be larger if it is not also long.
 _COMPACT = (6.0, 0.5), (3.2, 0.33)
+_ROUND = 0.4  # the smallest of those eigenvalues over the largest
 _SOLID = 3.0  # such volumes leave no room for a cavity
 _BLUR_PER_DEPTH = 1.1  # a ball of diameter d has d/9 of volume per face of its cells
 _SHARP_BLUR = 0.15  # thicknesses
 _FILLED = 0.75
 _PORE = 0.5  # thicknesses: the radius of an opening that leaves a vesicle a vesicle
 _LEAST_CAVITY = 0.5  # cubed thicknesses
+_NARROWEST_CAVITY = 0.28  # of the outer radius
 # Of what a flat sheet has within 1.5 thicknesses, where a worm has 0.33. A dense network has more.
 _WIDE, _WIDE_IF_FOLDED = 0.56, 0.65
 # A sheet has 0.7 to 1, a worm 0.5, and a lump 0.33. A network of flattened strands has 0.65.
@@ -59,6 +61,8 @@ def classify(
         reach: How far its chains extend.
     """
     shape = _from_coarse_view(core, box, spans, endless, blur, reach)
+    if shape.kind == "drop" and not spans.any():
+        return _small_vesicle(core, box, blur) or shape
     if shape.kind not in ("sheet", "vesicle") or np.isnan(shape.thickness):
         return shape
     # The blur that hides a wall's pores also widens it by a quarter, at the cost of its cavity.
@@ -68,6 +72,20 @@ def classify(
         radius = np.cbrt(enclosed / (4 / 3 * np.pi))
         enclosed *= float(1 + (shape.thickness - thickness) / 2 / radius) ** 3
     return shape._replace(thickness=thickness, enclosed_volume=enclosed)
+
+
+def _small_vesicle(core: Float[np.ndarray, "beads 3"], box: Box, blur: float) -> Shape | None:
+    """The coarse view blurs a narrow cavity away. It lies in the middle, unlike a chance void."""
+    # In a spherical shell, the share of the beads within r is linear in r cubed.
+    cubes = np.quantile(np.linalg.norm(core - core.mean(axis=0), axis=1) ** 3, [0.01, 0.1, 0.5])
+    cavity = cubes[0] - (cubes[1] - cubes[0]) / 9
+    inner, outer = np.cbrt([cavity, 2 * cubes[2] - cavity]).tolist()
+    if inner < max(_NARROWEST_CAVITY * outer, 2 * blur):
+        return None
+    density = _density(core, box, nowhere := np.zeros(3, bool), blur)
+    if not _enclosed(density.inside, density, nowhere, 0.0):
+        return None
+    return Shape("vesicle", outer - inner, 0, 4 / 3 * np.pi * inner**3)
 
 
 def _from_coarse_view(
@@ -114,6 +132,9 @@ def _from_coarse_view(
     # A large drop may touch its own image.
     is_large_drop = is_thick and size < _COMPACT[0][0] and volume < _LARGEST_DROP * box.volume
     if (is_compact and not endless) or is_large_drop:
+        if shortest > _ROUND * longest and not is_thick:  # voids leave no room for a large ball
+            widest = float(2 * np.cbrt(volume / (4 / 3 * np.pi)))
+            is_thick = widest > 2 * reach
         return Shape("drop" if is_thick else "micelle", widest, genus, 0.0)
     # A small disc is mostly rim, but it fills its outline, as no curled worm does.
     filling = volume / thickness / (4 * np.pi * np.sqrt(middle * longest))

@@ -180,3 +180,29 @@ def test_molecules_that_cannot_be_traced_are_not_taken_for_bare_sites():
     positions = np.random.default_rng(0).random((200, 3)) * 8
     with pytest.raises(PolyjaxError, match="do not trace chains"):
         find_aggregates(Frame.from_arrays(positions, [8] * 3, molecules=np.arange(200) // 10 + 1))
+
+
+def three_bead_lipids(middles, normals, side):
+    beads = np.stack([middles + depth * normals for depth in (2.4, 1.45, 0.5)], axis=1)
+    beads += np.random.default_rng(0).normal(0, 0.05, beads.shape)
+    frame = Frame.from_arrays(
+        beads.reshape(-1, 3), side, molecules=np.arange(len(beads)).repeat(3) + 1
+    )
+    return replace(frame, types=np.resize(["head", "tail", "tail"], len(frame)))
+
+
+def test_a_vesicle_of_lipids_may_have_a_cavity_narrower_than_its_wall():
+    turns = [np.arange(count) + 0.5 for count in (440, 130)]
+    heights = np.hstack([1 - 2 * each / len(each) for each in turns])
+    around = np.sqrt(1 - heights**2) * np.exp(2.39996j * np.hstack(turns))
+    radial = np.column_stack([around.real, around.imag, heights])
+    signs = np.repeat([1, -1], [440, 130])[:, None]
+    (shape,) = find_aggregates(three_bead_lipids(5.3 * radial, signs * radial, [30] * 3)).shapes
+    assert shape.kind == "vesicle" and 3.9 < shape.thickness < 5.8  # without and with the heads
+
+
+def test_a_small_patch_of_bilayer_is_no_drop():
+    grid = 1.05 * np.mgrid[-4:5, -4:5, :1].reshape(3, -1).T
+    grid = np.tile(grid[length(grid) < 4.3], (2, 1))
+    normals = np.repeat([[0, 0, 1], [0, 0, -1]], len(grid) // 2, axis=0)
+    assert kinds_of(three_bead_lipids(grid, normals, [30] * 3)).dominant in ("micelle", "sheet")
