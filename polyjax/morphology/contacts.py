@@ -30,6 +30,8 @@ _CROWDED = 4  # beads of other chains around a bead; a melt of bead-spring chain
 _FEW, _WITHOUT_SOLVENT = 0.15, 0.95  # of the beads
 _RARE_TYPE = 0.02  # of the contacts
 _MICROPHASES = 0.25  # a segregation: 0 if the types mix, and 1 if they never touch
+_SWOLLEN = 0.7  # of the other phase's contacts: such a phase holds a solvent that has no beads
+_MOST_CROWDED = "they have the most other chains around them"
 
 
 class Guess(NamedTuple):
@@ -117,7 +119,7 @@ class Contacts:
         most, least = max(means.values()), min(means.values())
         contrast = float((most - least) / (most + 2))  # a gas has few neighbours, and much noise
         crowded = sorted(str(name) for name, mean in means.items() if 2 * mean > most + least)
-        guess = Guess(crowded, contrast, "they have the most other chains around them")
+        guess = Guess(crowded, contrast, _MOST_CROWDED)
         if contrast < _CLEAR_CONTRAST:
             guess = Guess(["A"] if self.types == ["A", "B"] else self.types)
         # Chain ends and outer atoms meet many others too, so in doubt the types must keep apart.
@@ -140,7 +142,10 @@ class Contacts:
             return Guess(self.types)
         block = blocks[np.argmax(scores)]
         sides = [types[block == side].tolist() for side in (block[0], not block[0])]
-        fewer = min(sides, key=lambda side: self.sticky(side).sum())
+        fewer, more = sorted(sides, key=lambda side: self.sticky(side).sum())
+        around = [touches[np.isin(names[:, 0], side)].sum(axis=1).mean() for side in (fewer, more)]
+        if around[0] < _SWOLLEN * around[1]:
+            return Guess(more, max(scores), _MOST_CROWDED)
         return Guess(fewer, max(scores), "they form the smaller phase of this melt")
 
     @property

@@ -9,6 +9,7 @@ from polyjax.md import copolymer_solution
 from polyjax.morphology import find_aggregates
 from polyjax.morphology.alignment import ARCHETYPES
 from polyjax.morphology.census import Census
+from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.sites import SiteRule
 from tests.analysis.test_results import MAP
 from tests.morphology.built import diblock_melt, filled, length, microphases, shapes
@@ -96,6 +97,13 @@ def test_a_diblock_melt_is_named_after_its_smaller_phase_whatever_the_types(name
         assert (census.dominant, len(census.numbers)) == (kind, count)
     if first < second:
         assert kinds_of(frame, sticky_types=more).dominant in ("melt", "network")
+
+
+def test_a_swollen_corona_is_not_sticky_though_it_is_the_smaller_phase():
+    melt = diblock_melt(microphases()["lamellae"][0], 10, 10)
+    place = np.arange(len(melt)) % 20
+    frame = replace(melt, types=np.where(place < 10, "core", "corona")).select(place < 15)
+    assert Contacts(frame).guess_sticky().types == ["core"]
 
 
 @pytest.mark.parametrize("name", ["ps_melt_cg.gro", "melt_z1.dump", "ipp_melt.data.gz"])
