@@ -62,7 +62,7 @@ def classify(
     """
     shape = _from_coarse_view(core, box, spans, endless, blur, reach)
     if shape.kind == "drop" and not spans.any():
-        return _small_vesicle(core, box, blur) or shape
+        return _small_vesicle(core, box, spans, blur) or shape
     if shape.kind not in ("sheet", "vesicle") or np.isnan(shape.thickness):
         return shape
     # The blur that hides a wall's pores also widens it by a quarter, at the cost of its cavity.
@@ -74,7 +74,9 @@ def classify(
     return shape._replace(thickness=thickness, enclosed_volume=enclosed)
 
 
-def _small_vesicle(core: Float[np.ndarray, "beads 3"], box: Box, blur: float) -> Shape | None:
+def _small_vesicle(
+    core: Float[np.ndarray, "beads 3"], box: Box, spans: Bool[np.ndarray, "3"], blur: float
+) -> Shape | None:
     """The coarse view blurs a narrow cavity away. It lies in the middle, unlike a chance void."""
     # In a spherical shell, the share of the beads within r is linear in r cubed.
     cubes = np.quantile(np.linalg.norm(core - core.mean(axis=0), axis=1) ** 3, [0.01, 0.1, 0.5])
@@ -82,8 +84,8 @@ def _small_vesicle(core: Float[np.ndarray, "beads 3"], box: Box, blur: float) ->
     inner, outer = np.cbrt([cavity, 2 * cubes[2] - cavity]).tolist()
     if inner < max(_NARROWEST_CAVITY * outer, 2 * blur):
         return None
-    density = _density(core, box, nowhere := np.zeros(3, bool), blur)
-    if not _enclosed(density.inside, density, nowhere, 0.0):
+    density = _density(core, box, spans, blur)
+    if not _enclosed(density.inside, density, spans, 0.0):
         return None
     return Shape("vesicle", outer - inner, 0, 4 / 3 * np.pi * inner**3)
 
@@ -118,6 +120,7 @@ def _from_coarse_view(
     # A way round the periodic box is no handle.
     genus = max(int(label_pieces(~body).max()) - euler_number(body) - (0, 1, 1, 3)[endless], 0)
     step = float(np.cbrt(density.cell_volume))
+    ball_diameter = float(2 * np.cbrt(volume / (4 / 3 * np.pi)))
     size, is_thick = volume / (np.pi / 6 * widest**3), widest > 2 * reach
     shortest, middle, longest = np.linalg.eigvalsh(np.cov(density.places(np.argwhere(body)).T))
     is_compact = any(size < most and middle > least * longest for most, least in _COMPACT)
@@ -133,8 +136,7 @@ def _from_coarse_view(
     is_large_drop = is_thick and size < _COMPACT[0][0] and volume < _LARGEST_DROP * box.volume
     if (is_compact and not endless) or is_large_drop:
         if shortest > _ROUND * longest and not is_thick:  # voids leave no room for a large ball
-            widest = float(2 * np.cbrt(volume / (4 / 3 * np.pi)))
-            is_thick = widest > 2 * reach
+            widest, is_thick = ball_diameter, ball_diameter > 2 * reach
         return Shape("drop" if is_thick else "micelle", widest, genus, 0.0)
     # A small disc is mostly rim, but it fills its outline, as no curled worm does.
     filling = volume / thickness / (4 * np.pi * np.sqrt(middle * longest))
@@ -147,7 +149,7 @@ def _from_coarse_view(
             return Shape("vesicle", thickness, genus, enclosed)
         return Shape("sheet", thickness, genus, 0.0)
     if width > _POROUS_DROP and endless < 2:
-        return Shape("drop", float(2 * np.cbrt(volume / (4 / 3 * np.pi))), genus, 0.0)
+        return Shape("drop", ball_diameter, genus, 0.0)
     is_branched = endless > 1 or _has_junction(body, thickness / step)
     return Shape("network" if is_branched else "worm", thickness, genus, 0.0)
 

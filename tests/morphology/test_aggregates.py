@@ -96,7 +96,8 @@ def test_a_diblock_melt_is_named_after_its_smaller_phase_whatever_the_types(name
         census = kinds_of(frame)
         assert (census.dominant, len(census.numbers)) == (kind, count)
     if first < second:
-        assert kinds_of(frame, sticky_types=more).dominant in ("melt", "network")
+        matrix = "melt" if second / (first + second) > 0.8 else "network"
+        assert kinds_of(frame, sticky_types=more).dominant == matrix
 
 
 def test_a_swollen_corona_is_not_sticky_though_it_is_the_smaller_phase():
