@@ -5,8 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from polyjax.errors import PolyjaxError
+
+STANDARD = 0.6827
+"""The share of cases in which the truth lies within one standard error."""
 
 
 class NotMeasurable(PolyjaxError):
@@ -30,11 +34,30 @@ class Estimate(NamedTuple):
 
     @classmethod
     def mean(cls, values: ArrayLike, errors: ArrayLike = 0.0) -> "Estimate":
-        """The error is from the scatter of the values, or from their own errors if that is more."""
+        """Of independent values, with an error from their scatter and from their own errors.
+
+        The scatter of a few values is itself uncertain, so their own errors count as much as
+        that of three more. Where the values scatter by more, the scatter alone counts.
+        """
         values, errors = np.broadcast_arrays(np.asarray(values, float), errors)
-        scatter = values.std(ddof=1) if len(values) > 1 else 0.0
-        own = np.sqrt(np.mean(errors**2))
-        return cls.of(values.mean(), max(scatter, own) / math.sqrt(len(values)))
+        count, own = len(values), np.mean(errors**2)
+        scatter = values.var(ddof=1) if count > 1 else 0.0
+        if scatter > own:
+            variance = scatter * student_factor(count - 1) ** 2
+        else:
+            variance = (3 * own + (count - 1) * scatter) / (count + 2)
+        return cls.of(values.mean(), math.sqrt(variance / count))
+
+    def widened(self, error: float) -> "Estimate":
+        """With one more source of error, which does not average out."""
+        return self.of(self.value, math.hypot(self.error, error))
+
+    def within(self, least: float, most: float) -> "Estimate":
+        """With its range cut to the values that are possible."""
+        return self._replace(low=float(max(self.low, least)), high=float(min(self.high, most)))
+
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(*(factor * each for each in self))
 
     @property
     def error(self) -> float:
@@ -49,3 +72,8 @@ class Estimate(NamedTuple):
         decimals = max(1 - math.floor(math.log10(max(error, size / 10**power / 1000))), 0)
         text = f"{round(value, decimals) + 0:.{decimals}f} ± {error:.{decimals}f}"
         return f"({text})e{power}" if power else text
+
+
+def student_factor(freedom: float) -> float:
+    """What widens an error that is estimated with so few degrees of freedom, to cover 68%."""
+    return float(stdtrit(freedom, (1 + STANDARD) / 2))

@@ -63,7 +63,8 @@ def analyze_crystal(trajectory: TrajectoryLike, **settings: Any) -> Result:
 
     Returns:
         A result with the tables `crystallinity`, `measures`, `domains`, `events`, `chains`,
-        `stems`, `growth`, `scattering`, `fibre_pattern` and `pair_correlation`.
+        `stems`, `growth`, `scattering`, `fibre_pattern`, `pair_correlation` and,
+        for a ramp, `heat_capacity`.
 
     >>> from polyjax import samples
     >>> result = analyze_crystal(samples.PVA_TRAJECTORY, frames="::11")
@@ -177,7 +178,7 @@ def _label_frames(
                 names = np.array([0, *before["names"]])
                 tracker = Tracker(names[previous.domains.of_bead], before["named"])
             labelled = snapshots.watch(own, label(labeller, own))
-            for each in annotate(labeller.frames, labelled, tracker):
+            for each in annotate(labeller.frames, labelled, tracker, labeller.rule.link_distance):
                 most = max(most, each.record["counts"]["shared"][0][0] / each.record["analysed"])
                 yield each
             pictured[:] = [max([*pictured, (most, snapshots)], key=lambda each: each[0])]
@@ -198,15 +199,11 @@ def _label_frames(
         featured = max(runs, key=lambda run: run.kinetics.fraction[:, 0].max())
         kept = [each for _, each in pictured if each.labeller.first_frame == featured.first_frame]
         snapshots = kept[0] if kept else Snapshots(labellers.of_frame(featured.first_frame))
-        findings = Findings.of(
-            runs,
-            featured,
-            snapshots,
-            Measures(trajectory.unit or "length unit", trajectory.time_unit),
-            thermo.energies(snapshots.labeller.frames.trajectory, settings.pressure),
-            parse_axis(settings.axis),
-            settings.seed,
-        )
+        measures = Measures(trajectory.unit or "length unit", trajectory.time_unit)
+        is_box_fixed = len(featured.box_volumes) > 1 and not np.ptp(featured.box_volumes)
+        measures.of_record(*thermo.of_run[featured.number], is_box_fixed, settings.pressure)
+        axis = parse_axis(settings.axis)
+        findings = Findings.of(runs, featured, snapshots, measures, axis, settings.seed)
 
     model, frames = template.model, snapshots.labeller.frames
     system = {

@@ -1,5 +1,6 @@
 """The temperatures and energies of the analysed frames, as the settings give them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ from polyjax import samples
 from polyjax.config import CrystalSettings
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory
-from polyjax.io.energies import Energies, read_energies
 from polyjax.io.reading import find_files
-from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
+from polyjax.io.thermo import match_records, ramp_temperatures, records_by_run
+from polyjax.io.thermo_files import read_record
+from polyjax.io.thermo_rows import Rows
 
 
 def thermo_files(settings: CrystalSettings) -> list[Path]:
@@ -28,41 +30,35 @@ class Thermo:
     source: Any
     """`data.thermo` as it is used."""
     temperatures: Float[np.ndarray, " frames"] | None
-    records: dict[int, Path]
-    """Of each run, by its number."""
+    of_run: defaultdict[int, tuple[list[Rows], tuple[float, float]]]
+    """By a run's number: the stages of its records, and the span of its frames on their clock."""
 
     @classmethod
     def of(cls, settings: CrystalSettings, whole: Trajectory, analysed: Trajectory) -> "Thermo":
         ramp = [each for each in (settings.T_start, settings.T_end) if each is not None]
-        source, files, spans = settings.data.thermo, thermo_files(settings), whole.run_spans
+        source, files = settings.data.thermo, thermo_files(settings)
         if len(ramp) == 1 or (ramp and files):
             raise PolyjaxError(
                 "The temperature is given in part, or twice.",
                 "Give both T_start and T_end, or data.thermo alone.",
             )
+        of_run = defaultdict[int, tuple[list[Rows], tuple[float, float]]](lambda: ([], (0, 0)))
         if not ramp and not files:
             if set(whole.files) != {samples.PVA_TRAJECTORY}:
-                return cls(None, None, {})
+                return cls(None, None, of_run)
             source, files = str(samples.PVA_THERMO), [samples.PVA_THERMO]
-        if len(files) not in (0, 1, len(spans)):
-            raise PolyjaxError(
-                f"data.thermo names {len(files)} files, and the frames make {len(spans)} "
-                f"run{'s' * (len(spans) > 1)}.",
-                "Give one record for each run, in their order, or one for all.",
-            )
-        records, of_frame, wanted = {}, dict[Any, float](), set(analysed.runs.tolist())
-        for place, span in enumerate(spans):
+        by_run = records_by_run(whole, list(map(read_record, files))) if files else []
+        of_frame, numbers = dict[Any, float](), analysed.runs
+        for place, span in enumerate(whole.run_spans):
             run = whole[span.start : span.stop]
-            if (number := run.entries[0].run) not in wanted:
+            if (number := run.entries[0].run) not in numbers:
                 continue
             if files:
-                records[number] = files[place % len(files)]
-                values = recorded_temperatures(run, records[number])
+                values, stages = match_records(run, by_run[place])
+                own = analysed[np.flatnonzero(numbers == number).tolist()]
+                clock = own.times if by_run[place][0].is_by_time else own.steps
+                of_run[number] = stages, (float(clock.min()), float(clock.max()))
             else:
                 values = ramp_temperatures(run, *ramp)
             of_frame.update(zip(run.entries, values, strict=True))
-        return cls(source, np.array([of_frame[each] for each in analysed.entries]), records)
-
-    def energies(self, run: Trajectory, pressure: float | None) -> Energies | None:
-        record = self.records.get(run.entries[0].run)
-        return None if record is None else read_energies(record, run.files[0], pressure)
+        return cls(source, np.array([of_frame[each] for each in analysed.entries]), of_run)

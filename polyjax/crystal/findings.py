@@ -12,8 +12,8 @@ from polyjax.crystal.measures import Measures
 from polyjax.crystal.runs import Run, decay_of_new_beads
 from polyjax.crystal.snapshots import Snapshot, Snapshots
 from polyjax.crystal.structure import Structure
-from polyjax.descriptors.correlation import PairCorrelation
-from polyjax.io.energies import Energies
+from polyjax.descriptors.correlation import correlations_in_polymer
+from polyjax.system.filled import FilledSpace
 
 RUN_TABLES = (
     "crystallinity.csv",
@@ -22,6 +22,7 @@ RUN_TABLES = (
     "pair_correlation.csv",
     "scattering.csv",
     "fibre_pattern.csv",
+    "heat_capacity.csv",  # only of a ramp
 )
 
 
@@ -33,7 +34,8 @@ class Findings:
     snapshots: dict[int, Snapshot]
     scenes: dict[int, Snapshot]
     """Those and some more, for the 3D view."""
-    correlation: PairCorrelation
+    correlations: dict[str, Float[np.ndarray, " bins"]]
+    """The columns of pair_correlation.csv."""
     structure: Structure
     roc: dict[str, Roc]
     decay: Float[np.ndarray, "lags 4"]
@@ -48,26 +50,26 @@ class Findings:
         featured: Run,
         snapshots: Snapshots,
         measures: Measures,
-        energies: Energies | None,
         axis: Float[np.ndarray, "3"] | None,
         seed: int,
     ) -> "Findings":
         labeller, index = snapshots.labeller, featured.kinetics.featured
         labelled, (chosen, scenes) = snapshots.whole(index), snapshots.choose(featured.kinetics)
-        axis = main_axis(labelled.moments) if axis is None else axis
         measures.of_runs(runs, seed)
-        measures.of_frame(labelled, axis, labeller.frames.probe.bond_length)
-        measures.of_record(energies)
+        measures.of_frame(labelled, axis, bond_length := labeller.frames.probe.bond_length)
+        frame, chains = labelled.frame, labeller.frames.chains
+        space = FilledSpace.of(frame, chains, labeller.rule.link_distance)
+        is_crystal = np.asarray(labelled.labels.ae)[chains.rows] == 1
         return cls(
             runs,
             featured,
             chosen,
             scenes,
-            labeller.frames.correlation,
+            correlations_in_polymer(frame, bond_length, chains, is_crystal, space),
             Structure.of(labelled, labeller),
             roc_curves(chosen[index]),
             decay_of_new_beads(runs),
-            axis,
+            main_axis(labelled.moments) if axis is None else axis,
             measures,
         )
 
@@ -76,11 +78,10 @@ class Findings:
         curves = {name: np.concatenate([each[name] for each in of_runs]) for name in of_runs[0]}
         if np.isnan(curves["time"]).all():
             del curves["time"]
-        correlation = dict(zip(("r", "g", "g_between_chains"), self.correlation[:3], strict=True))
-        correlation |= {f"g_{name}": g for name, g in self.structure.correlations.items()}
-        of_one_frame = [
+        structure, heat = self.structure, self.measures.heat
+        of_featured = [self.correlations, structure.table(), structure.fibre_table()]
+        tables = [curves, self.measures.table(), self.measures.growth_table()] + [
             table | {"run": np.full(len(next(iter(table.values()))), self.featured.number)}
-            for table in (correlation, self.structure.table(), self.structure.fibre_table())
+            for table in of_featured + ([heat.table()] if heat else [])
         ]
-        tables = curves, self.measures.table(), self.measures.growth_table(), *of_one_frame
-        return dict(zip(RUN_TABLES, tables, strict=True))
+        return dict(zip(RUN_TABLES, tables, strict=False))

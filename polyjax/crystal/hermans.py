@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
+from polyjax.crystal.domains import Domains
 from polyjax.errors import PolyjaxError
 from polyjax.estimates import Estimate, NotMeasurable
 
 PHASES = ("amorphous", "crystal")
 
 _BLOCKS = 16  # beads of one chain are alike, so errors come from long stretches of the chains
+_FEWEST_BEADS = 4 * _BLOCKS
+_FRINGE = 0.4, 1.15  # beads for each stem that the labels may give wrongly to each phase
+_PREFERRED = 3.8  # errors: the best axis of random directions stays below this in 99% of cases
 
 Moments = Float[np.ndarray, "*blocks 2 3 3"]
 """Sums of u u over the directions u of the amorphous and the crystalline beads."""
@@ -31,11 +35,9 @@ def direction_moments(
     directions: Float[np.ndarray, "3 slots"], labels: Int[np.ndarray, " slots"]
 ) -> Moments:
     moments = np.zeros((_BLOCKS, 2, 3, 3))
-    blocks = (np.array_split(each, _BLOCKS, axis=-1) for each in (directions, labels))
-    for block, (units, kinds) in enumerate(zip(*blocks, strict=True)):
-        for phase in (0, 1):
-            chosen = units[:, kinds == phase]
-            moments[block, phase] = chosen @ chosen.T
+    for phase in (0, 1):
+        for block, units in enumerate(np.array_split(directions[:, labels == phase], _BLOCKS, 1)):
+            moments[block, phase] = units @ units.T
     return moments
 
 
@@ -47,18 +49,47 @@ def hermans_factors(
     return 1.5 * (moments @ axis @ axis) / np.where(beads > 0.5, beads, np.nan) - 0.5
 
 
-def hermans_estimate(moments: Moments, axis: Float[np.ndarray, "3"], phase: int) -> Estimate:
-    """With the jackknife's error."""
+def hermans_estimate(
+    moments: Moments, axis: Float[np.ndarray, "3"] | None, phase: int, domains: Domains
+) -> Estimate:
+    """Without an axis, about the main one. The error is the jackknife's, and that of the labels."""
+    if PHASES[phase] == "crystal" and len(domains.sizes) == 0:
+        raise NotMeasurable("There is no crystalline domain.")
     total = moments.sum(axis=0)
-    without_each = hermans_factors(total - moments, axis)[:, phase]
-    if np.isnan(without_each).any():
+    if np.trace(total[phase]) < _FEWEST_BEADS:
         raise NotMeasurable(f"There are too few {PHASES[phase]} beads.")
+    if axis is None:
+        if not _has_main_axis(moments):
+            raise NotMeasurable("The chains prefer no direction, and no axis= is given.")
+        axis = main_axis(moments)
+    without_each = hermans_factors(total - moments, axis)[:, phase]
     error = without_each.std() * np.sqrt(len(moments) - 1)
-    return Estimate.of(hermans_factors(total, axis)[phase], error)
+    factors = hermans_factors(total, axis)
+    fringe = _FRINGE[phase] * len(domains.segments.stem_lengths) / np.trace(total[phase])
+    # The fringe can account for no more than the disorder of the domains, or the order of the rest.
+    most = (
+        1 - np.average(domains.nematic_order, weights=domains.sizes) if phase else abs(factors[0])
+    )
+    shift = min(np.nan_to_num(np.ptp(factors)) * fringe, most)
+    return Estimate.of(factors[phase], error).widened(float(shift)).within(-0.5, 1)
 
 
 def main_axis(moments: Moments) -> Float[np.ndarray, "3"]:
     """The direction that the crystal prefers or, without any, that all chains do."""
-    amorphous, crystal = moments.reshape(-1, 2, 3, 3).sum(axis=0)
-    axis = np.linalg.eigh(crystal if crystal.any() else amorphous).eigenvectors[:, -1]
+    total = moments.reshape(-1, 2, 3, 3).sum(axis=0)
+    axis = np.linalg.eigh(total[_leading_phase(moments)]).eigenvectors[:, -1]
     return axis * np.sign(axis[np.abs(axis).argmax()])
+
+
+def _has_main_axis(moments: Moments) -> bool:
+    """Whether that axis is more than chance, which always favours some direction."""
+    own = moments[:, _leading_phase(moments)]
+    beads = np.trace(own, axis1=1, axis2=2)[:, None, None]
+    blocks = own / np.maximum(beads, 1) - np.eye(3) / 3
+    # A traceless symmetric tensor has five components, and that along an axis has 2/15 of their sum.
+    error = np.sqrt(blocks.var(axis=0, ddof=1).sum() * 2 / 15 / len(blocks))
+    return bool(np.linalg.eigvalsh(blocks.mean(axis=0))[-1] > _PREFERRED * error)
+
+
+def _leading_phase(moments: Moments) -> int:
+    return int(np.trace(moments[..., 1, :, :], axis1=-2, axis2=-1).sum() >= _FEWEST_BEADS)

@@ -8,10 +8,13 @@ from jaxtyping import Float, Int
 from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.labels import SCHEMES
 from polyjax.crystal.order import Phases, quorum
+from polyjax.crystal.ramps import block_means
+from polyjax.regression import SLOPE, fit_line
 
 _ByScheme = Float[np.ndarray, "frames 4"]
 
 _ONSET_SHARE = 0.02  # of the rise to the peak
+_FALSE_TREND, _MOST_BLOCKS = 0.01, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,10 +91,24 @@ class Kinetics:
 
     @property
     def steepest(self) -> int | None:
-        """The frame after which `ae` grows fastest per step (per frame, if steps do not rise)."""
-        intervals = np.diff(self.steps)
-        rate = self.growth[:-1, 0] / (intervals if (intervals > 0).all() else 1)
-        return int(rate.argmax()) if self.phases.crystal and (rate > 0).any() else None
+        """The frame after which `ae` grows fastest per step (per frame, if steps do not rise).
+
+        It lies within the greatest rise, which must be more than a fluctuation: half of the peak,
+        or part of a trend through all frames.
+        """
+        counts = self.frame_counts.counts[:, 0]
+        rises = counts - np.minimum.accumulate(counts)
+        top = int(rises.argmax())
+        if not self.phases.crystal or rises[top] < max(
+            quorum(self.n_beads), _ONSET_SHARE * counts.max()
+        ):
+            return None
+        has_doubled = 2 * rises[top] >= counts.max()
+        if not (has_doubled or _has_upward_trend(counts)):
+            return None
+        intervals, bottom = np.diff(self.steps), int(counts[:top].argmin())
+        rates = np.diff(counts) / (intervals if (intervals > 0).all() else 1)
+        return bottom + int(rates[bottom:top].argmax())
 
     def table(self) -> dict[str, np.ndarray]:
         """The columns of crystallinity.csv."""
@@ -117,3 +134,9 @@ class Kinetics:
     def _consecutive_counts(self) -> tuple[_ByScheme, _ByScheme]:
         counts = self.frame_counts.counts.astype(float)
         return counts, np.vstack([counts[1:], np.full(len(SCHEMES), np.nan)])
+
+
+def _has_upward_trend(counts: Int[np.ndarray, " frames"]) -> bool:
+    means = block_means(counts.astype(float), _MOST_BLOCKS)
+    frames = np.arange(len(means), dtype=float)
+    return len(means) > 3 and fit_line(frames, means).chance_below(SLOPE) < _FALSE_TREND

@@ -8,17 +8,25 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.crystal.growth import Avrami, Track, fit_avrami, growth_rates, growth_tracks
-from polyjax.crystal.heat import HeatCapacity, heat_capacity
+from polyjax.crystal.avrami import Avrami, count_nuclei, fit_avrami
+from polyjax.crystal.conditions import clocks
+from polyjax.crystal.growth import Track, growth_rates, growth_tracks
+from polyjax.crystal.heat import HeatCapacity
 from polyjax.crystal.hermans import PHASES, hermans_estimate
 from polyjax.crystal.labelling import LabelledFrame
-from polyjax.crystal.passage import FirstPassage, first_passage
-from polyjax.crystal.runs import Run, clocks
-from polyjax.crystal.segments import Segment
-from polyjax.crystal.shapes import FEWEST_STEMS, PARALLEL
-from polyjax.crystal.stack import Profile
-from polyjax.estimates import Estimate, NotMeasurable
-from polyjax.io.energies import Energies
+from polyjax.crystal.lamellae import (
+    adjacent_reentry,
+    face_error,
+    large_domains,
+    stem_length,
+    thickness_and_tilt,
+)
+from polyjax.crystal.passage import COVERAGE, FirstPassage, first_passage
+from polyjax.crystal.ramps import find_ramp
+from polyjax.crystal.runs import Run
+from polyjax.crystal.stack import NO_LAYERS, Profile
+from polyjax.estimates import STANDARD, Estimate, NotMeasurable
+from polyjax.io.thermo_rows import Rows
 
 UNITS = {
     "nucleation_rate": "1/({length}³ {time})",
@@ -36,11 +44,16 @@ UNITS = {
     "interphase": "{length}",
     "hermans_crystal": "",
     "hermans_amorphous": "",
-    "heat_capacity_peak": "energy/temperature",
+    "heat_capacity_peak": "{heat}",
     "heat_capacity_peak_T": "temperature",
 }
 
-_NOTABLE_NUCLEUS = 0.05  # of the beads of the frame's largest
+_OF_NUCLEATION = "nucleation_rate", "critical_size", "zeldovich_factor"
+
+
+def coverage(name: str) -> float:
+    """How often the range of a measure should hold the truth."""
+    return COVERAGE if name in _OF_NUCLEATION else STANDARD
 
 
 @dataclass(eq=False)
@@ -56,10 +69,9 @@ class Measures:
     avrami: list[Avrami] = field(default_factory=list)
     profile: Profile | None = None
     heat: HeatCapacity | None = None
-    has_enthalpy: bool = False
 
     def of_runs(self, runs: Sequence[Run], seed: int) -> None:
-        with self._trying("nucleation_rate", "critical_size", "zeldovich_factor"):
+        with self._trying(*_OF_NUCLEATION):
             self._nucleation(runs, seed)
         with self._trying("growth_rate_across", "growth_rate_along"):
             self.tracks = growth_tracks(runs, clocks(runs))
@@ -69,65 +81,54 @@ class Measures:
             self._avrami(runs)
 
     def of_frame(
-        self, labelled: LabelledFrame, axis: Float[np.ndarray, "3"], bond_length: float
+        self, labelled: LabelledFrame, axis: Float[np.ndarray, "3"] | None, bond_length: float
     ) -> None:
-        stems, shapes, frame = labelled.stems, labelled.shapes, labelled.frame
+        """Without an `axis`, Hermans' factors are about the one that the chains prefer."""
+        domains, stems, shapes = labelled.domains, labelled.stems, labelled.shapes
         for phase, name in enumerate(PHASES):
             with self._trying(f"hermans_{name}"):
-                self.found[f"hermans_{name}"] = hermans_estimate(labelled.moments, axis, phase)
+                self.found[f"hermans_{name}"] = hermans_estimate(
+                    labelled.moments, axis, phase, domains
+                )
         of_lamellae = "lamellar_thickness", "chain_tilt", "long_period", "interphase"
         with self._trying("stem_length", "adjacent_reentry", *of_lamellae):
-            if len(stems.beads) < 2:
-                raise NotMeasurable("There are no stems.")
-            if labelled.domains.nematic_order[0] <= PARALLEL:
-                raise NotMeasurable("The chains wander over the lattice, and form no stems.")
-            self.found["stem_length"] = Estimate.mean(stems.lengths)
+            chosen = large_domains(domains, stems, shapes)
+            self.found["stem_length"] = stem_length(stems, chosen)
             with self._trying("adjacent_reentry"):
-                if not (loops := int((stems.followed_by == Segment.LOOP).sum())):
-                    raise NotMeasurable("No chain folds back into its domain.")
-                likely = (stems.is_adjacent.sum() + 1) / (loops + 2)  # never quite 0 or 1
-                self.found["adjacent_reentry"] = Estimate.of(
-                    stems.is_adjacent.sum() / loops, np.sqrt(likely * (1 - likely) / loops)
-                )
-            if np.isnan(shapes.thickness[0]):
-                raise NotMeasurable(
-                    "The crystal goes on beyond its stems, or they cross the box: it has no faces."
-                    if (stems.domains == 1).sum() >= FEWEST_STEMS
-                    else f"The largest domain has fewer than {FEWEST_STEMS} stems."
-                )
-            sizes = labelled.domains.sizes
-            large = ~np.isnan(shapes.thickness) & (sizes >= sizes[0] / 4)
-            for name, values, errors in (
-                ("lamellar_thickness", shapes.thickness, shapes.thickness_error),
-                ("chain_tilt", shapes.tilt, shapes.tilt_error),
-            ):
-                self.found[name] = Estimate.mean(values[large], errors[large])
+                self.found["adjacent_reentry"] = adjacent_reentry(stems, chosen)
+            thickness, self.found["chain_tilt"] = thickness_and_tilt(stems, shapes, chosen)
+            self.found["lamellar_thickness"] = thickness
+            if np.isfinite(shapes.radius[0]):  # it does not meet its own image
+                raise NotMeasurable(NO_LAYERS)
             ae = np.asarray(labelled.labels.ae)
             self.profile = Profile.along(
                 shapes.normals[0],
-                frame.positions[ae >= 0],
+                labelled.frame.positions[ae >= 0],
                 ae[ae >= 0] == 1,
-                frame.box,
+                labelled.frame.box,
                 bond_length,
             )
-            self.found["interphase"] = self.profile.interphase
+            self.found["interphase"] = self.profile.interphase.widened(face_error(stems, chosen))
             self.found["long_period"] = self.profile.long_period
 
-    def of_record(self, energies: Energies | None) -> None:
+    def of_record(
+        self,
+        stages: list[Rows],
+        span: tuple[float, float],
+        is_box_fixed: bool,
+        pressure: float | None,
+    ) -> None:
+        """`span` is that of the analysed frames, on the clock of the record."""
         with self._trying("heat_capacity_peak", "heat_capacity_peak_T"):
-            if energies is None:
-                raise NotMeasurable("There is no data.thermo with the energy of this run.")
-            self.heat = heat_capacity(energies.temperatures, energies.values)
-            self.has_enthalpy = energies.is_enthalpy
-            height, self.found["heat_capacity_peak_T"] = self.heat.peak
-            if not energies.is_enthalpy:
-                raise NotMeasurable(
-                    "The record gives no enthalpy; for one in reduced units, give pressure=."
-                )
-            self.found["heat_capacity_peak"] = height
+            if not stages:
+                raise NotMeasurable("No data.thermo is given.")
+            self.heat = HeatCapacity.along(find_ramp(stages, *span), is_box_fixed, pressure)
+            self.found["heat_capacity_peak_T"] = self.heat.peak_temperature
+            self.found["heat_capacity_peak"] = self.heat.peak_height
 
     def unit(self, name: str) -> str:
-        return UNITS[name].format(length=self.length_unit, time=self.time_unit)
+        heat = self.heat.unit if self.heat else "energy/temperature"
+        return UNITS[name].format(length=self.length_unit, time=self.time_unit, heat=heat)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -147,6 +148,7 @@ class Measures:
             **dict(zip(Estimate._fields, values.T, strict=True)),
             "unit": list(map(self.unit, UNITS)),
             "left_out": [self.left_out.get(name) for name in UNITS],
+            "coverage": [round(coverage(name), 2) for name in UNITS],
         }
 
     def growth_table(self) -> dict[str, Any]:
@@ -180,14 +182,16 @@ class Measures:
         if len({run.kinetics.n_beads for run in runs}) > 1:
             raise NotMeasurable("The runs differ in size, and so in how long they wait.")
         # Of the melt, before the crystal has shrunk it.
-        volume = np.mean([run.volumes[: run.kinetics.onset].mean() for run in runs])
+        volumes = np.concatenate([run.volumes[: run.kinetics.onset] for run in runs])
+        if np.isnan(volumes).mean() > 0.5:
+            raise NotMeasurable("The melt is too thin to have a volume.")
         sizes = [run.nuclei.largest for run in runs]
-        passage = self.passage = first_passage(times, sizes, float(volume), seed)
+        passage = self.passage = first_passage(times, sizes, float(np.nanmean(volumes)), seed)
         self.found["nucleation_rate"] = passage.estimate("rate")
         if np.isnan(passage.critical_size):
             raise NotMeasurable(
-                "Nuclei are beyond the critical size when they are first seen: save frames more "
-                "often, or lower smallest_domain."
+                "Nuclei pass the critical size between two frames, or before they are seen: save "
+                "frames more often, or lower smallest_domain."
             )
         self.found["critical_size"] = passage.estimate("critical_size")
         self.found["zeldovich_factor"] = passage.estimate("zeldovich")
@@ -196,7 +200,9 @@ class Measures:
         reasons = []
         for run, clock in zip(runs, clocks(runs), strict=True):
             try:
-                self.avrami.append(fit_avrami(clock, run.kinetics.fraction[:, 0], _nuclei(run)))
+                self.avrami.append(
+                    fit_avrami(clock, run.kinetics.fraction[:, 0], count_nuclei(run))
+                )
             except NotMeasurable as reason:
                 reasons.append(reason)
         if len(reasons) > len(self.avrami):  # the few that fit would be no fair sample
@@ -207,15 +213,3 @@ class Measures:
             ("half_time", [each.half_time for each in self.avrami]),
         ):
             self.found[name] = Estimate.mean([e.value for e in fits], [e.error for e in fits])
-
-
-def _nuclei(run: Run) -> int:
-    """The most domains that grow at one time, without the specks that flicker around them."""
-    most = 0
-    for count, sizes, later in zip(
-        run.nuclei.counts, run.nuclei.sizes, run.nuclei.sizes[1:], strict=False
-    ):
-        least = _NOTABLE_NUCLEUS * max(sizes.values(), default=0)
-        growing = sum(least < size < later.get(name, 0) for name, size in sizes.items())
-        most = max(most, round(growing * count / max(len(sizes), 1)))
-    return most

@@ -1,6 +1,7 @@
 """The domains of all frames: how the largest grows, and how chains thread through them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class Nuclei:
     segment_counts: Int[np.ndarray, "frames 5"]
     segment_beads: Int[np.ndarray, "frames 5"]
 
-    @property
+    @cached_property
     def largest(self) -> Int[np.ndarray, " frames"]:
         return np.array([max(sizes.values(), default=0) for sizes in self.sizes])
 

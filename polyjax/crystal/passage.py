@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
-from scipy.special import erf, gammaincinv
+from scipy.special import erf, gammaincinv, ndtri, stdtrit
 
 from polyjax.errors import PolyjaxError
 from polyjax.estimates import Estimate, NotMeasurable
@@ -19,6 +19,7 @@ COVERAGE = 0.95
 _LEVELS, _RESAMPLES = 120, 200
 _FITTED_SIZES = 2.5  # times the end of the rise; further on, growth is far from linear in size
 _FEWEST_FRAMES = 3  # in a mean waiting time
+_BRIEF = 0.3  # of the waiting time: behind a barrier, a nucleus doubles far sooner than it forms
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +127,15 @@ def first_passage(
     tails = (1 - COVERAGE) / 2, (1 + COVERAGE) / 2
     found, bounds = (_named(each, volume, is_resolved) for each in (best[None], refits))
     intervals = {name: tuple(np.quantile(each, tails).tolist()) for name, each in bounds.items()}
+    # A few runs scatter less than all would, and the frames blur the rise by their overshoot.
+    widening = (
+        stdtrit(nucleated - 1, tails[1]) / ndtri(tails[1]) * np.sqrt(nucleated / (nucleated - 1))
+    )
+    overshoot = np.log(sizes[halfway] / crossings.levels[halfway])
+    for name in ("critical_size", "zeldovich"):
+        logs = np.log(np.array(intervals[name]) / found[name])
+        spread = np.hypot(widening * np.abs(logs).mean(), overshoot / 2)
+        intervals[name] = tuple((found[name] * np.exp([-spread, spread])).tolist())
     # Resampling a few runs cannot show how rare a long wait is; counting statistics can.
     by_count = best[0] * nucleated / gammaincinv(nucleated, tails)
     waits = min(*intervals["waiting_time"], *by_count), max(*intervals["waiting_time"], *by_count)
@@ -248,7 +258,7 @@ def _check_nucleation(
     fitted: np.ndarray,
 ) -> int:
     """Refuse a curve that does not come from rare crossings of a barrier; count the crossings."""
-    waiting, critical, width, slope = fitted
+    waiting, critical, width, _ = fitted
     level = min(np.searchsorted(sizes, critical + width), len(sizes) - 1)
     passed = crossings.reached[:, level]
     last = np.array([n[-1] for _, n in runs])
@@ -257,15 +267,32 @@ def _check_nucleation(
     if waiting < _FEWEST_FRAMES * np.median([t[-1] / max(len(t) - 1, 1) for t, _ in runs]):
         raise NotMeasurable("Nuclei appear within the first few frames, too soon to be timed.")
     is_lasting = np.mean(last[passed] > min(critical, sizes[-1] / 2)) > 0.75
-    if is_lasting and slope * critical > waiting / 2:
+    doubling = _doubling_time(runs, min(critical + width, sizes[-1] / 2))
+    if is_lasting and doubling > _BRIEF * waiting:
         raise NotMeasurable("Nuclei grow from the start, without waiting at a barrier.")
-    if not is_lasting or sizes[-1] < critical + width:
+    if not is_lasting or sizes[-1] < critical + width or passed.sum() < FEWEST_RUNS:
         raise NotMeasurable(f"Fewer than {FEWEST_RUNS} runs form a nucleus that lasts and grows.")
     waits = crossings.times[passed, level]
     # Waits at a constant rate are exponential, and scatter by as much as their mean.
-    if waits.std(ddof=1) < (0.5 - 0.7 / np.sqrt(len(waits))) * waits.mean():
+    if waits.std(ddof=1) < max((0.5 - 0.7 / np.sqrt(len(waits))) * waits.mean(), doubling / _BRIEF):
         raise NotMeasurable(
             "All runs nucleate at nearly the same time, as they do on cooling or after a deep "
             "quench, and never at a constant rate."
         )
     return int(passed.sum())
+
+
+def _doubling_time(runs: list[tuple[np.ndarray, np.ndarray]], size: float) -> float:
+    """How long a nucleus of a size takes to gain as much again, judged up to three times that size.
+
+    As a median, it leaves out nuclei that fell back.
+    """
+    times = []
+    for t, n in runs:
+        if n[0] < size and (top := min(3 * size, n.max())) > 1.5 * size:
+            spans = (slice(at - 1, at + 1) for at in (np.argmax(n >= size), np.argmax(n >= top)))
+            first, last = (
+                np.interp(level, n[at], t[at]) for level, at in zip((size, top), spans, strict=True)
+            )
+            times.append((last - first) / (top / size - 1))
+    return float(np.median(times)) if times else np.inf

@@ -18,15 +18,18 @@ from polyjax.crystal.runs import Run
 from polyjax.crystal.segments import Segment
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.tables import Table
+from polyjax.system.chains import Chains
+from polyjax.system.filled import FilledSpace
 from polyjax.system.tracking import Event, Tracker
 
 FRAME_TABLES = "domains.csv", "events.csv", "chains.csv", "stems.csv"
 
 _SAMPLED_BEADS = 2048  # whose labels each record keeps, to follow single beads through time
+_FEWEST_BONDS, _SAMPLED_BONDS = 200, 50_000
 
 
 def annotate(
-    frames: ChainFrames, labelled: Iterable[LabelledFrame], tracker: Tracker
+    frames: ChainFrames, labelled: Iterable[LabelledFrame], tracker: Tracker, link_distance: float
 ) -> Iterator[AnnotatedFrame]:
     """Follow the domains through consecutive frames of a run, and lay out each frame's results."""
     chains, run = frames.chains, frames.trajectory.entries[0].run
@@ -57,6 +60,8 @@ def annotate(
         )
         record = {"run": run, "analysed": frames.n_analysed, "names": names, "named": tracker.named}
         record["events"] = [sum(event.kind == kind for event in events) for kind in EVENTS]
+        record["joins"] = [[event.domain, event.other] for event in events if event.other]
+        record |= _conditions(each, chains, link_distance)
         yield AnnotatedFrame(
             replace(frame, bonds=bonds),
             label_columns(each, names),
@@ -69,14 +74,29 @@ def annotate(
         )
 
 
+def _conditions(labelled: LabelledFrame, chains: Chains, link_distance: float) -> Record:
+    frame = labelled.frame
+    space = FilledSpace.of(frame, chains, link_distance)
+    slots = np.arange(0, len(chains.rows) - 1, len(chains.rows) // _SAMPLED_BONDS + 1)
+    slots = slots[~np.isin(slots + 1, chains.starts)]
+    bonds = chains.rows[slots[:, None] + [0, 1]]
+    # Where a chain bends it is surely molten, even if a small crystal has gone unlabelled.
+    is_molten = (labelled.labels.ae[bonds] == 0) & (labelled.stem_length[bonds] == 0)
+    lengths = np.linalg.norm(frame.bond_vectors(bonds[is_molten.all(axis=1)]), axis=1)
+    return {
+        "box_volume": frame.box.volume,
+        "volume": space.volume if space.is_resolved else np.nan,
+        "specific_volume": space.specific_volume if space.is_resolved else np.nan,
+        "bond_variance": float(lengths.var()) if len(lengths) > _FEWEST_BONDS else np.nan,
+    }
+
+
 def _remembered(labelled: LabelledFrame, sampled: Int[np.ndarray, " beads"]) -> Record:
     frame, domains, shapes = labelled.frame, labelled.domains, labelled.shapes
     extents = np.column_stack([shapes.radius, shapes.height])[:MOST_KEPT].tolist()
     flags = np.array([scheme[sampled] == 1 for scheme in labelled.labels.schemes])
     return {
         "step": frame.step,
-        "volume": frame.box.volume,
-        "specific_volume": frame.box.volume / len(frame),
         "counts": {name: values.tolist() for name, values in labelled.counts._asdict().items()},
         "sizes": domains.sizes[:MOST_KEPT].tolist(),
         "extents": [
@@ -129,8 +149,11 @@ def join_records(
         kinetics,
         nuclei,
         times[own],
+        column("box_volume"),
         column("volume"),
+        column("bond_variance"),
         by_name("extents"),
+        [record["joins"] for record in records],
         column("moments"),
         flags.reshape(len(records), len(SCHEMES), -1).astype(bool),
     )

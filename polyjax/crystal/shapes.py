@@ -4,20 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.ndimage import minimum_filter
 
 from polyjax.crystal.domains import Domains
 from polyjax.crystal.nuclei import MOST_KEPT
 from polyjax.crystal.stems import Stems
+from polyjax.descriptors.correlation import pairs_on_host
 from polyjax.system.box import Box
+from polyjax.system.grid import Grid
 
 FEWEST_STEMS = 12
 """Of a domain whose faces can be told."""
 PARALLEL = 0.5
 """The least nematic order of a domain whose chains run side by side."""
+NOTABLE_NEIGHBOR = 0.1
+"""Of a domain's beads; a smaller one does not hinder its growth."""
 
 _PerDomain = Float[np.ndarray, " domains"]
 _PROBED_STEMS, _PROBED_LINKS = 64, 4  # the faces are followed around so many stems, so far
-_NOTABLE_NEIGHBOR = 0.1  # of a domain's beads; a smaller one does not hinder its growth
+_CONTACT = 0.7  # of the link distance: about that between two stems
+_MOST_NEAR = 20_000  # beads; where there are more, a sample of them shows the contacts
 _MOSTLY, _OUT_OF_REGISTER = 0.7, 0.22
 _ENDLESS = 0.9  # of the box along the director: such stems meet their own images
 
@@ -61,8 +67,7 @@ class Shapes(NamedTuple):
             np.where(spans, np.nan, _extent(squares, group, sizes, dimensions))
             for squares, dimensions in ((across, 2), (along, 1))
         )
-        # A domain that spans the box is in the way wherever its beads are, so it stops all.
-        is_free = ~spans & ~_touch(centres, radius, half, domains, box, link_distance)
+        is_free = ~spans & ~_touch(positions[rows], group, sizes, box, link_distance)
         faces = np.full((count, 7), np.nan)
         for domain in range(min(count, MOST_KEPT)):
             own = stems.domains == domain + 1
@@ -112,25 +117,30 @@ def _extent(
 
 
 def _touch(
-    centres: np.ndarray,
-    radius: _PerDomain,
-    half: _PerDomain,
-    domains: Domains,
+    positions: Float[np.ndarray, "beads 3"],
+    group: Int[np.ndarray, " beads"],
+    sizes: Int[np.ndarray, " domains"],
     box: Box,
     link_distance: float,
 ) -> Bool[np.ndarray, " domains"]:
-    """Whether each domain comes near one of the largest others, with all taken as ellipsoids."""
-    own, other = (each.ravel() for each in np.indices((len(centres), min(len(centres), MOST_KEPT))))
-    apart = box.minimum_image(centres[other] - centres[own])
-    distance = np.linalg.norm(apart, axis=1) + 1e-30
-
-    def reach(of: np.ndarray) -> np.ndarray:
-        cosine2 = (np.einsum("ij,ij->i", apart, domains.directors[of]) / distance) ** 2
-        return (cosine2 / (half[of] + 1e-9) ** 2 + (1 - cosine2) / (radius[of] + 1e-9) ** 2) ** -0.5
-
-    is_notable = (own != other) & (domains.sizes[other] > _NOTABLE_NEIGHBOR * domains.sizes[own])
-    is_clear = distance > reach(own) + reach(other) + link_distance
-    return np.bincount(own, is_notable & ~is_clear, len(centres)) > 0
+    """Whether each domain has beads within the link distance of a notable other's."""
+    touches = np.zeros(len(sizes), bool)
+    if len(sizes) < 2:
+        return touches
+    # Only beads in cells beside another domain's need their distances.
+    grid = Grid.around(positions, box, _CONTACT * link_distance, margin=1)
+    is_near = np.zeros(len(group), bool)
+    for keys in (group.astype(np.int32), -group.astype(np.int32)):
+        lowest = np.full(np.prod(grid.shape), len(sizes), np.int32)
+        np.minimum.at(lowest, grid.of_beads, keys)
+        lowest = minimum_filter(lowest.reshape(grid.shape), 3, mode="wrap").ravel()
+        is_near |= lowest[grid.of_beads] < keys
+    if len(near := np.random.default_rng(0).permutation(np.flatnonzero(is_near))[:_MOST_NEAR]):
+        own, other = (
+            group[near[each]] for each in pairs_on_host(positions[near], box, link_distance)[:2]
+        )
+        touches[own[(own != other) & (sizes[other] > NOTABLE_NEIGHBOR * sizes[own])]] = True
+    return touches
 
 
 def _faces(
@@ -159,7 +169,10 @@ def _faces(
         (is_beyond & (distance < link_distance) & side).reshape(len(probes), -1).any(axis=1)
         for side in (shift < 0, shift > 0)
     ]
-    is_near = distance < _PROBED_LINKS * link_distance
+    # Further out, which image is the nearest would depend on the shift.
+    narrowest = np.where(box.periodic, box.heights, np.inf).min()
+    is_near = distance < np.clip(0.38 * narrowest, link_distance, _PROBED_LINKS * link_distance)
+    probe = np.flatnonzero(is_near) // len(centres)
     aside, shift, slope = aside[is_near], shift[is_near], np.zeros(2)
     for _ in range(4):  # the next lamella of a stack lies a stem or more along the director
         is_level = np.abs(shift - aside @ slope) < 0.6 * typical
@@ -170,8 +183,24 @@ def _faces(
     roughness = np.std((shift - aside @ slope)[is_level])
     if np.mean(goes_on) > _MOSTLY and roughness > _OUT_OF_REGISTER * typical:
         return np.full(7, np.nan)  # the chains end anywhere within the crystal, and at no face
-    slope_error = roughness / lever
-    spread = np.sqrt(np.average((lengths - typical) ** 2, weights=beads) / len(lengths))
-    thickness_error = np.hypot(spread, typical * cosine**2 * np.hypot(*slope) * slope_error)
-    tilt, tilt_error = np.degrees([np.arctan(np.hypot(*slope)), slope_error * cosine**2])
-    return np.array([*normal, typical * cosine, thickness_error * cosine, tilt, tilt_error])
+    slope_error = max(roughness / lever, _scatter_of_patches(aside, shift, probe, is_level))
+    mean = lengths.mean()
+    spread = lengths.std() / np.sqrt(len(lengths))
+    thickness_error = np.hypot(spread, mean * cosine**2 * np.hypot(*slope) * slope_error)
+    # Noise in the other direction only ever adds to the size of a slope.
+    steepness = np.sqrt(max(slope @ slope - slope_error**2, 0))
+    tilt, tilt_error = np.degrees([np.arctan(steepness), slope_error * cosine**2])
+    return np.array([*normal, mean * cosine, thickness_error * cosine, tilt, tilt_error])
+
+
+def _scatter_of_patches(
+    aside: Float[np.ndarray, "pairs 2"],
+    shift: Float[np.ndarray, " pairs"],
+    probe: Int[np.ndarray, " pairs"],
+    is_level: Bool[np.ndarray, " pairs"],
+) -> float:
+    """The error of a slope that differs from place to place, as on a wavy face."""
+    aside, shift, probe = aside[is_level], shift[is_level], probe[is_level]
+    residuals = shift - aside @ np.linalg.lstsq(aside, shift)[0]
+    pulls = np.array([np.bincount(probe, each * residuals) for each in aside.T])
+    return float(np.sqrt(2 * (pulls**2).sum()) / ((aside**2).sum() + 1e-30))

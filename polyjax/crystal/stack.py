@@ -1,18 +1,23 @@
 """A stack of lamellae: the profile of the crystal along their normal, its period and its edges."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.ndimage import maximum_filter1d
 
 from polyjax.estimates import Estimate, NotMeasurable
 from polyjax.system.box import Box
+from polyjax.system.grid import Grid
 
 _HIGHEST_ORDER, _MOST_BEADS = 8, 100_000
-_LEAST_COSINE = np.cos(
-    np.radians(15)
-)  # between the normal and a direction in which the box repeats
-_LEAST_CONTRAST = 0.5
+_LEAST_COSINE = np.cos(np.radians(15))  # of the normal with a direction in which the box repeats
+_VACUUM = 0.25  # of the usual number of beads in a slice
+_PATCH = 5  # slices: the width of the parts of a layer that must each be crystalline
+_MOSTLY, _LARGEST_HOLES = 0.7, 0.06
+
+NO_LAYERS = "The crystal does not lie in flat layers that cross the box, with melt between them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,7 @@ class Profile:
     places: Float[np.ndarray, " slices"]
     shares: Float[np.ndarray, " slices"]
     is_periodic: bool
+    """If not, the slices run from one surface of a film to the other."""
 
     @classmethod
     def along(
@@ -52,43 +58,53 @@ class Profile:
 
         count = max(int(repeat / slice_width), 4)
         slices = np.floor(fractions @ lowest * count).astype(int) % count
-        beads, crystal = (
-            np.bincount(slices, minlength=count),
-            np.bincount(slices, is_crystal, count),
-        )
-        places, is_filled = (np.arange(count) + 0.5) * repeat / count, beads > 0
+        beads, crystal = (np.bincount(slices, each, count) for each in (None, is_crystal))
+        # Beads of a crystal may lie in planes, with empty slices between them.
+        is_vacuum = maximum_filter1d(beads, 3, mode="wrap") < _VACUUM * np.median(beads[slices])
+        is_filled = (beads > 0) & ~is_vacuum
+        places = (np.arange(count) + 0.5) * repeat / count
         shares = np.interp(
             places, places[is_filled], crystal[is_filled] / beads[is_filled], period=repeat
         )
-        if np.ptp(shares) < _LEAST_CONTRAST or shares.min() > 0.25 * shares.max():
-            raise NotMeasurable("The crystal does not lie in flat layers that cross the box.")
-        return cls(places, shares, bool(np.array(box.periodic)[lowest != 0].all()))
+        if shares.max() < _MOSTLY or shares.min() > 0.25 * shares.max():
+            raise NotMeasurable(NO_LAYERS)
+        is_within = (shares > 0.9 * np.quantile(shares[shares > _MOSTLY], 0.5))[slices]
+        _check_whole(positions[is_within], is_crystal[is_within], box, _PATCH * slice_width)
+
+        is_periodic = not is_vacuum.any() and bool(np.array(box.periodic)[lowest != 0].all())
+        order = np.roll(np.arange(count), -is_vacuum.argmax())
+        shares = shares[order[~is_vacuum[order]]]
+        return cls(places[: len(shares)], shares, is_periodic)
 
     @property
     def long_period(self) -> Estimate:
-        """The mean distance between the centres of neighbouring lamellae."""
-        edges, repeat = self._edges(), len(self.places) * self._width
-        centres = edges[:, 1].reshape(-1, 2).mean(axis=1)
-        if len(centres) < 2:
-            raise NotMeasurable("The box holds one lamella, so the period is only its own size.")
-        periods = np.diff(np.append(centres, [centres[0] + repeat] * self.is_periodic))
-        return Estimate.mean(periods, self._width / 2)
+        """The mean distance from each face to the like face of the next lamella."""
+        faces = self._faces[:, 1]
+        if self.is_periodic and len(faces) > 2:
+            faces = np.append(faces, faces[:2] + len(self.places) * self._width)
+        if len(periods := faces[2:] - faces[:-2]) == 0:
+            raise NotMeasurable("The box holds one lamella, or one gap, and so shows no period.")
+        # The two faces of a lamella move together.
+        means = [each.mean() for each in np.array_split(periods, -(-len(periods) // 2))]
+        return Estimate.mean(means, self._width / 2)
 
     @property
     def interphase(self) -> Estimate:
         """The distance over which the profile falls from 90% to 10% of its range."""
-        edges = self._edges()
-        return Estimate.mean(np.abs(edges[:, 2] - edges[:, 0]), self._width / 2)
+        if len(self._faces) == 0:
+            raise NotMeasurable(NO_LAYERS)
+        return Estimate.mean(np.abs(self._faces[:, 2] - self._faces[:, 0]))
 
     @property
     def _width(self) -> float:
         return float(2 * self.places[0])
 
-    def _edges(self) -> Float[np.ndarray, "edges 3"]:
-        """Where the profile passes 10%, 50% and 90% at each face, starting with a rising one."""
-        first = int(self.shares.argmin())
+    @cached_property
+    def _faces(self) -> Float[np.ndarray, "faces 3"]:
+        """Where the profile passes 10%, 50% and 90%. If it is periodic, a rising face is first."""
+        first = int(self.shares.argmin()) * self.is_periodic
         shares = np.roll(self.shares, -first)
-        shares = np.append(shares, shares[0])
+        shares = np.append(shares, shares[: int(self.is_periodic)])
         # The plateaus, and not the extremes, which noise would set.
         middle = (shares.min() + shares.max()) / 2
         low, high = (
@@ -98,14 +114,21 @@ class Profile:
         level = (shares - low) / (high - low)
         settled = np.flatnonzero((level <= 0.1) | (level >= 0.9))
         turns = np.flatnonzero(np.diff(level[settled] > 0.5))
-        edges = []
+        faces = []
         for start, stop in zip(settled[turns], settled[turns + 1], strict=True):
             order = np.arange(start, stop + 1)[:: 1 if level[stop] > level[start] else -1]
-            edges.append(np.interp([0.1, 0.5, 0.9], np.maximum.accumulate(level[order]), order))
-        places = np.array(edges).reshape(-1, 2, 3) + first
-        if not self.is_periodic:
-            places -= (places[:, :, 1].mean(axis=1) // len(self.places) * len(self.places))[
-                :, None, None
-            ]
-            places = places[np.argsort(places[:, 0, 1])]
-        return places.reshape(-1, 3) * self._width
+            faces.append(np.interp([0.1, 0.5, 0.9], np.maximum.accumulate(level[order]), order))
+        return (np.array(faces).reshape(-1, 3) + first + 0.5) * self._width
+
+
+def _check_whole(
+    positions: Float[np.ndarray, "beads 3"],
+    is_crystal: Bool[np.ndarray, " beads"],
+    box: Box,
+    patch: float,
+) -> None:
+    """Of the beads in the crystalline slices: none of their parts may be left molten."""
+    _, patches = np.unique(Grid.around(positions, box, patch, 1).of_beads, return_inverse=True)
+    shares = np.bincount(patches, is_crystal) / np.bincount(patches)
+    if np.mean(shares[patches] < 1 - _MOSTLY) > _LARGEST_HOLES:
+        raise NotMeasurable(NO_LAYERS)

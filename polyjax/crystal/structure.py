@@ -1,4 +1,4 @@
-"""A close look at one labelled frame: its scattering, packing, stems and largest domain."""
+"""A close look at one labelled frame: its scattering, stems and largest domain."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from jaxtyping import Bool, Float, Int
 from polyjax.crystal.hermans import main_axis
 from polyjax.crystal.labelling import LabelledFrame, Labeller
 from polyjax.crystal.shapes import made_whole
-from polyjax.descriptors.correlation import correlation_by_group
 from polyjax.descriptors.scattering import Scattering, highest_q, scatter_by_groups
 from polyjax.system.chains import bond_graph
 from polyjax.system.frame import Frame
@@ -26,16 +25,13 @@ class Structure(NamedTuple):
     fibre_axis: Float[np.ndarray, "3"]
     fibre_pattern: Float[np.ndarray, "along across"]
     """Each axis goes from 0 to the end of the last bin of `scattering`."""
-    radii: Float[np.ndarray, " bins"]
-    correlations: dict[str, Float[np.ndarray, " bins"]]
-    """g(r) between chains, around amorphous and around crystalline beads."""
     stem_lengths: Float[np.ndarray, " stems"]
     largest_domain: Float[np.ndarray, "beads 3"]
     """From its centre, with the director as the last axis."""
 
     @classmethod
     def of(cls, labelled: LabelledFrame, labeller: Labeller) -> "Structure":
-        frame, frames, domains = labelled.frame, labeller.frames, labelled.domains
+        frame, domains = labelled.frame, labelled.domains
         link_distance, ae = labeller.rule.link_distance, np.asarray(labelled.labels.ae)
         axis = domains.directors[0] if len(domains.sizes) else main_axis(labelled.moments)
         affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
@@ -47,9 +43,6 @@ class Structure(NamedTuple):
         curves, pattern = scatter_by_groups(
             frame, [is_crystal, ~is_crystal], q_max, _BINS, (axis, cells)
         )
-        radii, correlations = correlation_by_group(
-            frame, frames.probe.bond_length, frames.chains, ae[frames.chains.rows]
-        )
         rows = np.flatnonzero(domains.of_bead == 1)
         whole, _ = made_whole(frame.positions[rows], 0 * rows, 1, frame.box, link_distance)
         whole = np.random.default_rng(0).permutation(whole)[:_MOST_SHOWN]
@@ -59,8 +52,6 @@ class Structure(NamedTuple):
             dict(zip(("crystal", "rest", "whole"), curves, strict=True)),
             axis,
             np.asarray(pattern),
-            radii,
-            dict(zip(("amorphous", "crystal"), correlations, strict=True)),
             labelled.stems.lengths,
             (whole - whole.sum(axis=0) / max(len(whole), 1)) @ basis.T,
         )

@@ -43,10 +43,13 @@ def stem_lengths(
     """The number of consecutive trans beads around each bead, or 0 if it is not trans.
 
     A bead is trans if the chords that end and start at it make at least `trans_angle` degrees.
+    One too near an end for that takes the nearest angle, as it takes the nearest chord. With single
+    bonds, as in the paper, an end bead has no angle, and counts only if its whole chain is straight.
     """
     arriving = chords[:, strands.slot_at(strands.place - chord)]
-    has_angle = strands.keep_within(strands.place, chord, chord) == strands.place
-    trans = has_angle & (dot(arriving, chords) >= -math.cos(math.radians(trans_angle)))
+    is_straight = dot(arriving, chords) >= -math.cos(math.radians(trans_angle))
+    nearest = strands.slot_at(strands.keep_within(strands.place, chord, chord))
+    trans = is_straight[nearest] & (strands.closed | (strands.length > 2 * chord))
 
     slot = jnp.arange(len(trans))
     first = slot - strands.place
@@ -56,4 +59,8 @@ def stem_lengths(
     run = jnp.where(trans, stop - start, 0)
 
     at_seam = trans & strands.closed & ((start == first) != (stop == last + 1))
+    if chord == 1:
+        ends = (start == first).astype(run.dtype) + (stop == last + 1)
+        is_bent = trans & ~strands.closed & (ends < 2)
+        run = jnp.where(is_bent, (run - ends) * (nearest == slot), run)
     return jnp.where(at_seam, run[first] + run[last], run)

@@ -11,10 +11,11 @@ from scipy.spatial import KDTree
 from polyjax.device import check_cutoff, mean_neighbors
 from polyjax.system.box import Box
 from polyjax.system.chains import Chains
+from polyjax.system.filled import FilledSpace
 from polyjax.system.frame import Frame
 
 _REACH, _BINS = 8, 80  # in bonds
-_ENOUGH_PAIRS = 2 * 10**6
+_ENOUGH_PAIRS, _SHELL_POINTS = 2 * 10**6, 4000
 _OWN_STEM = 3 * _REACH  # beads further along a chain than this have turned back, if they are near
 _SMOOTHING = 2.5  # bins: merges the spikes of a perfect lattice into shells
 _USUAL_LINK = 3.5  # bonds, where a dilute system has no first shell to show
@@ -66,7 +67,7 @@ def nearby_stems(frame: Frame, bond_length: float, chains: Chains) -> NearbyStem
     size = int(n_beads * min(np.sqrt(_ENOUGH_PAIRS / all_pairs), 1))
     slots = np.sort(np.random.default_rng(0).choice(n_beads, max(size, 2), replace=False))
     sample = frame.centred_on(chains).positions[chains.rows[slots]]
-    i, j, distances = _close_pairs(sample, frame.box, reach)
+    i, j, distances = pairs_on_host(sample, frame.box, reach)
 
     strand, apart = chains.strand_of[slots], np.abs(slots[i] - slots[j])
     around = np.where(chains.closed, chains.lengths, 2 * n_beads)[strand[i]] - apart
@@ -74,7 +75,7 @@ def nearby_stems(frame: Frame, bond_length: float, chains: Chains) -> NearbyStem
     return NearbyStems(slots, i, j, distances, is_other)
 
 
-def _close_pairs(positions: np.ndarray, box: Box, reach: float) -> tuple[np.ndarray, ...]:
+def pairs_on_host(positions: np.ndarray, box: Box, reach: float) -> tuple[np.ndarray, ...]:
     """The sample is small, so a tree is done long before the device's search would be compiled."""
     places, rows = box.wrap(positions), np.arange(len(positions))
     own = KDTree(places)
@@ -104,15 +105,42 @@ def pair_correlation(
     return PairCorrelation(radii, every, between, float(np.sqrt(2 / np.sqrt(3) / (density * rise))))
 
 
-def correlation_by_group(
-    frame: Frame, bond_length: float, chains: Chains, groups: Int[np.ndarray, " slots"]
-) -> tuple[Float[np.ndarray, " bins"], list[Float[np.ndarray, " bins"]]]:
-    """The radii, and g(r) between chains around the beads of group 0 and of group 1, or NaN."""
+def correlations_in_polymer(
+    frame: Frame,
+    bond_length: float,
+    chains: Chains,
+    is_crystal: Bool[np.ndarray, " slots"],
+    space: FilledSpace,
+) -> dict[str, Float[np.ndarray, " bins"]]:
+    """The columns of pair_correlation.csv; NaN around a phase that is not there.
+
+    Each shell counts only as far as it lies within the polymer, so g(r) of a film or a droplet
+    levels off at 1 like that of the bulk.
+    """
     pairs = nearby_stems(frame, bond_length, chains)
-    members = [groups[pairs.slots] == group for group in (0, 1)]
-    chosen = [pairs.is_other_stem & each[pairs.i] for each in members]
-    centres = [each.sum() or np.nan for each in members]
-    return _correlations(frame, pairs, _REACH * bond_length, chosen, centres)
+    everyone, crystal = np.ones(len(pairs.slots), bool), is_crystal[pairs.slots]
+    centres = {
+        "g": everyone,
+        "g_between_chains": everyone,
+        "g_amorphous": ~crystal,
+        "g_crystal": crystal,
+    }
+    chosen = [
+        each[pairs.i] & (pairs.is_other_stem | (name == "g")) for name, each in centres.items()
+    ]
+    counts = [each.sum() or np.nan for each in centres.values()]
+    radii, curves = _correlations(frame, pairs, _REACH * bond_length, chosen, counts)
+
+    random = np.random.default_rng(0)
+    ways = random.normal(size=(_SHELL_POINTS, 1, 3))
+    shells = ways / np.linalg.norm(ways, axis=2, keepdims=True) * radii[:, None]
+    columns = {"r": radii}
+    for (name, members), curve in zip(centres.items(), curves, strict=True):
+        rows = np.resize(chains.rows[random.permutation(pairs.slots[members])], _SHELL_POINTS)
+        inside = space.contains((frame.positions[rows, None] + shells).reshape(-1, 3))
+        share = inside.reshape(_SHELL_POINTS, -1).mean(axis=0)
+        columns[name] = curve * space.volume / frame.box.volume / np.where(share, share, np.nan)
+    return columns
 
 
 def _correlations(

@@ -1,18 +1,17 @@
 """The temperature of each frame, from a ramp or from a record of the run."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.io.thermo_files import read_record
+from polyjax.io.thermo_files import Record
+from polyjax.io.thermo_rows import Rows, join_rows
 from polyjax.io.trajectory import Trajectory
 
 _Values = Float[np.ndarray, " frames"]
-_Rows = Float[np.ndarray, "_ 2"]
-"""A step or time, and a temperature, in each row."""
 
 _TIME_ROUNDING = 2e-7  # GROMACS keeps a frame's time in single precision
 
@@ -34,34 +33,74 @@ def ramp_temperatures(trajectory: Trajectory, T_start: float, T_end: float) -> _
     return np.interp(steps, steps[[0, -1]], [T_start, T_end], left=np.nan, right=np.nan)
 
 
-def recorded_temperatures(trajectory: Trajectory, path: str | os.PathLike[str]) -> _Values:
-    """A temperature for each frame, interpolated in a record; NaN where that has none.
+def records_by_run(whole: Trajectory, records: Sequence[Record]) -> list[list[Record]]:
+    """Which records belong to each run: by their folders, or else by their order."""
+    files = [list(dict.fromkeys(whole[span.start : span.stop].files)) for span in whole.run_spans]
+    if 1 in (len(files), len(records)):
+        return [list(records)] * len(files)
+    folders = [{file.parent.resolve() for file in own} for own in files]
+    in_folder: dict[Path, list[Record]] = {}
+    for record in records:
+        in_folder.setdefault(record.path.parent.resolve(), []).append(record)
+    beside = [[each for folder in own for each in in_folder.get(folder, [])] for own in folders]
+    are_named = all(len(record.by_file) > 1 for record in records)
+    if all(beside) and (are_named or sum(map(len, beside)) == len(records)):
+        order = {record.path: place for place, record in enumerate(records)}
+        return [sorted(own, key=lambda record: order[record.path]) for own in beside]
+    if len(records) == len(files):
+        return [[record] for record in records]
+    if len(records) == sum(map(len, files)):
+        remaining = iter(records)
+        return [[next(remaining) for _ in own] for own in files]
+    raise PolyjaxError(
+        f"data.thermo names {len(records)} files, and the frames make {len(files)} runs of "
+        f"{sum(map(len, files))} files.",
+        "Give one record for each run or for each file, in their order, or one for all.",
+    )
+
+
+def match_records(run: Trajectory, records: Sequence[Record]) -> tuple[_Values, list[Rows]]:
+    """Join the records of one run, and find its frames in them.
 
     Args:
-        trajectory: The whole run. Where its step count starts again, all stages are needed to
-            tell which rows are whose. Separate runs are each matched to the same record, or to
-            their own rows if it has a `file` column.
-        path: A CSV file with `step` and `T`, a LAMMPS log, the output of `fix ave/time`, or a
-            GROMACS `.xvg` file. The temperatures keep its unit.
+        run: All its frames. Where the step count starts again, all stages are needed to tell
+            which rows are whose.
+        records: In any order if their steps tell it, and otherwise in the order of the stages.
+
+    Returns:
+        Each frame's temperature, interpolated, or NaN; and the rows of each stage that has frames.
 
     >>> from polyjax import read, samples
-    >>> recorded_temperatures(read(samples.PVA_TRAJECTORY), samples.PVA_THERMO).round(1)[[0, -1]]
-    array([0.9, 0.7])
+    >>> from polyjax.io.thermo_files import read_record
+    >>> run, record = read(samples.PVA_TRAJECTORY), read_record(samples.PVA_THERMO)
+    >>> temperatures, _ = match_records(run, [record])
+    >>> temperatures.round(1)[[0, -1]].tolist()
+    [0.9, 0.7]
     """
-    path, temperatures = Path(path), np.full(len(trajectory), np.nan)
-    runs = trajectory.runs
-    for run in np.unique(runs):
-        places = np.flatnonzero(runs == run)
-        frames = trajectory[places.tolist()]
-        rows, _, is_by_time = read_record(path, frames.files[0])
-        clock = _times(frames, path) if is_by_time else _steps(frames, rows, path)
-        temperatures[places] = np.concatenate(
-            [
-                _interpolate(at, stage, _TIME_ROUNDING * is_by_time)
-                for at, stage in _match_stages(clock, _sorted_if_shuffled(rows), path)
-            ]
+    path, is_by_time = records[0].path, records[0].is_by_time
+    if any(record.is_by_time != is_by_time for record in records):
+        raise PolyjaxError(
+            "Some records of one run go by time, and others by step.", "Give records of one kind."
         )
-    return temperatures
+    names = dict.fromkeys(file.name for file in run.files)
+    pieces = [_sorted_if_shuffled(rows) for each in records for rows in _rows_of(each, [*names])]
+    clock = _times(run, path) if is_by_time else _steps(run, np.concatenate(pieces), path)
+    if (np.diff(clock) > 0).all():  # the frames were put in the order of their steps
+        pieces.sort(key=lambda rows: rows["clock"][_stage_starts(rows["clock"], True)[-1]])
+    stages = [(at, _latest(rows)) for at, rows in _match_stages(clock, join_rows(pieces), path)]
+    temperatures = [_interpolate(at, rows, _TIME_ROUNDING * is_by_time) for at, rows in stages]
+    return np.concatenate(temperatures), [rows for _, rows in stages]
+
+
+def _rows_of(record: Record, names: list[str]) -> list[Rows]:
+    if len(record.by_file) == 1:
+        return list(record.by_file.values())
+    if found := [record.by_file[name] for name in names if name in record.by_file]:
+        return found
+    raise PolyjaxError(
+        f"{record.path} holds several runs, and its `file` column does not name {names[0]}.",
+        "Give the record of that run.",
+    )
 
 
 def _times(frames: Trajectory, path: Path) -> _Values:
@@ -74,7 +113,7 @@ def _times(frames: Trajectory, path: Path) -> _Values:
     return times
 
 
-def _steps(frames: Trajectory, rows: _Rows, path: Path) -> _Values:
+def _steps(frames: Trajectory, rows: Rows, path: Path) -> _Values:
     steps = frames.steps.astype(float)
     # Step 0 is real in the first of several numbered files, though that file cannot show it.
     if any(source.has_steps for source in frames.sources):
@@ -82,7 +121,7 @@ def _steps(frames: Trajectory, rows: _Rows, path: Path) -> _Values:
             return steps
     elif len(frames) == 1 or steps.max() > len(frames):
         return steps
-    if rows[:, 0].max() > len(frames):
+    if rows["clock"].max() > len(frames):
         raise PolyjaxError(
             f"{frames.files[0]} does not state its steps, so {path} cannot be matched to it.",
             "Count the frames from 0 in the `step` column of data.thermo.",
@@ -90,12 +129,12 @@ def _steps(frames: Trajectory, rows: _Rows, path: Path) -> _Values:
     return np.arange(len(frames), dtype=float)
 
 
-def _sorted_if_shuffled(rows: _Rows) -> _Rows:
+def _sorted_if_shuffled(rows: Rows) -> Rows:
     """As a spreadsheet leaves them when it sorts by another column."""
-    lengths = np.diff([*_stage_starts(rows[:, 0], False), len(rows)])
+    lengths = np.diff([*_stage_starts(rows["clock"], False), len(rows)])
     is_shuffled = lengths.min() == 1 or (len(lengths) > 3 and lengths.mean() < 3)
-    if is_shuffled and len(np.unique(rows[:, 0])) == len(rows):
-        return rows[np.argsort(rows[:, 0])]
+    if is_shuffled and len(np.unique(rows["clock"])) == len(rows):
+        return rows[np.argsort(rows["clock"])]
     return rows
 
 
@@ -113,11 +152,11 @@ def _stages(values: np.ndarray, clock: np.ndarray, joins_restarts: bool) -> list
     return np.split(values, _stage_starts(clock, joins_restarts)[1:])
 
 
-def _match_stages(clock: _Values, rows: _Rows, path: Path) -> list[tuple[np.ndarray, _Rows]]:
+def _match_stages(clock: _Values, rows: Rows, path: Path) -> list[tuple[np.ndarray, Rows]]:
     """Each stage of the frames with its rows, if there is only one way to pair them."""
     for joins_restarts in (False, True):
         framed = _stages(clock, clock, joins_restarts)
-        recorded = _stages(rows, rows[:, 0], joins_restarts)
+        recorded = _stages(rows, rows["clock"], joins_restarts)
         if len(framed) == len(recorded):
             return list(zip(framed, recorded, strict=True))
 
@@ -139,9 +178,12 @@ def _match_stages(clock: _Values, rows: _Rows, path: Path) -> list[tuple[np.ndar
     return [(at, recorded[number]) for at, number in zip(framed, earliest, strict=True)]
 
 
-def _covers(stage: _Rows, at: np.ndarray, may_go_on: bool) -> bool:
-    slack = np.diff(stage[:, 0]).max(initial=0)
-    return bool(stage[0, 0] - slack <= at.min() and (may_go_on or at.max() <= stage[-1, 0] + slack))
+def _covers(stage: Rows, at: np.ndarray, may_go_on: bool) -> bool:
+    slack = np.diff(stage["clock"]).max(initial=0)
+    return bool(
+        stage["clock"][0] - slack <= at.min()
+        and (may_go_on or at.max() <= stage["clock"][-1] + slack)
+    )
 
 
 def _first_fits(fits: np.ndarray) -> list[int] | None:
@@ -154,11 +196,13 @@ def _first_fits(fits: np.ndarray) -> list[int] | None:
     return found[1:]
 
 
-def _interpolate(at: np.ndarray, stage: _Rows, rounding: float) -> np.ndarray:
+def _latest(stage: Rows) -> Rows:
     """Of rows that a restart repeats, the later count."""
-    clock = stage[:, 0]
-    later = np.minimum.accumulate(np.append(clock[1:], np.inf)[::-1])[::-1]
-    clock, temperatures = stage[clock < later].T
-    inside = at.clip(clock[0], clock[-1])
+    later = np.minimum.accumulate(np.append(stage["clock"][1:], np.inf)[::-1])[::-1]
+    return stage[stage["clock"] < later]
+
+
+def _interpolate(at: np.ndarray, stage: Rows, rounding: float) -> np.ndarray:
+    inside = at.clip(stage["clock"][0], stage["clock"][-1])
     is_covered = np.abs(inside - at) <= rounding * np.abs(at)
-    return np.where(is_covered, np.interp(inside, clock, temperatures), np.nan)
+    return np.where(is_covered, np.interp(inside, stage["clock"], stage["T"]), np.nan)

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import last_line, text
-from polyjax.io.lammps_log import is_log, thermo_blocks
+from polyjax.io.lammps_log import LogRun, is_log, log_runs, without_yaml
 from polyjax.io.tables import number_in, split_rows
+from polyjax.io.thermo_rows import Rows, join_rows, make_rows
 
 _STEP = re.compile(r"(v_)?(time[ _]?)?steps?|.*\.timestep", re.IGNORECASE)
 _UNIT = re.compile(r"\s*(\[(?!\d+\]).*\]|\(.*\)|[_ /]+K)$")
@@ -25,7 +26,24 @@ _TEMPERATURES = (
     "[cvf]_T|T-.*",
     "([cvf]_)?t",
 )
-_ENERGY = re.compile(r"enthalpy|toteng|total energy|e_.*|density|pressure", re.IGNORECASE)
+_OTHERS = {
+    "energy": "toteng|etotal|e_total|total energy",
+    "enthalpy": "enthalpy",
+    "pressure": "press|pressure",
+    "volume": "vol|volume",
+    "density": "density",
+    "potential": "poteng|pe|potential",
+    "kinetic": r"kineng|ke|kinetic en\.",
+    **{name: name for name in ("e_pair", "e_bond", "e_angle")},
+}
+# Of LAMMPS's unit styles: the unit of a heat capacity, and of the energy in pressure times volume.
+_LAMMPS_UNITS = {
+    "lj": ("k_B", 1.0),
+    "real": ("kcal/(mol K)", 68568.415),
+    "metal": ("eV/K", 1.6021765e6),
+    "si": ("J/K", 1.0),
+    "cgs": ("erg/K", 1.0),
+}
 _PICOSECONDS = {"fs": 1e-3, "ps": 1.0, "ns": 1e3, "us": 1e6, "µs": 1e6, "ms": 1e9, "s": 1e12}
 
 _ASK_FOR_COLUMNS = (
@@ -38,38 +56,69 @@ _Rows = list[tuple[int, list[str]]]
 
 
 class Record(NamedTuple):
-    rows: Float[np.ndarray, "rows 2"]
-    """A step or a time in ps, and a temperature or NaN, in the order of the file."""
-    others: Mapping[str, Float[np.ndarray, " rows"]]
-    """The columns that are about energy, by their names in the file."""
+    path: Path
+    by_file: Mapping[str, Rows]
+    """In the order of the record, under the names in its column `file`, or else under one."""
     is_by_time: bool = False
 
 
-def read_record(path: Path, trajectory: Path) -> Record:
-    """The format is told from the content. Of a table of several runs, this trajectory's rows."""
+def read_record(path: Path) -> Record:
+    """The format is told from the content."""
     lines = text.read_lines(path)
     if any(line.lstrip().startswith("@") for line in lines[:200]):
         return _read_xvg(path, lines)
     if is_log(lines):
         return _read_log(path, lines)
-    header, rows = _split_table(path, lines)
-    if "file" in header and len({row[header.index("file")] for _, row in rows}) > 1:
-        rows = [(line, row) for line, row in rows if row[header.index("file")] == trajectory.name]
-        if not rows:
-            raise PolyjaxError(
-                f"{path} holds several runs, and its `file` column does not name "
-                f"{trajectory.name}.",
-                "Give the record of that run.",
-            )
-    return Record(_steps_and_temperatures(path, header, rows), _energies(header, rows))
+    header, cells = _split_table(path, list(map(without_yaml, lines)))
+    files: dict[str, _Rows] = {}
+    for line, row in cells:
+        files.setdefault(row[header.index("file")] if "file" in header else "", []).append(
+            (line, row)
+        )
+    return Record(
+        path, {name: _table_rows(path, header, own) for name, own in (files or {"": []}).items()}
+    )
 
 
-def _energies(header: list[str], rows: _Rows) -> dict[str, np.ndarray]:
+def _table_rows(path: Path, header: list[str], cells: _Rows) -> Rows:
+    steps, temperatures = _steps_and_temperatures(path, header, cells).T
+    others = _other_cells(header, cells)
+    columns = _energies(others)
+    # Only polyjax's own columns are known to be in reduced units and per bead.
+    if {"e_pair", "e_bond", "density"} <= set(others):
+        potential = others["e_pair"] + others["e_bond"] + others.get("e_angle", 0)
+        columns = {"energy": potential + 1.5 * temperatures} | columns
+        columns |= {"volume": 1 / others["density"], "unit": "k_B per bead"}
+    return make_rows(steps, T=temperatures, **columns)
+
+
+def _other_columns(header: Sequence[str]) -> dict[str, int]:
+    names = [_UNIT.sub("", name).lower() for name in header]
     return {
-        name: np.array([(text.numbers([row[column]]) or [np.nan])[0] for _, row in rows])
-        for column, name in enumerate(header)
-        if _ENERGY.fullmatch(name)
+        quantity: at
+        for quantity, pattern in _OTHERS.items()
+        for at, name in enumerate(names)
+        if re.fullmatch(f"(v_)?({pattern})", name)
     }
+
+
+def _other_cells(header: list[str], rows: _Rows) -> dict[str, Float[np.ndarray, " rows"]]:
+    return {
+        name: np.array([(text.numbers([row[at]]) or [np.nan])[0] for _, row in rows])
+        for name, at in _other_columns(header).items()
+    }
+
+
+def _energies(others: Mapping[str, Float[np.ndarray, " rows"]]) -> dict[str, Any]:
+    """The fields of `Rows` that need no knowledge of the units."""
+    found = {name: others[name] for name in ("energy", "enthalpy", "pressure") if name in others}
+    if {"potential", "kinetic"} <= set(others):
+        found.setdefault("energy", others["potential"] + others["kinetic"])
+    if "volume" in others:
+        found["size"] = others["volume"]
+    elif "density" in others and (others["density"] > 0).all():
+        found["size"] = 1 / others["density"]
+    return found
 
 
 def _split_table(path: Path, lines: list[str]) -> tuple[list[str], _Rows]:
@@ -200,33 +249,38 @@ def _check_steps(path: Path, cells: list[tuple[int, str]]) -> None:
 
 def _read_log(path: Path, lines: list[str]) -> Record:
     """The runs of a log in turn. Those that print no temperature leave a gap of NaN."""
-    found: list[list[float]] = []
-    energies: dict[str, dict[int, float]] = {"Enthalpy": {}, "TotEng": {}}
-    for header, rows in thermo_blocks(lines):
-        step, column = _step_column(header), _temperature_column(path, header)
-        if rows and step is not None and column is not None:
-            for name in set(energies) & set(header):
-                energies[name] |= enumerate((row[header.index(name)] for row in rows), len(found))
-            found += [[row[step], row[column]] for row in rows]
-        elif rows and step is not None:
-            is_continued = bool(found) and found[-1][0] == rows[0][step]
-            if rows[-1][step] > rows[0][step]:
-                found += [[rows[0][step] + 0.5 * is_continued, np.nan], [rows[-1][step], np.nan]]
-        elif rows and found:
-            found.append([found[-1][0] + 0.5, np.nan])
-    values = np.array(found).reshape(-1, 2)
-    values[~np.isfinite(values)] = np.nan
-    if np.isnan(values[:, 1]).all():
+    pieces: list[Rows] = []
+    for run in log_runs(path, lines):
+        step, column = _step_column(run.header), _temperature_column(path, run.header)
+        last = pieces[-1]["clock"][-1] if pieces else np.nan
+        if step is None:
+            pieces += [make_rows([last + 0.5])] * bool(pieces)
+        elif column is not None:
+            pieces.append(_log_rows(run, step, column))
+        elif len(steps := run.values[:, step]) > 1:
+            pieces.append(make_rows([steps[0] + 0.5 * (steps[0] == last), steps[-1]]))
+    if not any(np.isfinite(each["T"]).any() for each in pieces):
         raise PolyjaxError(
             f"{path} has no thermo output with Step and Temp.",
             "Print both with `thermo_style custom step temp`, or give a CSV file of them.",
         )
-    others = {
-        name: np.array([by_row.get(row, np.nan) for row in range(len(found))])
-        for name, by_row in energies.items()
-        if by_row
-    }
-    return Record(values, others)
+    return Record(path, {"": join_rows(pieces)})
+
+
+def _log_rows(run: LogRun, step: int, temperature: int) -> Rows:
+    """With the energies per atom, if the log says what they are."""
+    values = np.where(np.isfinite(run.values), run.values, np.nan)
+    others = {name: values[:, at] for name, at in _other_columns(run.header).items()}
+    columns = _energies(others)
+    if run.has_barostat is not None:
+        columns["has_barostat"] = run.has_barostat
+    if run.is_per_atom is not None and run.atoms:
+        unit, energy_unit = _LAMMPS_UNITS.get(run.units or "", ("energy/temperature", np.nan))
+        for name in {"energy", "enthalpy"} & set(columns):
+            columns[name] = columns[name] / (1 if run.is_per_atom else run.atoms)
+        columns["volume"] = others.get("volume", np.nan) / (run.atoms * energy_unit)
+        columns["unit"] = f"{unit} per atom"
+    return make_rows(values[:, step], T=values[:, temperature], **columns)
 
 
 def _read_xvg(path: Path, lines: list[str]) -> Record:
@@ -247,4 +301,6 @@ def _read_xvg(path: Path, lines: list[str]) -> Record:
     values = np.array(
         [[number_in(path, line, row[at]) for at in (0, column)] for line, row in rows]
     )
-    return Record(values * [scale or 1, 1], _energies(header, rows), scale is not None)
+    columns = _energies(_other_cells(header, rows))
+    found = make_rows(values[:, 0] * (scale or 1), T=values[:, 1], **columns)
+    return Record(path, {"": found}, scale is not None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polyjax import Box, PolyjaxError
+from polyjax import Box, PolyjaxError, analyze_crystal
 from polyjax.crystal import find_domains
 from polyjax.crystal.hermans import direction_moments, hermans_estimate, parse_axis
 from polyjax.crystal.segments import Segment
@@ -55,6 +55,16 @@ def test_the_interphase_is_the_distance_from_a_tenth_to_nine_tenths():
         Profile.along(np.array([1.0, 0, 0]), *where)
 
 
+def test_a_layer_with_a_hole_does_not_cross_the_box_and_vacuum_is_no_period():
+    positions, normal = np.random.default_rng(0).random((100_000, 3)) * 40, np.array([0.0, 0, 1])
+    layers = np.abs(positions[:, 2] % 20 - 10) < 5
+    film = Profile.along(normal, positions, layers, Box.from_array([40, 40, 100]), 0.5)
+    assert film.long_period.value == pytest.approx(20, abs=0.1)
+    discs = layers & (np.linalg.norm(positions[:, :2] - 20, axis=1) < 20.5)
+    with pytest.raises(PolyjaxError, match="cross the box"):
+        Profile.along(normal, positions, discs, Box.from_array([40] * 3), 0.5)
+
+
 def test_one_lamella_has_no_long_period_and_endless_stems_no_thickness():
     frame, truth = folded_stack(21, 0, period=36, lamellae=1)
     with pytest.raises(PolyjaxError, match="one lamella"):
@@ -78,9 +88,18 @@ def test_hermans_factor_is_p2_of_each_phase():
     moments = direction_moments(
         directions / np.linalg.norm(directions, axis=0), 1 - np.arange(8000) % 2
     )
-    assert hermans_estimate(moments, parse_axis("Z"), 1).value == pytest.approx(0.46)
-    assert hermans_estimate(moments, parse_axis([0, 2, 0]), 1).value == pytest.approx(-0.5)
-    melt = hermans_estimate(moments, parse_axis("x"), 0)
+    domains = find_domains(rods(), 1, LINK, chord=1)
+    assert hermans_estimate(moments, parse_axis("Z"), 1, domains).value == pytest.approx(0.46)
+    assert hermans_estimate(moments, parse_axis([0, 2, 0]), 1, domains).value == pytest.approx(-0.5)
+    melt = hermans_estimate(moments, parse_axis("x"), 0, domains)
     assert abs(melt.value) < 3 * melt.error < 0.04
     with pytest.raises(PolyjaxError, match="axis is"):
         parse_axis([0, 0, 0])
+
+
+def test_a_crystal_in_a_blend_is_no_layer(shared):
+    files = (shared / "generated" / "crystals" / f"blend4.7.{kind}.gz" for kind in ("dump", "data"))
+    summary = analyze_crystal(next(files), topology=next(files)).summary
+    assert all(
+        "cross the box" in summary["left_out"][name] for name in ("long_period", "interphase")
+    )

@@ -1,12 +1,15 @@
 """Rates, from trajectories and records whose answers were set beforehand."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 
+from benchmarks.calibration.kinetics import run_of
 from polyjax import PolyjaxError, analyze_crystal
-from polyjax.crystal.growth import fit_avrami
-from polyjax.crystal.heat import heat_capacity
-from polyjax.io.energies import read_energies
+from polyjax.crystal.avrami import fit_avrami
+from polyjax.crystal.conditions import clocks
 from tests.crystal.built import folded_stack, from_corner, grown
 from tests.systems import dump_text
 
@@ -109,24 +112,42 @@ def test_the_avrami_exponent_is_that_of_the_law(exponent):
         fit_avrami(times[:17], noisy[:17], n_nuclei=100)
 
 
-def test_the_heat_capacity_has_the_peak_that_was_put_in():
-    random, cooling = np.random.default_rng(0), np.linspace(0.9, 0.7, 2000)
-    enthalpy = 5 * cooling + 0.5 * np.tanh((cooling - 0.78) / 0.01) + random.normal(0, 0.005, 2000)
-    height, where = heat_capacity(cooling, enthalpy).peak
-    assert abs(height.value - 55) < 3 * height.error and where.value == pytest.approx(
-        0.78, abs=0.003
-    )
-    with pytest.raises(PolyjaxError, match="no peak"):
-        _ = heat_capacity(cooling, 5 * cooling + random.normal(0, 0.005, 2000)).peak
-    with pytest.raises(PolyjaxError, match="steady ramp"):
-        heat_capacity(random.normal(0.8, 0.01, 2000), enthalpy)
+def test_a_disc_grows_on_beside_a_crystal_that_spans_the_box(sample_model):
+    def is_inside(centres, cell, radius):
+        x, y, z = from_corner(centres, cell).T
+        return ((np.hypot(x, y) < radius) & (np.abs(z) < 3)) | (np.abs(z) > 7.5)
+
+    frames = growing(lambda radius: partial(is_inside, radius=radius), [4, 4.8, 5.6, 6.4, 7.2])
+    result = analyze_crystal(frames, model=sample_model)
+    assert numbers(result)["growth_rate_across"] == pytest.approx(0.0008, rel=0.15)
 
 
-def test_the_published_run_has_the_published_heat_capacity(shared):
-    path = shared / "published" / "pva_thermo.csv"
-    temperatures, enthalpies, is_enthalpy = read_energies(path, path, pressure=8)
-    height, where = heat_capacity(temperatures, enthalpies).peak
-    assert is_enthalpy and not read_energies(path, path, None).is_enthalpy
-    assert height.value == pytest.approx(105.2, abs=0.5) and where.value == pytest.approx(
-        0.788, abs=1e-3
-    )
+def test_a_ramp_at_constant_volume_shows_in_the_bonds():
+    sizes = 100 + 40 * np.arange(20.0)[:, None]
+    run = replace(run_of(sizes), bond_variances=np.random.default_rng(0).normal(1, 0.02, 20))
+    assert len(clocks([run])[0]) == 20
+    with pytest.raises(PolyjaxError, match="vibration of the bonds drifts"):
+        clocks([replace(run, bond_variances=run.bond_variances * np.linspace(1, 0.85, 20))])
+
+
+@pytest.mark.parametrize(
+    ("beads", "steepest"),
+    [
+        ([3000, 3019, 2990, 3010, 2500, 900, 0, 25, 0], None),
+        ([3000, 3100, 2950, 3080, 3020, 2940, 3060], None),
+        ([0, 0, 100, 900, 1000, 500, 0], 2),
+        ([3000, 3100, 3210, 3400, 3500, 3590, 3700], 2),
+    ],
+)
+def test_only_a_crystal_that_grows_has_a_steepest_growth(beads, steepest):
+    assert run_of(np.array(beads, float)[:, None]).kinetics.steepest == steepest
+
+
+def test_a_melting_run_has_no_growth_and_joins_its_logs(shared):
+    folder = shared / "generated" / "crystals"
+    result = analyze_crystal(folder / "c20*.dump.gz", thermo=folder / "c20*.log")
+    assert result.summary["steepest_growth"] is None
+    assert "ranges from 203 to 535" in result.summary["left_out"]["growth_rate_across"]
+    assert numbers(result)["heat_capacity_peak_T"] == pytest.approx(422, abs=6)
+    assert set(result.tables["heat_capacity"]["unit"]) == {"kcal/(mol K) per atom"}
+    assert "Heat capacity" in result.figures

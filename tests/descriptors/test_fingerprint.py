@@ -10,7 +10,7 @@ from polyjax.descriptors import Descriptor, describe
 from polyjax.descriptors.scale import find_repeats, length_scale
 from polyjax.device import to_device
 from tests import reference
-from tests.systems import TILTED, chain_frame, walks
+from tests.systems import TILTED, chain_frame, rods, walks
 
 TOLERANCE = 2e-4
 
@@ -154,3 +154,12 @@ def test_shell_count_survives_rounding(R_max, shells):
 def test_bad_settings_are_named(sample, settings, message):
     with pytest.raises(PolyjaxError, match=message):
         fingerprints(sample[0], **settings)
+
+
+@pytest.mark.parametrize(("chord", "swing"), [(1, 0), (2, 0.14)])
+def test_a_chain_that_is_trans_throughout_is_one_run_to_its_ends(chord, swing):
+    positions = rods(noise=0.002).positions
+    positions[::2, 0] += swing
+    frame, descriptor = chain_frame(positions, [9, 9, 16], 30), Descriptor(chord=chord)
+    found = describe(*to_device(frame, 3.5), descriptor.strands(frame.chains), descriptor)
+    assert (found.stem_length == 30).all()

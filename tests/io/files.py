@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from polyjax import Box
+from polyjax.io.thermo import match_records
+from polyjax.io.thermo_files import read_record
 from tests.systems import chain_frame, dump_text, walks
 
 MISREAD = Path(__file__).parents[1] / "data" / "misread"
+RECORDS = MISREAD.with_name("records")
 BOX = Box(12 * np.eye(3))
 
 
@@ -40,3 +43,8 @@ def write_xtc(path, steps, times):
 
 def xyz_text(positions, title=""):
     return f"{len(positions)}\n{title}\n" + "".join(f"1 {x} {y} {z}\n" for x, y, z in positions)
+
+
+def recorded_temperatures(trajectory, path):
+    runs = (trajectory[span.start : span.stop] for span in trajectory.run_spans)
+    return np.concatenate([match_records(run, [read_record(Path(path))])[0] for run in runs])

@@ -2,15 +2,26 @@
 
 import gzip
 
+import numpy as np
 import pytest
 from numpy import nan
 from numpy.testing import assert_allclose
 
 from polyjax import PolyjaxError, read
+from polyjax.analysis import thermo as analysis_thermo
 from polyjax.analysis.thermo import Thermo
 from polyjax.config import CrystalDataSettings, CrystalSettings
-from polyjax.io.thermo import ramp_temperatures, recorded_temperatures
-from tests.io.files import MISREAD, frame_at, write_dump, write_xtc, xyz_text
+from polyjax.io.thermo import ramp_temperatures
+from polyjax.io.thermo_files import read_record
+from tests.io.files import (
+    MISREAD,
+    RECORDS,
+    frame_at,
+    recorded_temperatures,
+    write_dump,
+    write_xtc,
+    xyz_text,
+)
 from tests.systems import dump_text
 
 START = "Per MPI rank memory allocation (min/avg/max) = 3.1 | 3.1 | 3.1 Mbytes\n"
@@ -153,3 +164,91 @@ def test_chosen_frames_keep_the_temperature_of_their_stage(tmp_path):
     whole = read(path)
     thermo = Thermo.of(CrystalSettings(data=data), whole, whole[1::2])
     assert_allclose(thermo.temperatures, [0.9, 0.7])
+
+
+COOLED = [1, 0.6696, 0.7404, 0.8189, 0.8443, 0.9452, 0.7699, 0.7273, 0.7010, 0.5753, 0.5188]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        *((f"{name}.log", COOLED) for name in ("colname2", "multi", "norm", "renamed", "prints")),
+        ("fixprint2.log", np.interp(range(11), [0, 5, 10], COOLED[::5])),
+        ("cpu.log", [1, 0.6711, 0.75, 2.9896, 3.1908, 3.3734, 2.8476, 2.5866, 1, 1.6054, 1.1704]),
+        (
+            "avetime.yaml",
+            [nan, 0.57, 0.6751, 0.8001, 0.8605, 0.8798, 0.8081, 0.7137, 0.6676, 0.618, 0.5511],
+        ),
+    ],
+)
+def test_what_lammps_really_writes(at, name, expected):
+    assert_allclose(at(range(0, 1001, 100), RECORDS / name), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["colname2.log", "multi.log", "norm.log"])
+def test_energies_are_per_atom_whatever_the_log_calls_them(name):
+    rows = read_record(RECORDS / name).by_file[""]
+    assert rows["enthalpy"][[0, -1]] == pytest.approx([-11.6826, -7.6202], abs=1e-4)
+    assert set(rows["unit"]) == {"k_B per atom"} and not rows["is_jump"].any()
+
+
+def test_totals_and_values_per_atom_are_not_joined_where_no_command_tells_them_apart():
+    rows = read_record(RECORDS / "silent.log").by_file[""]
+    assert rows["clock"][rows["is_jump"]].tolist() == [500]
+
+
+def test_printed_lines_that_look_like_thermo_rows_are_refused(at):
+    with pytest.raises(PolyjaxError, match="fix print"):
+        at([0, 10], log("0 0.9 1\n5 5.04 128\n10 5.04 128\n10 0.8 1\n"))
+
+
+def test_no_temperature_is_interpolated_across_a_missing_run(at):
+    assert_allclose(at([10, 50, 100], log("0 1 1\n10 1 1\n", "100 2 1\n110 2 1\n")), [1, nan, 2])
+
+
+def temperatures_of(folder, thermo, runs=None):
+    whole = read(folder / "**" / "*.dump", runs=runs)
+    data = CrystalDataSettings(thermo=[str(folder / each) for each in thermo])
+    return Thermo.of(CrystalSettings(data=data), whole, whole).temperatures
+
+
+def write_stage(path, steps, temperature, **how):
+    path.parent.mkdir(exist_ok=True)
+    write_dump(path.with_suffix(".dump"), steps, **how)
+    path.with_suffix(".log").write_text(log("".join(f"{n} {temperature} 1\n" for n in steps)))
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_records_are_joined_as_their_dumps_are(tmp_path, order):
+    write_stage(tmp_path / "a", [0, 10, 20, 30], 1)
+    write_stage(tmp_path / "b", [20, 30, 40], 2)
+    assert temperatures_of(tmp_path, [f"{name}.log" for name in order]).tolist() == [1, 1, 2, 2, 2]
+
+
+def test_stages_that_each_count_from_zero_keep_their_order(tmp_path):
+    write_stage(tmp_path / "a", [0, 10], 1)
+    write_stage(tmp_path / "b", [0, 10], 2, branch=1)
+    assert temperatures_of(tmp_path, ["*.log"], "joined").tolist() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("separator", ["-", "/"])
+def test_each_replica_joins_its_own_records(tmp_path, separator):
+    for seed in (0, 1):
+        for stage, steps in enumerate([[0, 10], [10, 20]]):
+            write_stage(
+                tmp_path / f"{seed}{separator}{stage}", steps, 1 + 2 * seed + stage, seed=seed
+            )
+    assert temperatures_of(tmp_path, ["**/*.log"]).tolist() == [1, 2, 2, 3, 4, 4]
+
+
+def test_one_record_of_many_replicas_is_read_once(tmp_path, monkeypatch):
+    for seed in range(3):
+        write_dump(tmp_path / f"{seed}.dump", [0, 10], seed=seed)
+    rows = (f"{step},{seed + 1},{seed}.dump\n" for seed in range(3) for step in (0, 10))
+    (tmp_path / "thermo.csv").write_text("step,T,file\n" + "".join(rows))
+    opened = []
+    monkeypatch.setattr(
+        analysis_thermo, "read_record", lambda path: opened.append(path) or read_record(path)
+    )
+    assert temperatures_of(tmp_path, ["thermo.csv"]).tolist() == [1, 1, 2, 2, 3, 3]
+    assert len(opened) == 1

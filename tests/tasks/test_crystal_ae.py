@@ -42,6 +42,17 @@ def test_the_sample_from_command_to_report_and_again_from_its_model(command, sam
     assert found["crystal_found"] and found["fingerprint_size"] == 17 and found["resumed_from"] == 0
     assert 300_000 <= found["onset"]["step"] <= 500_000 and found["settings"]["R_max"] == 3.5
 
+    stems = [float(row["length"]) for row in rows(folder / "stems.csv") if row["step"] == "1760000"]
+    length, thickness = (
+        found["measures"][name]["value"] for name in ("stem_length", "lamellar_thickness")
+    )
+    last = np.array(
+        [[row["thickness"], row["stems"]] for row in rows(folder / "domains.csv")[-2:]], float
+    )
+    assert length == pytest.approx(np.mean(stems)) and 0.9 * length < thickness < length
+    assert thickness == pytest.approx(np.average(last[:, 0], weights=last[:, 1]))
+    assert f"ranges from {float(table[0]['T']):.3g}" in found["left_out"]["nucleation_rate"]
+
     page = (folder / "report.html").read_text()
     assert f"<h1>{found['answer']}</h1>" in page and page.count('<img src="data:image/png') == 17
     assert not re.search(r"(src|href)=\"(?!data:)", re.sub(r"(?s)<script>.*?</script>", "", page))

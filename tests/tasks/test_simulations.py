@@ -10,8 +10,8 @@ import pytest
 
 import polyjax
 from polyjax.io import hoomd_gsd, read
-from polyjax.io.thermo import recorded_temperatures
 from polyjax.md import continuing, recording
+from tests.io.files import recorded_temperatures
 from tests.results import rows, summary
 
 COOLING = (

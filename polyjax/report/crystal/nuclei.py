@@ -103,31 +103,27 @@ def _over_time(nuclei: Nuclei, colors: dict[int, str]) -> Figure:
 def correlation_section(
     findings: Findings, descriptor: Descriptor, link_distance: float
 ) -> Section:
-    measured, structure = findings.correlation, findings.structure
+    columns, radii = findings.correlations, findings.correlations["r"]
     figure, (axes, by_label) = panels(1, 2, 3.0, sharex=True)
     for shell, edge in enumerate(descriptor.edges[:-1]):
         axes.axvspan(edge, edge + descriptor.dr, color=FAINT, alpha=0.15 + 0.2 * (shell % 2), lw=0)
-    axes.plot(measured.radii, measured.correlation, color=INK, lw=1, label="all beads")
-    axes.plot(
-        measured.radii, measured.between_chains, color=DISTINCT_COLORS[0], label="between chains"
-    )
+    axes.plot(radii, columns["g"], color=INK, lw=1, label="all beads")
+    axes.plot(radii, columns["g_between_chains"], color=DISTINCT_COLORS[0], label="between chains")
     axes.axvline(link_distance, color=DISTINCT_COLORS[0], ls="--", lw=0.8, label="link distance")
-    top = 2 * max(measured.between_chains.max(), np.median(measured.correlation), 1)
+    top = 2 * max(np.nanmax(columns["g_between_chains"]), np.nanmedian(columns["g"]), 1)
     axes.set(
         xlabel=f"r ({findings.measures.length_unit})", ylabel="g(r)", xlim=(0, None), ylim=(0, top)
     )
-    for (name, values), color in zip(
-        structure.correlations.items(), DISTINCT_COLORS[1::-1], strict=True
-    ):
-        if np.isfinite(values).any():
-            by_label.plot(structure.radii, values, color=color, label=name)
+    for name, color in zip(("amorphous", "crystal"), DISTINCT_COLORS[1::-1], strict=True):
+        if np.isfinite(values := columns[f"g_{name}"]).any():
+            by_label.plot(radii, values, color=color, label=name)
     by_label.set(xlabel=axes.get_xlabel(), ylabel="g(r) between chains")
     by_label.legend()
     axes.legend(loc="upper right")
     return Section(
         "Pair correlation",
-        "Left: g(r) of the backbone in the last frame; the peaks of bonded beads may be cut off, "
-        "and the grey bands are the fingerprint's shells. Right: around the beads of each ae "
-        f"label, at step {structure.step:,}.",
+        f"At step {findings.structure.step:,}. Left: g(r) of the backbone; the peaks of bonded beads "
+        "may be cut off, and the grey bands are the fingerprint's shells. Right: around the beads "
+        "of each ae label.",
         figure,
     )

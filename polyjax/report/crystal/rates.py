@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from polyjax.crystal import SCHEMES
 from polyjax.crystal.findings import Findings
-from polyjax.crystal.measures import Measures
+from polyjax.crystal.heat import CP, CV, ENERGY, HeatCapacity
 from polyjax.report.crystal.curves import COLORS, FRACTION, time_axis
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 
@@ -33,6 +33,11 @@ NAMES = {
 }
 
 _MOST_LINES = 60
+_HEATS = {
+    CP: "the enthalpy",
+    CV: "the energy at constant volume",
+    ENERGY: "the energy, without P V,",
+}
 
 
 def numbers_section(findings: Findings) -> Section:
@@ -145,21 +150,21 @@ def rate_sections(findings: Findings) -> Iterator[Section]:
             figure,
         )
     if measures.heat:
-        yield _heat_section(measures)
+        yield _heat_section(measures.heat)
     if np.isfinite(findings.decay[2:, 0]).any():
         yield _decay_section(findings.decay)
 
 
-def _heat_section(measures: Measures) -> Section:
+def _heat_section(heat: HeatCapacity) -> Section:
     figure, (axes,) = panels(1, 1, 3.0)
-    assert measures.heat is not None
-    axes.errorbar(*measures.heat, fmt=".-", color=COLORS["ae"], lw=1, elinewidth=0.5)
-    symbol, what = ("H", "enthalpy") if measures.has_enthalpy else ("E", "energy, without P V,")
-    axes.set(xlabel="temperature", ylabel=f"d{symbol}/dT (units of the record)")
+    axes.errorbar(*heat.curve, fmt=".-", color=COLORS["ae"], lw=1, elinewidth=0.5)
+    axes.set(xlabel="temperature", ylabel=f"{heat.kind} ({heat.unit})")
+    axes.set_ylim(bottom=min(axes.get_ylim()[0], 0))
     return Section(
         "Heat capacity",
-        f"The change of the {what} with the temperature, between blocks of the record's rows. A "
-        "peak is the latent heat of the crystal.",
+        f"The change of {_HEATS[heat.kind]} with the temperature, in windows as narrow as the "
+        f"noise allows. Over the whole ramp it is {heat.mean} {heat.unit}. The peak in the table "
+        "comes from a fit, so it may lie above these means.",
         figure,
     )
 

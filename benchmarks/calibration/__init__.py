@@ -1,0 +1,1 @@
+"""Seeded cases with known answers, by which every entry of measures.csv is checked."""
