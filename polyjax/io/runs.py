@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from polyjax.errors import PolyjaxError, check_choice
+from polyjax.io.kinship import is_closer, is_copy, shares_history
 from polyjax.io.lammps_pieces import join_pieces
 from polyjax.io.source import Source
 from polyjax.system.frame import Frame
 
 JOINED, SEPARATE = "joined", "separate"
-
-# A jump between two runs: in box sides, where chance gives 0.49, and in moves between frames.
-_LEAST_JUMP, _LEAST_MOVES = 0.25, 4
 
 
 class Entry(NamedTuple):
@@ -42,7 +40,8 @@ _Frames = list[Entry]
 def arrange(sources: list[Source], runs: str | None) -> tuple[_Frames, list[str]]:
     """The frames to use, in order, and notes on those left out.
 
-    Steps decide wherever they can. Frames are read only where files overlap or are out of order.
+    Steps decide wherever they can. Frames are read only where files overlap or are out of order,
+    and none is left out unless their positions show a copy or a restart.
     """
     if runs is not None:
         check_choice("data.runs", runs, (JOINED, SEPARATE))
@@ -95,7 +94,7 @@ def _find_copies(source: Source, twins: dict[int, int]) -> set[int]:
     places = sorted(wanted | set(twins))
     with suppress(PolyjaxError):  # a damaged frame is named when it is used, and can be left out
         for place, frame in zip(places, source.read(places) if places else [], strict=True):
-            if place in twins and _is_copy(frame, originals.pop(twins[place])):
+            if place in twins and is_copy(frame, originals.pop(twins[place])):
                 copies.add(place)
             if place in wanted:
                 originals[place] = frame
@@ -111,42 +110,43 @@ def _by_steps(files: list[_Frames], notes: list[str]) -> _Frames | None:
     if all(before[-1].step < after[0].step for before, after in pairwise(files)):
         return [entry for file in files for entry in file]
     order = sorted(range(len(files)), key=lambda at: (files[at][0].step, files[at][-1].step))
-    run, found, previous = list(files[order[0]]), [], order[0]
+    if _are_interleaved(files, order):
+        return None
+    run, found, starts = list(files[order[0]]), [], {files[order[0]][0].step}
     if order != sorted(order):
         found.append("The files are read in the order of their steps, not of their names.")
-    for at in order[1:]:
-        before, file = files[previous], files[at]
-        if file[0].step == before[0].step:
-            if not _repeats(file, before):
+    for previous, at in pairwise(order):
+        file = files[at]
+        if file[0].step > run[-1].step:
+            if not _are_one_system(files[previous][0], file[0]):
                 return None
-        elif not _may_follow(file, before):
+            run += file
+        elif (overlap := _absorb(run, file, starts)) is not None:
+            found += overlap
+        elif at < previous and _is_abandoned(file, files, run):
+            found.append(f"{file[0].source.path} is replaced by {run[-1].source.path}.")
+        else:
             return None
-        elif at < previous and file[-1].step < before[-1].step:
-            found.append(f"{file[0].source.path} is replaced by {before[0].source.path}.")
-            continue
-        found += _cut_back(run, file[0])
-        run += file
-        previous = at
+        starts.add(file[0].step)
     notes += found
     return run
 
 
 def _as_given(files: list[_Frames], is_joined: bool, notes: list[str]) -> list[_Frames]:
-    """The files in their own order. Only a copy of a frame shows here that they overlap."""
-    runs = [list(files[0])]
+    """The files in their own order."""
+    runs, starts, doubts = [list(files[0])], {files[0][0].step}, []
     numbered = files[0] if files[0][0].source.has_steps else None
     for before, file in pairwise(files):
         first, run = file[0], runs[-1]
         if first.source.has_steps and numbered:
             follows = first.step > numbered[-1].step
-            twin = _at_step(before, first.step) if first.step > before[0].step else None
+            overlaps = not follows and first.step > before[0].step
         else:
-            follows, twin = len(file) == 1 or len(before) == 1, None
+            follows, overlaps = len(file) == 1 or len(before) == 1, False
         may_share_frame = not follows and (is_joined or not first.source.has_steps)
         may_share_frame &= len(file) > 1 or first.step == before[-1].step
-        if twin and _are_copies(first, twin):
-            notes += _cut_back(run, first)
-            run += file
+        if overlaps and (overlap := _absorb(run, file, starts)) is not None:
+            notes += overlap
         elif may_share_frame and _are_copies(first, before[-1]):
             notes.append(
                 f"{first.source.path} begins with the frame before it, which is used once."
@@ -156,73 +156,95 @@ def _as_given(files: list[_Frames], is_joined: bool, notes: list[str]) -> list[_
             run += file
         else:
             runs.append(list(file))
-            numbered = None
-        numbered = file if first.source.has_steps else numbered
+            numbered, starts = None, set()
+            doubts += overlaps * [
+                f"{first.source.path} begins within {before[0].source.path}, but its positions "
+                "show no restart, so it is a run of its own."
+            ]
+        starts.add(first.step)
+        numbered = runs[-1][-1:] if first.source.has_steps else numbered
+    notes += doubts[:1]
     return runs
 
 
-def _cut_back(run: _Frames, first: Entry) -> list[str]:
-    """Drop the frames that a later file replaces, but none from before the step count restarted."""
-    dropped: _Frames = []
-    while run and first.step <= run[-1].step <= (dropped or run)[-1].step:
-        dropped.append(run.pop())
-    if not dropped:
-        return []
-    old, new = dropped[0].source.path, first.source.path
-    if len(dropped) == 1 and dropped[0].step == first.step:
-        return [f"Step {first.step} is in {old} and in {new}, and is used once."]
-    return [f"{new} restarts at step {first.step}, and replaces {len(dropped)} frames of {old}."]
+def _absorb(run: _Frames, file: _Frames, starts: set[int]) -> list[str] | None:
+    """Put a file into a run that it overlaps, and return notes; or None if nothing shows it belongs.
+
+    Args:
+        starts: The first steps of the run's files. Replicas may share such a frame, but no other.
+    """
+    stage = run[len(run) - _rising([-entry.step for entry in reversed(run)]) :]
+    own = file[: _rising([entry.step for entry in file])]
+    old, first, at_step = stage[-1].source.path, file[0], {entry.step: entry for entry in stage}
+    common = [entry for entry in own if entry.step in at_step]
+    last = common[-1] if common else None
+    is_telling = last and (last.step > first.step or 1 in (len(file), len(stage)))
+    if last and is_telling and _are_copies(last, at_step[last.step]):
+        if len(common) < len(file):
+            merged = at_step | {entry.step: entry for entry in own}
+            run[-len(stage) :] = [merged[step] for step in sorted(merged)] + file[len(own) :]
+        replaced, verb = common, "repeats"
+    elif first.step not in starts and first.step > stage[0].step and _restarts(file, stage):
+        replaced, verb = [entry for entry in stage if entry.step >= first.step], "replaces"
+        run[-len(replaced) :] = file
+    else:
+        return None
+    if [entry.step for entry in replaced] == [first.step]:
+        return [f"Step {first.step} is in {old} and in {first.source.path}, and is used once."]
+    return [f"From step {first.step}, {first.source.path} {verb} {len(replaced)} frames of {old}."]
 
 
-def _at_step(file: _Frames, step: int) -> Entry | None:
-    return next((entry for entry in reversed(file) if entry.step == step), None)
+def _rising(steps: list[int]) -> int:
+    """How many steps there are before the count starts again."""
+    return next((n for n, (a, b) in enumerate(pairwise(steps), 1) if b <= a), len(steps))
 
 
-def _repeats(file: _Frames, before: _Frames) -> bool:
-    """Of files that begin at one step. Replicas may share their first frame, but not their last."""
-    twin = _at_step(file, before[-1].step)
-    return twin is not None and _are_copies(twin, before[-1])
+def _restarts(file: _Frames, stage: _Frames) -> bool:
+    """Of a file that begins after the stage's first frame, and not after its last."""
+    first = file[0]
+    at = min(range(len(stage)), key=lambda at: abs(stage[at].step - first.step))
+    if stage[at].step == first.step and _are_copies(first, stage[at]):
+        return True
+    if at > 0 and len(file) > 1 and _are_one_system(stage[at], first):
+        with suppress(PolyjaxError):  # a damaged frame is named when it is used
+            frames = (each.read() for each in (first, stage[at], stage[at - 1], stage[0]))
+            return shares_history(*frames)
+    return False
 
 
-def _may_follow(file: _Frames, before: _Frames) -> bool:
-    """Not if the beads differ, or have jumped much further than they do from frame to frame."""
-    earlier = [entry.place for entry in before if entry.step <= file[0].step]
-    overlaps = file[0].step <= before[-1].step
+def _is_abandoned(file: _Frames, files: list[_Frames], run: _Frames) -> bool:
+    """Whether it goes on from a frame that a restart has replaced, and ends before that restart."""
+    others = (entry for each in files if each[0].step < file[0].step for entry in each)
+    replaced = (entry for entry in others if entry.step == file[0].step and entry not in run)
+    return file[-1].step < run[-1].step and any(_are_copies(file[0], each) for each in replaced)
+
+
+def _are_interleaved(files: list[_Frames], order: list[int]) -> bool:
+    """Whether steps would put another run's file between two that belong together."""
+    for at, following in pairwise(order):
+        last, between = files[at][-1], files[following][0]
+        if at + 1 < len(files) and last.step < between.step < files[at + 1][0].step:
+            with suppress(PolyjaxError):  # a damaged frame is named when it is used
+                if is_closer(files[at + 1][0].read(), between.read(), last.read()):
+                    return True
+    return False
+
+
+def _are_one_system(first: Entry, second: Entry) -> bool:
     with suppress(PolyjaxError):  # a damaged frame is named when it is used
-        *older, old = before[0].source.read(earlier[-2:] if overlaps else earlier[:1])
-        new = file[0].read()
-        if not np.array_equal(old.ids, new.ids) or (
-            old.types is not None
-            and new.types is not None
-            and type(before[0].source) is type(file[0].source)
-            and not np.array_equal(old.types, new.types)
-        ):
-            return False
-        if older and len(older[0]) == len(old):
-            return _distance(old, new) < max(_LEAST_JUMP, _LEAST_MOVES * _distance(older[0], old))
+        old, new = first.read(), second.read()
+        is_alike = old.types is None or new.types is None or np.array_equal(old.types, new.types)
+        return np.array_equal(old.ids, new.ids) and (is_alike or not _same_format(first, second))
     return True
-
-
-def _distance(first: Frame, second: Frame) -> float:
-    """How far the median bead has moved against the first one, in box sides."""
-    shifts = second.positions - first.positions
-    moves = second.box.minimum_image(shifts - shifts[0])
-    return float(np.median(np.linalg.norm(second.box.fractional(moves), axis=1)))
 
 
 def _are_copies(first: Entry, second: Entry) -> bool:
     with suppress(PolyjaxError):
-        return _is_copy(first.read(), second.read())
+        frame, other, same_format = first.read(), second.read(), _same_format(first, second)
+        is_alike = not same_format or np.array_equal(frame.type_names, other.type_names)
+        return is_alike and is_copy(frame, other, same_format)
     return False
 
 
-def _is_copy(frame: Frame, before: Frame) -> bool:
-    """A restart writes its first frame again, perhaps wrapped into the box anew."""
-    if not np.array_equal(before.ids, frame.ids):
-        return False
-    shifts = frame.positions - before.positions
-    moves = frame.box.minimum_image(shifts)
-    is_rewrapped = (shifts != moves).any(axis=1)  # and so rounded anew
-    return not moves[~is_rewrapped].any() and bool(
-        np.abs(moves).max() < 1e-4 * frame.box.heights.min()
-    )
+def _same_format(first: Entry, second: Entry) -> bool:
+    return first.source.FORMAT == second.source.FORMAT

@@ -18,6 +18,16 @@ def steps_of(trajectory):
     return steps
 
 
+def wandering(steps, parts_at=0, branch=0, pace=0.1, seed=0):
+    """Frames of a run whose beads diffuse, with noise of its own from the step `parts_at` on."""
+    own, common = (
+        np.random.default_rng([seed, n]).normal(0, pace, (99, 30, 3)) for n in (branch, 0)
+    )
+    moves = np.vstack([0 * own[:1], common[:parts_at], own[parts_at:]]).cumsum(axis=0)
+    start = frame_at(0, seed)
+    return [replace(start, positions=start.positions + moves[step], step=step) for step in steps]
+
+
 def names_of(trajectory):
     return "".join(file.name for file in trajectory.files)
 
@@ -40,14 +50,14 @@ def test_single_gsd_frames_are_in_order_from_step_0(tmp_path):
     [
         ([[0, 10, 20], [20, 30]], [0, 10, 20, 30], "aabb"),
         ([[0, 10, 20, 30], [10, 20]], [0, 10, 20], "abb"),
-        ([[0, 10, 20, 30], [15, 25, 35]], [0, 10, 15, 25, 35], "aabbb"),
+        ([[0, 10, 20, 30], [18, 28, 38]], [0, 10, 18, 28, 38], "aabbb"),
         ([[0, 10, 20, 30], [30, 40], [20, 30, 40, 50]], [0, 10, 20, 30, 40, 50], "aacccc"),
         ([[0, 50, 0, 10, 20], [10, 30]], [0, 50, 0, 10, 30], "aaabb"),
     ],
 )
 def test_a_restart_wins_from_its_first_step(tmp_path, files, steps, names):
     for branch, (name, own) in enumerate(zip("abc", files, strict=False)):
-        write_dump(tmp_path / name, own, branch=branch)
+        write_frames(tmp_path / name, wandering(own, own[0] * (branch > 0), branch))
     trajectory = read(tmp_path / "*")
     assert (steps_of(trajectory), names_of(trajectory)) == (steps, names)
     assert trajectory.notes and not trajectory.runs.any()
@@ -87,6 +97,65 @@ def test_replicas_may_each_have_several_files(tmp_path):
 def test_an_unrelated_run_is_no_restart(tmp_path):
     paths = [write_dump(tmp_path / "a", [0, 10, 20]), write_dump(tmp_path / "b", [10, 20], seed=2)]
     assert read(paths).runs.tolist() == [0, 0, 0, 1, 1]
+
+
+def runs_of(tmp_path, *files):
+    paths = [write_frames(tmp_path / name, each) for name, each in zip("abcd", files, strict=False)]
+    return "".join(map(str, read(paths).runs))
+
+
+OVERLAPS = [
+    ([2, 10, 20, 30], [3, 10, 20, 30]),
+    ([0, 10, 20, 30], [20, 30, 40]),
+    ([0, 10, 20, 30], [15, 25, 35]),
+    ([0, 10, 20, 30], [30, 40]),
+    ([0, 10, 20, 30], [20]),
+    ([0, 10, 20, 30], [15]),
+    ([10], [0, 10, 20]),
+    ([10], [10]),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), OVERLAPS)
+@pytest.mark.parametrize("kind", ["unrelated", "one start", "small box", "glass"])
+def test_replicas_that_overlap_keep_all_their_frames(tmp_path, first, second, kind):
+    def replica(steps, n):
+        if kind == "glass":
+            return [frame_at(step, branch=n) for step in steps]
+        return wandering(steps, 0, n, 5 if kind == "small box" else 0.1, n * (kind == "unrelated"))
+
+    found = runs_of(tmp_path, replica(first, 1), replica(second, 2))
+    assert found == "0" * len(first) + "1" * len(second)
+
+
+def test_branches_of_one_run_do_not_replace_each_other(tmp_path):
+    branches = [wandering([20, 30, 40], 20, branch) for branch in (1, 2)]
+    assert runs_of(tmp_path, wandering([0, 10, 20]), *branches) == "00000111"
+
+
+def test_a_restart_that_does_not_write_its_first_frame_is_told_by_its_history(tmp_path):
+    assert runs_of(tmp_path, wandering(range(0, 70, 10)), wandering([50, 60, 70], 45, 1)) == "0" * 8
+
+
+@pytest.mark.parametrize(
+    ("excerpt", "steps"), [([10], [0, 10, 20, 30]), ([10, 15, 20], [0, 10, 15, 20, 30])]
+)
+def test_an_excerpt_cuts_nothing_off(tmp_path, excerpt, steps):
+    write_frames(tmp_path / "a", wandering([0, 10, 20, 30]))
+    for frame in wandering(excerpt):  # in single precision, and around another origin
+        append_frame(tmp_path / "b", frame)
+    assert steps_of(read(tmp_path / "*")) == steps
+
+
+def test_two_series_of_snapshots_are_not_shuffled_into_one(tmp_path):
+    frames = [*wandering([0, 10]), *wandering([5, 15], seed=1)]
+    assert runs_of(tmp_path, *([frame] for frame in frames)) == "0011"
+
+
+def test_replicas_and_stages_as_lammps_wrote_them(shared):
+    assert read(shared / "generated/records/rep?.dump.gz").runs.tolist() == [0] * 4 + [1] * 4
+    stages = read(shared / "generated/crystals/c20*.dump.gz")
+    assert stages.steps.tolist() == list(range(0, 50_001, 2000)) and not stages.runs.any()
 
 
 def test_snapshots_of_different_systems_keep_their_order(tmp_path):
