@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from polyjax.arguments import as_numbers
 from polyjax.errors import PolyjaxError
 
 FLATNESS = 1e-5
@@ -27,6 +28,10 @@ class Box:
     """False for one that was put around the beads of a file that says nothing of a box."""
 
     def __post_init__(self) -> None:
+        for key, shape in {"matrix": (3, 3), "origin": (3,)}.items():
+            if (own := as_numbers(key, getattr(self, key)).copy()).shape != shape:
+                raise PolyjaxError(f"The box's {key} has shape {own.shape}.", f"Give {shape}.")
+            object.__setattr__(self, key, own)
         is_finite = np.isfinite(self.matrix).all() and np.isfinite(self.origin).all()
         if not is_finite or self.volume <= 1e-9 * np.linalg.norm(self.matrix, axis=1).prod():
             raise PolyjaxError(
@@ -37,7 +42,7 @@ class Box:
     @classmethod
     def from_array(cls, box: ArrayLike) -> "Box":
         """A periodic box from three lengths, or from a 3x3 matrix with cell vectors as rows."""
-        values = np.array(box, dtype=float)
+        values = as_numbers("box", box)
         if values.shape not in ((3,), (3, 3)):
             raise PolyjaxError(
                 f"The box has shape {values.shape}.",

@@ -1,4 +1,4 @@
-"""Which beads follow which: unbranched strands, from bonds or from molecule numbers."""
+"""Which beads follow which: unbranched strands, from bonds."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,6 @@ from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from polyjax.errors import PolyjaxError
 from polyjax.system.box import Box
 
 Bonds = Int[np.ndarray, "bonds 2"]
@@ -16,11 +15,6 @@ ASK_FOR_TOPOLOGY = (
     "Give a LAMMPS data, GSD, TPR, TOP or PSF file that has the bonds: data.topology=FILE "
     "(in Python, topology= or bonds=)."
 )
-
-# What steps between consecutive ids must look like to pass for bonds, relative to their median.
-_SHORTEST_STEP, _LONGEST_STEP, _STEP_SPREAD = 0.5, 1.5, 0.15
-_LONGEST_MONOMER = 20  # beads
-_LONGEST_RARE_STEP = 2.0  # for one step in 200: a freshly built melt has some strained bonds
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,63 +151,3 @@ def bond_graph(
     """A symmetric adjacency matrix with sorted rows, in which repeated bonds count once."""
     edges = (np.append(a, b), np.append(b, a))
     return sparse.csr_array((np.ones(2 * len(a), bool), edges), shape=(size, size))
-
-
-def bonds_from_molecules(
-    molecules: Int[np.ndarray, " beads"],
-    ids: Int[np.ndarray, " beads"],
-    positions: Float[np.ndarray, "beads 3"],
-    box: Box,
-) -> Bonds:
-    """Bond each bead to the next id of its molecule, unless their distances contradict that."""
-
-    def lengths_of(bonds: Bonds) -> Float[np.ndarray, " bonds"]:
-        steps = positions[bonds[:, 1]] - positions[bonds[:, 0]]
-        return np.linalg.norm(box.minimum_image(steps), axis=1)
-
-    def are_bonds(lengths: Float[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
-        return (lengths > _SHORTEST_STEP * typical) & (lengths < _LONGEST_STEP * typical)
-
-    order = np.argsort(molecules, kind="stable")
-    continues = np.diff(molecules[order]) == 0
-    bonds = np.column_stack([order[:-1], order[1:]])[continues]
-    if len(bonds) == 0:
-        raise PolyjaxError("There are no bonds, and no two beads share a `mol`.", ASK_FOR_TOPOLOGY)
-    lengths = lengths_of(bonds)
-
-    # LAMMPS gives free particles molecule 0, but some tools number their chains from 0.
-    in_zero = molecules[bonds[:, 0]] == 0
-    typical = np.median(lengths if in_zero.all() else lengths[~in_zero])
-    if not in_zero.all() and are_bonds(lengths[in_zero]).sum() < 0.9 * in_zero.sum():
-        bonds, lengths = bonds[~in_zero], lengths[~in_zero]
-
-    if (
-        are_bonds(lengths).mean() < 0.995
-        or lengths.max() > _LONGEST_RARE_STEP * typical
-        or lengths.std() > _STEP_SPREAD * typical
-    ):
-        worst = np.abs(lengths - typical).argmax()
-        a, b = ids[bonds[worst]]
-        raise PolyjaxError(
-            "There are no bonds, and `mol` and id order do not trace chains: "
-            f"beads {a} and {b} are {lengths[worst]:.3g} apart, where the median step is "
-            f"{typical:.3g}.",
-            ASK_FOR_TOPOLOGY,
-        )
-
-    # One chain's ends may touch by chance. Where all do, or all of a length, they are rings.
-    firsts = np.flatnonzero(np.append(True, bonds[1:, 0] != bonds[:-1, 1]))
-    closures = np.column_stack([bonds[firsts, 0], bonds[np.roll(firsts, -1) - 1, 1]])
-    meet, sizes = are_bonds(lengths_of(closures)), np.diff(firsts, append=len(bonds))
-    onward = lengths_of(np.column_stack([closures[:-1, 1], closures[1:, 0]]))
-    if np.median(sizes) < _LONGEST_MONOMER and 2 * (np.abs(onward / typical - 1) < 0.2).sum() > len(
-        sizes
-    ):
-        raise PolyjaxError(
-            "There are no bonds, and `mol` seems to number monomers: most molecules end one bond "
-            "away from the start of the next.",
-            ASK_FOR_TOPOLOGY,
-        )
-    alike = np.bincount(sizes)[sizes]
-    are_rings = (np.bincount(sizes, meet)[sizes] == alike) & ((alike >= 4) | meet.all())
-    return np.vstack([bonds, closures[are_rings]])

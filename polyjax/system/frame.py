@@ -9,13 +9,16 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
+from polyjax.arguments import as_numbers
 from polyjax.errors import NotDifferentiable, PolyjaxError
 from polyjax.system.backbone import find_backbone
 from polyjax.system.box import FLATNESS, Box
-from polyjax.system.chains import ASK_FOR_TOPOLOGY, Bonds, Chains, bonds_from_molecules
+from polyjax.system.chains import ASK_FOR_TOPOLOGY, Bonds, Chains
+from polyjax.system.molecules import bonds_from_molecules
 
 MAX_BEADS = 50_000_000
 
+_BLANKS = [code for code in range(0x3001) if chr(code).isspace()]
 _LETTERS = {str(number): letter for number, letter in enumerate(ascii_uppercase, start=1)}
 
 
@@ -38,6 +41,7 @@ class Frame:
 
     def __post_init__(self) -> None:
         _check_not_traced(self.positions)
+        object.__setattr__(self, "positions", np.array(self.positions))  # loops reuse buffers
         if not np.isfinite(self.positions).all():
             row = np.isfinite(self.positions).all(axis=1).argmin()
             raise PolyjaxError(
@@ -56,33 +60,38 @@ class Frame:
         box: Box | ArrayLike,
         bonds: ArrayLike | None = None,
         molecules: ArrayLike | None = None,
+        types: ArrayLike | None = None,
     ) -> "Frame":
-        """Make a frame with ids 1, 2, 3, ...
+        """Make a frame with ids 1, 2, 3, ... from copies of these arrays.
 
         Args:
             positions: Shape (N, 3), anywhere in or outside the box.
             box: Three lengths, or a 3x3 matrix with the cell vectors as rows.
             bonds: Pairs of row numbers, counted from 0.
             molecules: In place of bonds, each bead's chain; beads follow it in row order.
+            types: Each bead's type, as a name or a whole number; shape (N,).
 
         >>> frame = Frame.from_arrays(np.eye(3), [9, 9, 9], bonds=[[0, 1], [1, 2]])
         >>> frame.chains.lengths.tolist()
         [3]
         """
         _check_not_traced(positions)
-        points = np.asarray(positions, dtype=float)
+        points = as_numbers("positions", positions)
         if points.ndim != 2 or points.shape[1] != 3 or len(points) == 0:
             raise PolyjaxError(f"The positions have shape {points.shape}.", "Give an (N, 3) array.")
-        if molecules is not None and np.shape(molecules) != (len(points),):
-            raise PolyjaxError(
-                f"The molecules have shape {np.shape(molecules)}.", "Give one number per bead."
-            )
+        numbers = None if molecules is None else as_numbers("molecules", molecules, int)
+        names = None if types is None else np.array(types, object).astype(str)
+        for key, column in {"molecules": numbers, "types": names}.items():
+            if column is not None and column.shape != (len(points),):
+                raise PolyjaxError(f"The {key} have shape {column.shape}.", "Give one per bead.")
+        pairs = None if bonds is None else as_numbers("bonds", bonds, None)
         return cls(
             points,
             box if isinstance(box, Box) else Box.from_array(box).opened_if_flat(points),
             ids=np.arange(1, len(points) + 1),
-            molecules=None if molecules is None else np.asarray(molecules, dtype=int),
-            bonds=None if bonds is None else _checked_bonds(np.asarray(bonds), len(points)),
+            types=names,
+            molecules=numbers,
+            bonds=None if pairs is None else _checked_bonds(pairs, len(points)),
         )
 
     @property
@@ -99,9 +108,12 @@ class Frame:
     @property
     def type_names(self) -> Shaped[np.ndarray, " beads"]:
         """The types as files want them: never missing, and one word each."""
-        return (
-            np.full(len(self), "1") if self.types is None else np.char.replace(self.types, " ", "_")
-        )
+        if self.types is None:
+            return np.full(len(self), "1")
+        names = np.where(self.types == "", "_", self.types).astype(str)
+        letters = names.view(np.uint32)
+        letters[np.isin(letters, _BLANKS)] = ord("_")
+        return names
 
     @property
     def monomers(self) -> Shaped[np.ndarray, " beads"] | None:
@@ -127,8 +139,23 @@ class Frame:
                 "column.",
                 ASK_FOR_TOPOLOGY,
             )
-        bonds = bonds_from_molecules(self.molecules, self.ids, self.positions, self.box)
+        bonds = bonds_from_molecules(self.molecules, self.types, self.ids, self.positions, self.box)
         return Chains.from_bonds(bonds, len(self))
+
+    @property
+    def notes(self) -> list[str]:
+        """Names the groups that are left out because `mol` and id order trace no chain in them."""
+        if self.bonds is not None or self.molecules is None:
+            return []
+        numbers, sizes = np.unique(np.delete(self.molecules, self.chains.rows), return_counts=True)
+        if not (groups := numbers[sizes > 1].tolist()):
+            return []
+        listed = ", ".join(map(str, groups[:5])) + ", ..." * (len(groups) > 5)
+        return [
+            f"The {sizes[sizes > 1].sum():,} beads with `mol` {listed} form no chain, and are left "
+            "out as a wall, a filler or solvent. If they are polymer, give its bonds as "
+            "data.topology."
+        ]
 
     def centred_on(self, chains: Chains) -> "Frame":
         """With each row of these chains at the centre of its site, which matters only in rings."""
@@ -196,4 +223,4 @@ def _checked_bonds(bonds: np.ndarray, n_beads: int) -> Bonds | None:
         raise PolyjaxError(f"The bonds name rows {bonds.min()} to {bonds.max()}.", remedy)
     if (bonds[:, 0] == bonds[:, 1]).any():
         raise PolyjaxError("A bond joins a bead to itself.", remedy)
-    return bonds.astype(np.int64, copy=False)
+    return bonds.astype(np.int64)

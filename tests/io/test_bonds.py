@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from polyjax import PolyjaxError, read
+from polyjax.io.formats import open_source
 from polyjax.io.hoomd_gsd import append_frame
 from polyjax.io.restraints import _restraints
 from tests.io.files import MISREAD, frame_at, xyz_text
@@ -67,6 +68,72 @@ def test_a_top_file_gives_bonds_without_its_force_field(tmp_path, saved):
     (tmp_path / "a.top").write_text(top + "W 5\n")
     with pytest.raises(PolyjaxError, match="molecule W is defined in no file"):
         read(saved(xyz_text(positions)), tmp_path / "a.top")
+
+
+def chain_top(inside="", before="", after="", name="PEO", size=6):
+    atoms = "".join(f"{n} C 1 PEO EC {n} 0\n" for n in range(1, size + 1))
+    bonds = "".join(f"{n} {n + 1} 1 0.35 4000\n" for n in range(1, 6))
+    molecule = f"[ moleculetype ]\nPEO 1\n[ atoms ]\n{atoms}[ bonds ]\n{bonds}{inside}\n"
+    return f"{before}\n{molecule}[ system ]\nx\n[ molecules ]\n{name} 2\n{after}\n"
+
+
+RING = "#ifdef RING\n6 1 1\n#endif"
+SECOND_RAIL = "".join(f"{n} {n + 1} 1 0.35 4000\n" for n in range(7, 12))
+
+
+@pytest.mark.parametrize(
+    ("parts", "count"),
+    [
+        ({"before": "#define RING", "inside": RING}, 12),
+        ({"before": "#define RING\n#undef RING", "inside": RING}, 10),
+        ({"before": "#define RING", "inside": "#ifdef RING ; no name\n6 1 1\n#endif"}, 10),
+        ({"before": "#define END LAST\n#define LAST 6", "inside": "END 1 1"}, 12),
+        ({"before": "#define SPRING 6 0.9 500", "inside": "1 4 SPRING"}, 10),
+        ({"inside": "6\\\n1 1"}, 12),
+        ({"inside": "; a comment \\\n6 1 1"}, 10),
+        ({"inside": "[ Position-Restraints ]\n1 1\n[ BONDS ] here\n6 1"}, 12),
+        ({"name": "peo"}, 10),
+        ({"before": '#include "a.ff/forcefield.itp"', "inside": '#include "a.ff/ions.itp"'}, 10),
+        ({"inside": '#ifdef POSRES\n#include "posre.itp"\n#endif'}, 10),
+        ({"inside": "1 4 1 0.81 700\n2 6 1 0.77 700\n3 6 1 0.33 700"}, 10),
+        ({"inside": "6 1 1 0.35 700"}, 12),
+        ({"inside": SECOND_RAIL + "1 7 1 0.7 700\n3 9 1 0.8 700\n5 11 1 0.7 700", "size": 12}, 26),
+    ],
+)
+def test_a_top_file_has_the_bonds_that_gromacs_finds(saved, parts, count):
+    assert len(open_source(saved(chain_top(**parts))).read_frame(0).bonds) == count
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        ({"inside": '#include "links.itp"\n6 1 1'}, "links.itp, which was not found"),
+        ({"inside": '#include "links.itp"'}, "links.itp, which was not found"),
+        ({"inside": '#include "a.ff/links.itp"\n[ angles ]'}, "links.itp, which was not found"),
+        ({"after": '#include "more.top"'}, "more.top, which was not found"),
+        ({"before": '#include "ff.itp"\n#include "how.itp"', "inside": RING}, "how.itp.*RING"),
+        ({"before": '#include "run.txt"'}, "form a loop"),
+        ({"inside": "#ifndef RING"}, "ends within an #ifdef"),
+        ({"inside": "#endif"}, "no #ifdef before"),
+        ({"inside": "#if 0"}, "GROMACS refuses"),
+        ({"inside": "[ bond ]\n6 1 1"}, "no directive"),
+        ({"inside": "6 7 1"}, "atom 7 is named"),
+        ({"before": "[ moleculetype ]\nPEO 1"}, "defined twice"),
+        ({"before": "[ moleculetype ]\nPeo 1", "name": "peo"}, "may be Peo or PEO"),
+        ({"after": "[ intermolecular_interactions ]\n[ bonds ]\n6 7 6"}, "intermolecular"),
+        ({"inside": "1 4 1 0.8 700\n2 6 1 0.8 700"}, "elastic network"),
+    ],
+)
+def test_a_top_file_that_may_have_other_bonds_is_refused(saved, parts, cause):
+    with pytest.raises(PolyjaxError, match=cause):
+        open_source(saved(chain_top(**parts)))
+
+
+def test_a_tpr_file_is_judged_like_its_top_file():
+    pytest.importorskip("MDAnalysis")
+    assert len(read(MISREAD / "martini3_elastic.tpr")[0].bonds) == 10
+    with pytest.raises(PolyjaxError, match="intermolecular"):
+        read(MISREAD / "intermolecular.tpr")
 
 
 def test_bonds_and_constraints_make_one_chain_but_fixed_angles_do_not(tmp_path):

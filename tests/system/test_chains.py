@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyjax import Frame, PolyjaxError
+from polyjax import Box, Frame, PolyjaxError
 from polyjax.system.chains import Chains
 from tests.systems import TILTED, chain_frame, walks
 
@@ -53,6 +53,57 @@ def test_scattered_molecule_zero_is_solvent():
     assert frame.chains.rows.tolist() == list(range(40))
 
 
+def beside_chains(others, molecules, kind):
+    return Frame.from_arrays(
+        np.vstack([walks(5, 20, TILTED), others]),
+        TILTED,
+        molecules=np.append(np.arange(100) // 20 + 1, np.broadcast_to(molecules, len(others))),
+        types=[1] * 100 + [kind] * len(others),
+    )
+
+
+@pytest.mark.parametrize(("molecule", "kind"), [(0, 1), (0, 2), (6, 1), (6, 2)])
+@pytest.mark.parametrize("spacing", [0.2, 0.5])
+def test_a_wall_is_left_out_with_a_note(molecule, kind, spacing):
+    frame = beside_chains(np.mgrid[:12, :12, :1].reshape(3, -1).T * spacing, molecule, kind)
+    assert frame.chains.rows.tolist() == list(range(100))
+    assert f"144 beads with `mol` {molecule} form no chain" in frame.notes[0]
+    assert not frame.select(frame.ids <= 100).notes
+
+
+def test_filler_particles_are_left_out():
+    cube = np.mgrid[:2, :2, :3].reshape(3, -1).T * 0.5
+    fillers = np.vstack([cube + n for n in range(6)])
+    assert len(beside_chains(fillers, 6 + np.arange(72) // 12, 2).chains) == 5
+
+
+@pytest.mark.parametrize(
+    ("others", "kind"),
+    [
+        (np.random.default_rng(0).permutation(walks(1, 20, TILTED)), 1),
+        (walks(1, 20, TILTED, bond=1.2), 2),
+    ],
+    ids=["out of order", "longer bonds"],
+)
+def test_what_may_be_polymer_is_not_left_out(others, kind):
+    with pytest.raises(PolyjaxError, match="do not trace chains"):
+        _ = beside_chains(others, 6, kind).chains
+
+
+def test_a_frame_keeps_copies_of_its_arrays():
+    given = {"positions": np.eye(3), "bonds": np.array([[0, 1]]), "molecules": np.arange(3)}
+    given |= {"types": np.array([*"ABA"]), "matrix": 5 * np.eye(3), "origin": np.ones(3)}
+    before = {name: array.copy() for name, array in given.items()}
+    *arrays, matrix, origin = given.values()
+    frame = Frame.from_arrays(arrays[0], Box(matrix, origin), *arrays[1:])
+    direct = Frame(arrays[0], frame.box, frame.ids)
+    for array in given.values():
+        array[:] = 0
+    for name, array in before.items():
+        np.testing.assert_array_equal((vars(frame) | vars(frame.box))[name], array)
+    np.testing.assert_array_equal(direct.positions, np.eye(3))
+
+
 def test_molecules_whose_ends_all_meet_are_rings():
     turn = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     ring = np.column_stack([np.cos(turn), np.sin(turn), 0 * turn])
@@ -92,6 +143,7 @@ def test_ids_that_do_not_follow_the_chain_are_refused():
         ({"bonds": [[1, 3]]}, "from 0 to 2"),
         ({"bonds": [[1, 1]]}, "to itself"),
         ({"bonds": [[0.5, 1]]}, "float64"),
+        ({"types": ["A"]}, "types have shape"),
     ],
 )
 def test_bad_arrays_are_named(arguments, message):
