@@ -4,14 +4,14 @@ import inspect
 import reprlib
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import wraps
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-from jaxtyping import AbstractArray
+from jaxtyping import AbstractArray, Bool, Int
 from numpy.typing import ArrayLike
 
 from polyjax.errors import PolyjaxError, check_range
@@ -72,8 +72,9 @@ def as_numbers(name: str, value: Any, dtype: type | None = float) -> np.ndarray:
 
 def _check(name: str, value: Any, kind: Any) -> None:
     if not _fits(value, kind):
-        found = f"of shape {value.shape}" if getattr(value, "ndim", 0) else reprlib.repr(value)
-        raise PolyjaxError(f"{name} is {found}, a {type(value).__name__}.", f"Give {_words(kind)}.")
+        is_array = getattr(value, "ndim", 0) and hasattr(value, "dtype")
+        found = f"{value.dtype} of shape {value.shape}" if is_array else reprlib.repr(value)
+        raise PolyjaxError(f"{name} is {found}.", f"Give {_words(kind)}.")
     if name == "seed" and isinstance(value, Integral):
         check_range(name, int(value), 0, 2**32 - 1)
 
@@ -93,24 +94,28 @@ def _fits(value: Any, kind: Any) -> bool:
             return value.dtype.kind in letters
         return isinstance(value, abstract)
     if issubclass(origin, AbstractArray):
-        count, axes = _dimensions(value), origin.dims
+        is_whole = origin.dtype in (Bool, Int)
+        count, axes = _dimensions(value, "biu" if is_whole else "biuf"), origin.dims
         if count is None or origin.index_variadic is not None:
             return count is not None
         sizes = [
             getattr(axis, "size", size) for axis, size in zip(axes, np.shape(value), strict=False)
         ]
         return count == len(axes) and tuple(sizes) == np.shape(value)
+    if origin in (Collection, Iterable) and isinstance(value, list | tuple):
+        origin = Sequence
     if origin in (Sequence, list, tuple):
         is_listed = isinstance(value, Sequence | np.ndarray) and getattr(value, "ndim", 1) > 0
         return is_listed and (len(parts) != 1 or all(_fits(each, parts[0]) for each in value))
     return isinstance(value, origin)
 
 
-def _dimensions(value: Any) -> int | None:
+def _dimensions(value: Any, kinds: str = "biuf") -> int | None:
     """Of an array of numbers, or of a list that makes one."""
     with suppress(TypeError, ValueError):
-        array = value if hasattr(value, "dtype") else np.asarray(value)
-        return array.ndim if array.dtype.kind in "biuf" else None
+        is_array = isinstance(getattr(value, "dtype", None), np.dtype)  # or traced by JAX
+        array = value if is_array else np.asarray(value)
+        return array.ndim if array.dtype.kind in kinds else None
     return None
 
 
@@ -121,8 +126,9 @@ def _words(kind: Any) -> str:
             return "an array of numbers"
         return " or ".join(dict.fromkeys(map(_words, parts)))
     if isinstance(origin, type) and issubclass(origin, AbstractArray):
-        return f"an array of shape ({', '.join(origin.dim_str.split())})"
-    if origin in (Sequence, list, tuple):
+        shape = ", ".join(origin.dim_str.split())
+        return f"an array of {origin.dtype.__name__.lower()} of shape ({shape})"
+    if origin in (Collection, Iterable, Sequence, list, tuple):
         return "a list" + (f", of which each is {_words(parts[0])}" if len(parts) == 1 else "")
     name = getattr(origin, "__name__", str(origin))
     return _WORDS.get(name, f"a {name}")

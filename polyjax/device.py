@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
 from polyjax.system.cell import Cell, wrap
 from polyjax.system.frame import Frame
@@ -111,6 +112,7 @@ def rounded_up(size: float, steps_per_doubling: int) -> int:
     return math.ceil(2 ** (math.ceil(steps_per_doubling * math.log2(size)) / steps_per_doubling))
 
 
+@checked
 def to_device(
     frame: Frame, cutoff: float, pad: bool = False
 ) -> tuple[Float[Array, "rows 3"], Cell]:

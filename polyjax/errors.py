@@ -2,6 +2,8 @@
 
 import errno
 from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
 
 
 class PolyjaxError(Exception):
@@ -43,9 +45,11 @@ class UnseenPhase(PolyjaxError):
     """A frame holds a phase that the model's training frames did not."""
 
 
-def check_range(key: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise PolyjaxError(f"{key} is {value}.", f"Give a value from {least:,} to {most:,}.")
+def check_range(key: str, value: Any, least: float, most: float) -> None:
+    with suppress(TypeError, ValueError):  # of what is no number
+        if least <= value <= most:
+            return
+    raise PolyjaxError(f"{key} is {value}.", f"Give a value from {least:,} to {most:,}.")
 
 
 def check_choice(key: str, value: str, choices: Collection[str]) -> None:

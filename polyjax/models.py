@@ -3,6 +3,7 @@
 import os
 from typing import Any, TypeVar
 
+from polyjax.arguments import checked
 from polyjax.crystal import CrystalModel
 from polyjax.errors import PolyjaxError
 from polyjax.morphology import MorphologyModel
@@ -11,6 +12,7 @@ from polyjax.runtime import store
 Model = TypeVar("Model", CrystalModel, MorphologyModel)
 
 
+@checked
 def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel:
     """Open a stored model, whatever device and release wrote it.
 

@@ -20,6 +20,7 @@ from polyjax.crystal.hermans import parse_axis
 from polyjax.crystal.labelling import LabelledFrame, Labeller, Labellers
 from polyjax.crystal.measures import Measures
 from polyjax.crystal.records import FRAME_TABLES, annotate, join_records, with_survivors
+from polyjax.crystal.sampling import shows_more
 from polyjax.crystal.snapshots import Snapshots
 from polyjax.crystal.summary import notes_on_schemes, summarise
 from polyjax.descriptors.scale import bond_length, length_scale
@@ -32,6 +33,7 @@ from polyjax.io.reading import TrajectoryLike
 from polyjax.io.text import located
 from polyjax.report.crystal.sections import crystal_sections
 from polyjax.results.computed import ComputedResult
+from polyjax.results.growth import has_outgrown
 from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
 from polyjax.results.recorder import Recorder, describe_pass
 from polyjax.results.result import Result, check_figure_settings
@@ -119,6 +121,9 @@ def prepare(
         with located(trajectory.sources[0].path):
             _ = key_frames[0].chains
         earlier = recorder.earlier_model(CrystalModel)
+        if earlier and not given and _is_outgrown(earlier, alike):
+            _log.info("The frames have outgrown the model, so training begins again.")
+            earlier = None
         probe = _probe(
             settings, key_frames, given or (earlier if earlier and not earlier.only_phase else None)
         )
@@ -128,6 +133,7 @@ def prepare(
             earlier = None
         model = earlier or given
         frames = ChainFrames(alike, model.probe if model else probe)
+        frames.check_no_solvent()
         thresholds = _thresholds(
             settings, model.thresholds if model else Thresholds.for_chord(probe.descriptor.chord)
         )
@@ -145,6 +151,13 @@ def prepare(
         if earlier is None:
             recorder.keep_model(model)
     return Labellers(trajectory, Labeller(model, frames, radius, rule, settings.local_order))
+
+
+def _is_outgrown(model: CrystalModel, trajectory: Trajectory) -> bool:
+    seen = model.training.get("of_frames", 0)  # 0.3 did not record it
+    if not seen or has_outgrown(len(trajectory), seen):
+        return True
+    return shows_more(ChainFrames(trajectory, model.probe), seen, model.training["core_counts"])
 
 
 def used_settings(labeller: Labeller) -> dict[str, Any]:

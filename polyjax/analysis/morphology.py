@@ -32,6 +32,7 @@ from polyjax.morphology.snapshots import Snapshots
 from polyjax.morphology.summary import notes_on_map, summarise
 from polyjax.report.morphology.sections import morphology_sections, shown_frames
 from polyjax.results.computed import ComputedResult
+from polyjax.results.growth import has_outgrown
 from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
 from polyjax.results.recorder import Recorder, describe_pass
 from polyjax.results.result import Result, check_figure_settings
@@ -125,7 +126,7 @@ def run_analysis(
     placed = _aligned_and_named(placed, targets, names, settings.published is not None)
     recorder.keep_model(placed.model)
     notes = [_SAMPLE_NOTE] * (set(whole.files) == set(samples.COPOLYMER_RUNS))
-    notes += sticky_notes + notes_on_map(placed)
+    notes += trajectory[0].notes + sticky_notes + notes_on_map(placed)
     found = summarise(placed)
     summary = recorder.summarise(
         found | describe_pass(trajectory, start, notes),
@@ -205,11 +206,12 @@ def _frame_tables(
 def _earlier_model(
     recorder: Recorder, n_frames: int, given: MorphologyModel | None
 ) -> MorphologyModel | None:
-    """The maps as an earlier attempt fitted them, unless new frames may now give a global one."""
+    """The maps as an earlier attempt fitted them, unless the frames have outgrown them."""
     model = recorder.earlier_model(MorphologyModel)
     if model is not None:
-        could_have_more = n_frames >= FEWEST_FRAMES and n_frames > model.training["frames"]
-        if given or model.global_map is not None or not could_have_more:
+        seen = model.training["frames"]
+        may_gain_map = model.global_map is None and n_frames >= FEWEST_FRAMES and n_frames > seen
+        if given or not (may_gain_map or has_outgrown(n_frames, seen)):
             return replace(model, alignment=Similarity.identity(), landmarks=[])
     recorder.forget_frames()
     return None

@@ -8,14 +8,15 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from polyjax.arguments import checked
 from polyjax.crystal.linking import link_beads
 from polyjax.crystal.segments import Segment, Segments, find_segments
 from polyjax.defaults import defaults
 from polyjax.descriptors import Strands
 from polyjax.descriptors.correlation import pair_correlation
-from polyjax.descriptors.scale import bond_length, find_repeats
+from polyjax.descriptors.scale import MAX_CHORD, bond_length, find_repeats
 from polyjax.device import to_device
-from polyjax.errors import check_range
+from polyjax.errors import PolyjaxError, check_range
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
 
@@ -105,6 +106,7 @@ class Domains(NamedTuple):
         }
 
 
+@checked
 def find_domains(
     frame: Frame,
     labels: ArrayLike,
@@ -133,6 +135,9 @@ def find_domains(
     chord = chord or find_repeats([frame])[0].chord
     if link_distance is None:
         link_distance = pair_correlation(frame, bond_length(frame), chord=chord).link_distance
+    check_range("chord", chord, 1, MAX_CHORD)
+    if np.shape(labels) not in ((), (len(frame),)):
+        raise PolyjaxError(f"The labels have shape {np.shape(labels)}.", "Give one for each bead.")
     rule = DomainRule(link_distance, chord, smallest)
     chains = frame.chains.select(frame.chains.lengths > rule.chord)
     flags = np.broadcast_to(labels, len(frame)).astype(np.int8)

@@ -10,6 +10,7 @@ import optax
 from jaxtyping import Array, Float, Key, UInt32
 from scipy.special import expit
 
+from polyjax.arguments import checked
 from polyjax.crystal.frames import ChainFrames, with_key_frames
 from polyjax.crystal.labels import CLASSIFIER, Thresholds, Weights
 from polyjax.crystal.method import ROBUST, Method
@@ -33,6 +34,7 @@ _encode = jax.jit(encode_by_all, static_argnums=0)
 _posteriors = jax.jit(jax.vmap(Mixture.posterior))
 
 
+@checked
 def fit_crystal(
     frames: TrajectoryLike,
     probe: Probe | None = None,
@@ -131,6 +133,8 @@ def train_model(
             "method": asdict(method),
             "seed": seed,
             "frames": sample.frames,
+            "of_frames": len(frames),
+            "core_counts": sample.core_counts.tolist(),
             "beads": sample.size,
             "boundary": boundary if method.components > 2 else None,
         },

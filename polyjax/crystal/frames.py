@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Int
+from scipy.sparse.csgraph import connected_components
 
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.probe import Probe
@@ -17,7 +18,7 @@ from polyjax.descriptors.scale import may_be_solvent
 from polyjax.errors import PolyjaxError
 from polyjax.io.trajectory import Trajectory, evenly_spaced
 from polyjax.runtime.parallel import PerDevice, on_devices
-from polyjax.system.chains import Chains
+from polyjax.system.chains import Chains, bond_graph
 from polyjax.system.frame import Frame
 
 MIN_BEADS = 20
@@ -113,7 +114,7 @@ class ChainFrames:
     @property
     def notes(self) -> list[str]:
         """What the user should know before believing the fractions."""
-        probe, notes = self.probe, []
+        probe, notes = self.probe, self.trajectory[0].notes
         radius, default = probe.descriptor.R_max, Descriptor.scaled(probe.scale).R_max
         if radius < _LEAST_SOUND_RADIUS * default:
             notes.append(
@@ -130,6 +131,32 @@ class ChainFrames:
                 "data.molecules."
             )
         return notes
+
+    def check_no_solvent(self) -> None:
+        """Refuse short molecules of types of their own, unless the user has chosen the beads.
+
+        They would count as melt. Nothing in a file tells a solvent from the short part of a blend.
+        """
+        chains, first = self.chains, self.first
+        is_short = may_be_solvent(chains)
+        if self.trajectory.is_chosen or first.types is None or not is_short.any():
+            return
+        bonds = chains.bonds if first.bonds is None else first.bonds
+        _, molecule = connected_components(bond_graph(bonds[:, 0], bonds[:, 1], len(first)))
+        in_polymer = np.isin(molecule, molecule[chains.select(~is_short).rows])
+        polymer = np.unique(first.types[in_polymer])
+        is_foreign = ~np.isin(molecule, molecule[np.isin(first.types, polymer)])
+        solvent = chains.select(is_foreign[chains.rows[chains.starts]])
+        if (
+            share := self.probe.descriptor.count_analysed(solvent) / self.n_analysed
+        ) > _NOTABLE_SHARE:
+            own, others = ",".join(polymer), ",".join(np.unique(first.types[is_foreign]))
+            raise PolyjaxError(
+                f"{share:.0%} of the beads to analyse are in short molecules of type {others}, "
+                "which may be solvent or part of a blend.",
+                f"Give 'data.types=[{own}]' to leave them out, or 'data.types=[{own},{others}]' to "
+                "count them as polymer.",
+            )
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         for frame in self.trajectory[list(indices)]:

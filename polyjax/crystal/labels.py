@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int8, PyTree
 
+from polyjax.arguments import checked
 from polyjax.crystal.lattice import LatticeTest
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import ALIGNED, legendre
@@ -26,6 +27,7 @@ CLASSIFIER = Classifier(width=16, depth=2)
 _MARGIN_WIDTH = 0.015  # of the lattice's amplitude, over which a bead's probability turns
 
 
+@checked
 @dataclass(frozen=True)
 class Thresholds:
     """The two schemes that are not learned."""
@@ -42,6 +44,7 @@ class Thresholds:
             raise PolyjaxError(f"ao_threshold is {self.ao}.", "Give a mean cos^2 between 0 and 1.")
 
     @classmethod
+    @checked
     def for_chord(cls, chord: int) -> "Thresholds":
         """A stem spans five chords at least: 15 atoms of a helix are common in its melt."""
         return cls(sl=max(cls.sl, 5 * chord))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.errors import check_choice, check_range
 from polyjax.learn.training import Schedule
@@ -10,6 +11,7 @@ SAMPLINGS = ("balanced", "random", "slice")
 MAX_TRAINING_BEADS = 20_000  # Ward clustering then takes 3 GB
 
 
+@checked
 @dataclass(frozen=True)
 class Method:
     """How the `ae` and `sf` labels are learned. docs/crystal-method.md gives the reasons."""

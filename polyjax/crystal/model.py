@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
+from polyjax.arguments import checked
 from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
 from polyjax.crystal.lattice import LatticeTest, check_box, find_lattice
@@ -47,6 +48,7 @@ class CrystalModel:
     training: dict[str, Any]
     """A record of how it was trained. Labels do not depend on it."""
 
+    @checked
     def label(self, frame: Frame) -> Labels:
         """Label every bead of a frame.
 
@@ -63,6 +65,7 @@ class CrystalModel:
         self.check_frame(frame, measurement, lattice, frames.n_analysed)
         return labels
 
+    @checked
     def fingerprints(self, frame: Frame) -> Float[Array, "beads size"]:
         """The fingerprints that this model sees, with its own lengths and its own chord.
 
@@ -101,6 +104,7 @@ class CrystalModel:
                 "Leave out model= to train on these frames.",
             )
 
+    @checked
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a new folder."""
         network = self.autoencoder

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
 from scipy.special import erf, gammaincinv
 
+from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
 from polyjax.estimates import Estimate, NotMeasurable
 
@@ -61,6 +62,7 @@ class _Crossings(NamedTuple):
         return self.sizes >= self.levels
 
 
+@checked
 def first_passage(
     times: Sequence[ArrayLike] | np.ndarray,
     largest_sizes: Sequence[ArrayLike] | np.ndarray,

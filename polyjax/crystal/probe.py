@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Int
 
+from polyjax.arguments import checked
 from polyjax.crystal.lattice import find_lattice
 from polyjax.crystal.measurement import Measurement, measure_frame
 from polyjax.crystal.order import quorum
@@ -15,7 +16,7 @@ from polyjax.descriptors import Descriptor, Strands
 from polyjax.descriptors.chords import chord_of_packed_stems
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale, typical_strand
 from polyjax.device import to_device
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_range
 from polyjax.system.frame import Frame
 
 _COMPACTNESS_RADIUS = defaults("experiment/crystal_ae")["scaled"]["compactness_radius"]
@@ -35,6 +36,7 @@ class Probe:
     """Of the backbone, where the frames showed one: see `Repeat`."""
 
     @classmethod
+    @checked
     def for_frame(cls, frame: Frame, chord: int | None = None, **given: float | None) -> "Probe":
         """The settings that are given, and the rest from the frame's chains.
 
@@ -50,10 +52,12 @@ class Probe:
         return cls.for_frames([frame], chord, **given)
 
     @classmethod
+    @checked
     def for_frames(
         cls, frames: Sequence[Frame], chord: int | None = None, **given: float | None
     ) -> "Probe":
         """From a few frames of the same chains: a crystal shows its helix better than a melt."""
+        check_range("The number of frames", len(frames), 1, 10**9)
         _check_not_flat(frames[0])
         length, repeat, beads = (
             bond_length(frames[0]),

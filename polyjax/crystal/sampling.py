@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 from polyjax.crystal.frames import TRAINING_FRAMES, ChainFrames
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
-from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order
+from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order, quorum
 from polyjax.descriptors import Descriptor
 from polyjax.io.trajectory import evenly_spaced
 from polyjax.runtime.parallel import on_this_device
@@ -24,6 +24,7 @@ from polyjax.runtime.xla import wide_jit
 from polyjax.system.frame import Frame
 
 _ORDER_CLASSES = 10
+_MUCH_MORE = 1.25
 
 
 class TrainingSample(NamedTuple):
@@ -35,6 +36,8 @@ class TrainingSample(NamedTuple):
     size: int
     order_histogram: Int[np.ndarray, " bins"]
     """Of all beads in those frames."""
+    core_counts: Int[np.ndarray, "2"]
+    """The most beads surely of crystal, and of melt, in any frame that was looked at."""
 
 
 class _FrameSample(NamedTuple):
@@ -51,9 +54,11 @@ def draw_sample(
     spaced = evenly_spaced(len(frames), TRAINING_FRAMES)
     samples = dict(_sample_frames(frames, spaced, method, seed, checkpoints, "Sampling frames"))
 
+    def most() -> Int[np.ndarray, "2"]:
+        return np.max([sample.core_counts for sample in samples.values()], axis=0)
+
     def phases() -> Phases:
-        most = np.max([sample.core_counts for sample in samples.values()], axis=0)
-        return Phases.from_counts(most, frames.n_analysed)
+        return Phases.from_counts(most(), frames.n_analysed)
 
     others = [index for index in range(len(frames)) if index not in samples]
     if search and others and not all(phases()):
@@ -76,7 +81,15 @@ def draw_sample(
         shuffled = np.resize(random.permutation(int(size)), method.beads)
         fingerprints = take_rows(fingerprints, jax.device_put(shuffled))
     histogram = np.sum([samples[index].order_histogram for index in chosen], axis=0)
-    return TrainingSample(phases(), chosen, fingerprints, int(size), histogram)
+    return TrainingSample(phases(), chosen, fingerprints, int(size), histogram, most())
+
+
+def shows_more(frames: ChainFrames, start: int, core_counts: list[int]) -> bool:
+    """Whether the frames from `start` on hold much more of a phase than a model has seen."""
+    new = [index for index in evenly_spaced(len(frames), TRAINING_FRAMES) if index >= start]
+    enough = np.maximum(_MUCH_MORE * np.array(core_counts), quorum(frames.n_analysed))
+    counts = frames.measure(new, lambda _, __, measured: jax.device_get(measured.core_counts))
+    return any((each > enough).any() for each in counts)
 
 
 @jax.jit

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
 from polyjax.descriptors.environment import alignment_sums, mean_alignment
@@ -28,6 +29,7 @@ _DEFAULTS = defaults("experiment/crystal_ae")
 _Numbers = TypeVar("_Numbers", Array, np.ndarray)
 
 
+@checked
 @dataclass(frozen=True)
 class Descriptor:
     """All that defines a fingerprint. The defaults are the paper's, for bonds of length 0.5."""
@@ -68,6 +70,7 @@ class Descriptor:
             )
 
     @classmethod
+    @checked
     def scaled(cls, scale: float, **given: float | None) -> "Descriptor":
         """The paper's lengths times `scale`, except where a setting is given."""
         settings: dict = {"R_max": round(cls.R_max * scale, 12), "dr": round(cls.dr * scale, 12)}
@@ -161,6 +164,7 @@ def describe_and_count(
     return _describe(positions, cell, strands, descriptor, [descriptor.R_max, radius])
 
 
+@checked
 def fingerprints(
     frame: Frame,
     R_max: float | None = None,

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from polyjax.arguments import checked
 from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors import Pairs, find_pairs
@@ -44,6 +45,7 @@ _ARCCOS = (
 )
 
 
+@checked
 def three_body(frame: Frame, r_cut: float = 6.0, bins: int = 12) -> Float[Array, "sites size"]:
     """Each particle's histogram: the array (3, bins, bins), flattened, each slice summing to 1.
 

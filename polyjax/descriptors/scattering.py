@@ -15,6 +15,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Complex, Float, Int
 from scipy.fft import next_fast_len
 
+from polyjax.arguments import checked
 from polyjax.device import by_device, rounded_up
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.runtime.xla import fusion_barrier, wide_jit
@@ -83,6 +84,7 @@ class _Grid(NamedTuple):
         return np.cos(phases) @ (weights * kernel) * self.width / 2
 
 
+@checked
 def structure_factor(frame: Frame, q_max: float = 8.0, bins: int = 80) -> Scattering:
     """S(q) = |sum of exp(i q . r)|^2 / N, as a scattering experiment on a powder sees it.
 

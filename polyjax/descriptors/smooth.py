@@ -10,6 +10,7 @@ from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
+from polyjax.arguments import checked
 from polyjax.descriptors.fingerprint import Descriptor
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale
 from polyjax.descriptors.strands import Strands, directions_along
@@ -25,6 +26,7 @@ _FULL_WEIGHT = 0.7  # of R_max; from there the weight falls to zero
 _Vectors = Float[Array, "3 slots"]
 
 
+@checked
 def smooth_order(
     frame: Frame, R_max: float | None = None, chord: int | None = None
 ) -> Callable[[ArrayLike], Float[Array, " beads"]]:
@@ -57,6 +59,7 @@ def smooth_order(
     cell = check_cutoff(frame, radius) * np.where(frame.box.periodic, 1, 2)[:, None]
     strands = jax.device_get(Strands.from_chains(frame.chains.select(frame.chains.lengths > chord)))
 
+    @checked
     def order(positions: ArrayLike) -> Float[Array, " beads"]:
         if np.shape(positions) != frame.positions.shape:
             raise PolyjaxError(

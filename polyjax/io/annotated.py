@@ -1,5 +1,6 @@
 """Trajectories with results per bead, written a frame at a time and safe to resume."""
 
+import csv
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -86,7 +87,12 @@ def read_columns(path: Path, indices: Iterable[int]) -> Iterator[dict[str, np.nd
                     [header[-1].removeprefix(b"ITEM: ATOMS "), *islice(file, int(header[3]))]
                 )
                 if number == index:
-                    table = pd.read_csv(BytesIO(rows), sep=" ").drop(columns=["mol", "type"])
+                    table = pd.read_csv(
+                        BytesIO(rows),
+                        sep=" ",
+                        quoting=csv.QUOTE_NONE,
+                        usecols=lambda name: name not in ("mol", "type"),
+                    )
                     yield {name: column.to_numpy() for name, column in table.items()}
                     break
 

@@ -18,6 +18,7 @@ _ASK_FOR_BOX = (
 
 _MOST_COMPARED, _FEWEST_CONTACTS = 20_000, 100  # beads; pairs
 _CLOSEST_SHARE, _MOST_EXCESS, _LEAST_SHARE_KEPT = 0.01, 4, 0.6
+_FEWEST_ACROSS, _MOST_ERRORS, _MOST_BIAS = 30, 5, 0.1  # bonds; standard errors; of the span
 _SMALL_MOVE = 0.05  # of the box
 
 _Distances = Float[np.ndarray, "_"]
@@ -57,12 +58,31 @@ def _check_bonds_close(frame: Frame, expected: Float[np.ndarray, " bonds"]) -> N
     across, within = (
         np.sqrt(misfits[each].sum() / (each.sum() or 1)) for each in (crosses, ~crosses)
     )
-    if across > 2 * within + 0.02 * typical:
+    if across > 2 * within + 0.02 * typical or _are_strained(frame, written, nearest):
         raise PolyjaxError(
             f"Step {frame.step} has no box, and its bonds do not close across that of the "
             "topology.",
             _ASK_FOR_BOX,
         )
+
+
+def _are_strained(
+    frame: Frame, written: Float[np.ndarray, "bonds 3"], nearest: Float[np.ndarray, "bonds 3"]
+) -> bool:
+    """Soft bonds hide a small change one by one, but not in the mean of those across a face."""
+    spans = np.abs(frame.box.fractional(nearest))
+    crosses = np.abs(frame.box.fractional(written - nearest)) > 0.5
+    for span, is_across in zip(spans.T, crosses.T, strict=True):
+        if _FEWEST_ACROSS <= is_across.sum() < len(span) / 2:
+            # A bond meets a plane in proportion to its span.
+            inside = span[~is_across]
+            mean = np.average(inside, weights=inside + 1e-30)
+            error = np.sqrt(
+                np.average((inside - mean) ** 2, weights=inside + 1e-30) / is_across.sum()
+            )
+            if abs(span[is_across].mean() - mean) > _MOST_ERRORS * error + _MOST_BIAS * mean:
+                return True
+    return False
 
 
 def _images_overlap(within: _Distances, across: _Distances) -> bool:

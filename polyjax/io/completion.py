@@ -9,7 +9,7 @@ import numpy as np
 from polyjax.errors import PolyjaxError
 from polyjax.io.borrowed_box import borrows_box, check_box_fits
 from polyjax.io.runs import Entry
-from polyjax.io.sides import Sides, find_open_sides, with_sides
+from polyjax.io.sides import Sides, crossed_sides, find_open_sides, with_sides
 from polyjax.io.source import Source
 from polyjax.io.subsets import ids_of_subset
 from polyjax.io.text import located
@@ -40,6 +40,8 @@ class Completion:
             box = frame.box.opened_if_flat(frame.positions)
             if box.is_stated and not entry.source.records_sides:
                 sides = np.logical_and(box.periodic, self._sides_of_run(frame, entry))
+                if tuple(sides) != box.periodic:
+                    sides |= crossed_sides(frame) & box.periodic
                 box = replace(box, periodic=tuple(sides.tolist()))
             frame = frame if box.periodic == frame.box.periodic else replace(frame, box=box)
         if self.topology is not None and borrows_box(stored, self.topology):

@@ -4,8 +4,8 @@ MDAnalysis converts to ångström; GROMACS files are given back in their own nan
 """
 
 import io
-import logging
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +21,7 @@ from jaxtyping import Float
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
 from polyjax.io.source import Named, Source
+from polyjax.process import undisturbed
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame
 
@@ -34,9 +35,11 @@ def library(path: Path, module: str = "MDAnalysis") -> Iterator[Any]:
             f"{path} is read with MDAnalysis, which is not installed.",
             "Install it: pip install MDAnalysis",
         )
-    logging.getLogger("MDAnalysis.coordinates.AMBER").setLevel(logging.ERROR)  # noise on import
     try:
         with warnings.catch_warnings(action="ignore"):  # about masses and names, which are not used
+            if module not in sys.modules:
+                with undisturbed("MDAnalysis.coordinates.AMBER"):  # noise on import
+                    import_module(module)
             yield import_module(module)
     except PolyjaxError:
         raise

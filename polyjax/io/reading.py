@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
 from polyjax.io.atom_bonds import guess_bonds
 from polyjax.io.borrowed_box import borrows_box
@@ -30,6 +31,7 @@ TrajectoryLike = Trajectory | Frame | Sequence[Frame] | PathLike | Sequence[Path
 _log = logging.getLogger(__name__)
 
 
+@checked
 def read(
     path: PathLike | Sequence[PathLike] | Any,
     topology: PathLike | None = None,

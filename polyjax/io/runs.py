@@ -168,7 +168,7 @@ def _as_given(files: list[_Frames], is_joined: bool, notes: list[str]) -> list[_
 
 
 def _absorb(run: _Frames, file: _Frames, starts: set[int]) -> list[str] | None:
-    """Put a file into a run that it overlaps, and return notes; or None if nothing shows it belongs.
+    """Put a file into a run that it overlaps, and return notes; None if it may be another run.
 
     Args:
         starts: The first steps of the run's files. Replicas may share such a frame, but no other.

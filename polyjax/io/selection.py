@@ -1,15 +1,17 @@
 """The beads that a user wants analysed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from polyjax.errors import PolyjaxError
 from polyjax.system.frame import Frame
 
-Choices = str | int | Sequence[str | int] | None
+Choices = str | int | Iterable[str | int] | None
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,13 @@ class Selection:
         Selection(types=('1', 'CH2'), molecules=((3, 8), (12, 12)))
         """
         ranges = []
-        for word in _words(molecules):
+        for word in _words("data.molecules", molecules):
             if not (bounds := re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", word)):
                 raise PolyjaxError(
                     f"data.molecules has {word!r}.", "Give numbers or ranges, as in [1-20,35]."
                 )
             ranges.append((int(bounds[1]), int(bounds[2] or bounds[1])))
-        return cls(_words(types), tuple(ranges))
+        return cls(_words("data.types", types), tuple(ranges))
 
     def of(self, frame: Frame) -> Frame:
         keep = np.ones(len(frame), bool)
@@ -61,7 +63,11 @@ class Selection:
         return frame.select(keep)
 
 
-def _words(choices: Choices) -> tuple[str, ...]:
+def _words(key: str, choices: Any) -> tuple[str, ...]:
     if choices is None:
         return ()
-    return (str(choices),) if isinstance(choices, str | int) else tuple(map(str, choices))
+    is_many = isinstance(choices, Iterable) and not isinstance(choices, str)
+    words = list(choices) if is_many else [choices]
+    if wrong := [each for each in words if not isinstance(each, str | Integral)]:
+        raise PolyjaxError(f"{key} has {wrong[0]!r}.", "Give names or whole numbers.")
+    return tuple(map(str, words))

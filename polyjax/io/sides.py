@@ -1,5 +1,6 @@
 """Which sides of a box are periodic, where the file's format cannot say."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from jaxtyping import Bool, Float
 from scipy.spatial import KDTree
 
 from polyjax.errors import PolyjaxError
+from polyjax.system.chains import Bonds
 from polyjax.system.frame import Frame
 
 Sides = tuple[bool, ...]
@@ -14,6 +16,8 @@ Sides = tuple[bool, ...]
 _FEWEST_BEADS = 20
 _HARD_CORE = 0.3  # of the median distance to the nearest bead; ideal chains come closer
 _COINCIDING, _OVERLAPPING = 0.05, 0.5  # of the smallest distance within the box
+_WIDEST_GAP, _WIDEST_GAP_SHARE = 7, 0.3  # bonds, beyond which no bead sees across; of the side
+_SURFACE = 1.5  # bonds
 _SHRINK_WRAP_MARGINS = 1e-5, 1e-3  # of the side; LAMMPS leaves 1e-4 of the first one
 
 
@@ -50,13 +54,45 @@ def find_open_sides(frame: Frame) -> Bool[np.ndarray, "3"]:
     fractions = box.fractional(frame.positions - box.origin)
     extents = np.ptp(fractions, axis=0)
     may_be_open = np.array(box.periodic) & (extents > 0.5) & (extents < 1.001)
-    if frame.bonds is not None:
-        steps = fractions[frame.bonds[:, 0]] - fractions[frame.bonds[:, 1]]
-        may_be_open &= (np.abs(steps) < 0.5).all(axis=0)
+    is_crossed = crossed_sides(frame)
+    may_be_open &= ~is_crossed
     for axis in np.flatnonzero(may_be_open).tolist():
         along = fractions[:, axis]
         is_open[axis] = _is_shrink_wrapped(frame, axis, along) or _overlaps(frame, axis, along)
+        is_open[axis] |= is_crossed.sum() == 2 and _ends_at_walls(frame, axis, along)
     return is_open
+
+
+def crossed_sides(frame: Frame) -> Bool[np.ndarray, "3"]:
+    """Those across which beads are bonded, as their positions are written."""
+    first, second = _bonds(frame).T
+    steps = frame.box.fractional(frame.positions[second] - frame.positions[first])
+    return (np.abs(steps) >= 0.5).any(axis=0)
+
+
+def _bonds(frame: Frame) -> Bonds:
+    with suppress(PolyjaxError):
+        return frame.chains.bonds if frame.bonds is None else frame.bonds
+    return np.empty((0, 2), int)
+
+
+def _ends_at_walls(frame: Frame, axis: int, along: Float[np.ndarray, " beads"]) -> bool:
+    """Whether chains cross every plane right up to these faces, and then turn back.
+
+    Layers of extended chains end at the faces instead, and a free surface thins out before them.
+    """
+    bonds = _bonds(frame)
+    bond = np.median(np.linalg.norm(frame.bond_vectors(bonds), axis=1)) / frame.box.heights[axis]
+    lows, highs = (np.sort(each) for each in np.sort(along[bonds]).T)
+    gap = 1 - (highs[-1] - lows[0])
+    if gap > min(_WIDEST_GAP * bond, _WIDEST_GAP_SHARE):
+        return False
+    planes = np.linspace(lows[0] + _SURFACE * bond, highs[-1] - _SURFACE * bond)
+    cut = np.searchsorted(lows, planes) - np.searchsorted(highs, planes)
+    is_end = np.bincount(bonds.ravel(), minlength=len(frame)) == 1
+    is_inside = (along[is_end] > planes[0]) & (along[is_end] < planes[-1])
+    is_filled = cut.min() >= max(_FEWEST_BEADS, np.median(cut) / 4)
+    return bool(is_filled and 4 * is_inside.sum() >= len(is_inside))
 
 
 def _spacing(frame: Frame, axis: int) -> float:

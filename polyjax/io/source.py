@@ -73,7 +73,7 @@ class FramesInMemory(Source):
 
     def __init__(self, frames: Sequence[Frame]) -> None:
         super().__init__(Path("<frames>"))
-        self._frames = frames
+        self._frames = tuple(frames)
         self.steps, self.times = [frame.step for frame in frames], [frame.time for frame in frames]
 
     def __len__(self) -> int:

@@ -2,8 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +14,11 @@ from polyjax.errors import PolyjaxError
 from polyjax.io import text
 
 Table = Mapping[str, Sequence | np.ndarray]
+
+# A spreadsheet would run such text as a formula, and a reader would skip or trim it. So it gets a
+# quote in front, as does text that looks guarded already.
+_NEEDS_GUARD = re.compile(r"'*[-=+@#\s]")
+_USERS_TEXT = "file", "sequence", "archetype", "type", "name"  # columns; 007 is no number there
 
 
 def write_table(path: Path, columns: Table) -> None:
@@ -27,12 +35,12 @@ def append_rows(path: Path, columns: Table, size: int) -> int:
 
 
 def csv_bytes(columns: Table, with_header: bool = True) -> bytes:
-    content = io.StringIO()
-    writer = csv.writer(content, lineterminator="\n")
+    rows: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=rows.append))  # with CRLF, it quotes both in a cell
     if with_header:
         writer.writerow(columns)
     writer.writerows(zip(*map(_cells, columns.values()), strict=True))
-    return content.getvalue().encode(errors="replace")
+    return "".join(f"{row[:-2]}\n" for row in rows).encode(errors="replace")
 
 
 def _cells(column: Sequence | np.ndarray) -> Iterable[object]:
@@ -43,23 +51,48 @@ def _cells(column: Sequence | np.ndarray) -> Iterable[object]:
 def _cell(value: object) -> object:
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else f"{value:.7g}"
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
+    if isinstance(value, str) and _NEEDS_GUARD.match(value):
+        return f"'{value}"
     return value
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell
+
+
+def read_own_table(content: bytes) -> Any:
+    """From `csv_bytes` to a pandas table, with all text as it was given."""
+    import pandas as pd  # slow to import, and the commands do without it
+
+    table = pd.read_csv(
+        io.BytesIO(content),
+        dtype=dict.fromkeys(_USERS_TEXT, str),
+        keep_default_na=False,
+        na_values=[""],
+    )
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        table[name] = table[name].map(_unguarded, na_action="ignore").astype(table[name].dtype)
+    return table
 
 
 def read_rows(path: Path, least: int = 2) -> list[tuple[int, list[str]]]:
     """A CSV file's rows with their line numbers, less blank ones and comments. All are as wide."""
-    return split_rows(path, text.read_lines(path), least)
+    return split_rows(path, [*io.StringIO("".join(text.read_lines(path)), newline="")], least)
 
 
 def split_rows(path: Path, lines: Sequence[str], least: int = 2) -> list[tuple[int, list[str]]]:
-    lines = ["" if line.lstrip().startswith("#") else line for line in lines]
-    first = next(filter(str.strip, lines), "")
-    cells = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
-    rows = [
-        (cells.line_num, [cell.strip() for cell in row]) for row in cells if "".join(row).strip()
-    ]
+    def uncommented() -> Iterator[str]:
+        for number, line in enumerate(lines):
+            is_comment = number == ended and line.lstrip().startswith("#")  # not within a cell
+            yield "" if is_comment else line
+
+    first = next((line for line in lines if line.strip()[:1] not in ("", "#")), "")
+    cells = csv.reader(uncommented(), delimiter=max(",;\t", key=first.count), skipinitialspace=True)
+    rows, ended = [], 0
+    for row in cells:
+        ended = cells.line_num
+        if "".join(row).strip():
+            rows.append((ended, [_unguarded(cell.strip()) for cell in row]))
     if len(rows) < least:
         raise PolyjaxError(f"{path} has no rows under a header.", "Give a comma-separated table.")
     for number, row in rows:

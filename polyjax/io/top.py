@@ -45,7 +45,7 @@ class TopFile(Source):
             for name, files in preprocessor.doubtful.items():
                 if self._depends_on(name):
                     raise PolyjaxError(
-                        f"its bonds depend on whether {files}, which was not found, defines {name}.",
+                        f"{files} was not found, and may define {name}, which changes the bonds.",
                         _ASK_FOR_FILES,
                     )
 

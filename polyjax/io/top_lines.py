@@ -72,9 +72,9 @@ class Preprocessor:
             raise PolyjaxError(f"{path.name} ends within an #ifdef.", "Add its #endif.")
 
     def _included(self, name: str, beside: Path, depth: int) -> Iterator[str | Missing]:
-        folders = [beside, *filter(None, os.environ.get("GMXLIB", "").split(os.pathsep))]
+        folders = [beside, *map(Path, filter(None, os.environ.get("GMXLIB", "").split(os.pathsep)))]
         folders += [Path(data, "top")] if (data := os.environ.get("GMXDATA")) else []
-        if path := next(filter(Path.is_file, (Path(each, name) for each in folders)), None):
+        if path := next(filter(Path.is_file, (each / name for each in folders)), None):
             yield from self._active(path, depth)
         else:
             self.missing.append(name)

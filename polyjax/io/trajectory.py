@@ -10,6 +10,7 @@ from typing import SupportsIndex, overload
 import numpy as np
 from jaxtyping import Float, Int
 
+from polyjax.arguments import checked
 from polyjax.errors import check_range
 from polyjax.io.completion import Completion
 from polyjax.io.runs import Entry
@@ -31,6 +32,7 @@ class Trajectory:
     """The time per step, which takes the place of any times in the files."""
 
     @classmethod
+    @checked
     def from_frames(cls, frames: Sequence[Frame]) -> "Trajectory":
         """One run of frames that are in memory, in the order given."""
         source = FramesInMemory(frames)
@@ -38,6 +40,7 @@ class Trajectory:
         held = dict(zip(entries, frames, strict=True))
         return cls(entries, Completion(None, None, None, {}, []), None, held)
 
+    @checked
     def holding(self, indices: Iterable[int]) -> "Trajectory":
         """The same, with these frames read now and kept, for work that needs them often."""
         wanted = self[sorted({index % len(self) for index in indices})]
@@ -67,6 +70,7 @@ class Trajectory:
     @overload
     def __getitem__(self, index: slice | list[int]) -> "Trajectory": ...
 
+    @checked
     def __getitem__(self, index: SupportsIndex | slice | list[int]) -> "Frame | Trajectory":
         if isinstance(index, slice):
             return replace(self, entries=self.entries[index])
@@ -121,6 +125,11 @@ class Trajectory:
         """One for each file that frames are read from."""
         joined = dict.fromkeys(entry.source for entry in self.entries)
         return [part for source in joined for part in source.parts]
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the user has said which beads count: by a selection, or by making the frames."""
+        return self.selection is not None or isinstance(self.entries[0].source, FramesInMemory)
 
     @property
     def unit(self) -> str | None:

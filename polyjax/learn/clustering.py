@@ -10,6 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from threadpoolctl import threadpool_limits
 
+from polyjax.process import undisturbed
+
 
 class Mixture(NamedTuple):
     """Gaussians in the plane."""
@@ -45,6 +47,7 @@ def _log_density(
     return jnp.asarray(log_peak - (u * u + v * v) / 2)
 
 
+@undisturbed()
 def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:
     """Full covariances, with a floor relative to the spread, since a latent has no unit."""
     # scikit-learn takes a second to import, and a stored model does without it.
@@ -65,6 +68,7 @@ def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int)
     return Mixture(*(array.astype(np.float32) for array in (log_peaks, fitted.means_, whitening)))
 
 
+@undisturbed()
 def ward_split(rows: Float[np.ndarray, "rows size"]) -> Int[np.ndarray, " rows"]:
     """The two top clusters of Ward's hierarchy. Memory grows with the square of the rows."""
     from sklearn.cluster import AgglomerativeClustering

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
+from polyjax.arguments import checked
 from polyjax.descriptors import Descriptor
 from polyjax.descriptors.scale import bond_length, length_scale
 from polyjax.descriptors.smooth import smooth_order
@@ -73,6 +74,7 @@ class Bias:
         return jnp.where(jnp.isfinite(energy), force, jnp.nan)
 
 
+@checked
 class Umbrellas(Bias):
     """A spring k/2 (s - centre)^2 on a coordinate s, with a centre of its own for each run.
 
@@ -87,8 +89,8 @@ class Umbrellas(Bias):
 
     def __init__(self, coordinate: Coordinate, centres: ArrayLike, stiffness: ArrayLike) -> None:
         super().__init__(coordinate)
-        self.centres = np.atleast_1d(np.asarray(centres, float))
-        springs = np.atleast_1d(np.asarray(stiffness, float))
+        self.centres = np.array(centres, float, ndmin=1)
+        springs = np.array(stiffness, float, ndmin=1)
         is_sound = np.isfinite(self.centres).all() and np.isfinite(springs).all()
         if not is_sound or (springs < 0).any() or springs.shape not in ((1,), self.centres.shape):
             raise PolyjaxError(
@@ -113,6 +115,7 @@ class Umbrellas(Bias):
         return np.column_stack([self.centres, self.stiffness])
 
 
+@checked
 def crystalline_count(
     frame: Frame, R_max: float | None = None, chord: int | None = None
 ) -> Coordinate:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.errors import check_range
 from polyjax.md.angles import fitted_angle
@@ -105,6 +106,7 @@ COPOLYMER = ForceField(
 """Bead-spring chains whose A beads attract each other."""
 
 
+@checked
 @cache
 def kremer_grest(bending: float = defaults("field/kremer_grest")["bending"]) -> ForceField:
     """The bead-spring melt of Kremer and Grest: WCA repulsion and FENE bonds, for T near 1.

@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from polyjax.arguments import checked
 from polyjax.md.pair_list import ListPlan, PairList, axes_at, position_table, separation
 from polyjax.runtime.xla import fusion_barrier, sum_together, take
 from polyjax.system.cell import Cell
@@ -58,6 +59,7 @@ class ForceField:
     """Above this temperature, beads would come nearer than a pair term's `closest`."""
 
     @staticmethod
+    @checked
     def from_energies(
         pair: Energy | None = None,
         cutoff: float | None = None,

@@ -1,6 +1,5 @@
 """The free energy along a coordinate, from the windows of umbrella sampling."""
 
-import logging
 from typing import NamedTuple
 
 import jax
@@ -8,9 +7,11 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.estimates import NotMeasurable
 from polyjax.md.bias import Umbrellas
+from polyjax.process import undisturbed
 
 _FEWEST_SAMPLES = 5  # independent ones, in a window and in a bin
 _LEAST_OVERLAP = 0.01
@@ -27,6 +28,8 @@ class FreeEnergy(NamedTuple):
     error: Float[np.ndarray, " bins"]
 
 
+@checked
+@undisturbed("pymbar")  # it announces itself with warnings, and reseeds NumPy
 def free_energy(
     values: ArrayLike, umbrellas: Umbrellas, temperature: float, bins: int = 30
 ) -> FreeEnergy:
@@ -48,21 +51,26 @@ def free_energy(
     >>> bool(np.ptp(free_energy(flat, umbrellas, temperature=1.0, bins=6).F[1:-1]) < 0.2)
     True
     """
-    # It announces itself, and its need for 64 bits, with warnings.
-    logging.getLogger("pymbar").setLevel(logging.ERROR)
     with jax.enable_x64(True):
         import pymbar
 
     series = np.asarray(values, float)
-    if series.ndim != 2 or series.shape[1] != len(umbrellas.centres) or np.isnan(series).any():
+    if series.ndim != 2 or series.shape[1] != len(umbrellas.centres):
         raise PolyjaxError(
             f"The values have shape {series.shape}.",
             f"Give a row of {len(umbrellas.centres)} numbers for each sample.",
+        )
+    if not np.isfinite(series).all() or len(series) < _FEWEST_SAMPLES:
+        raise PolyjaxError(
+            f"The values hold a NaN or an infinity, or fewer than {_FEWEST_SAMPLES} samples.",
+            "Give the coordinates of a run that has not blown up, at many times.",
         )
     check_range("temperature", temperature, 1e-9, 1e9)
     check_range("bins", bins, 2, 1000)
     samples = []
     for centre, each in zip(umbrellas.centres, series.T, strict=True):
+        if np.ptp(each) == 0:
+            raise NotMeasurable(f"The coordinate never changes in the window at {centre:g}.")
         start, spacing, count = pymbar.timeseries.detect_equilibration(
             each, nskip=len(each) // 20 + 1
         )

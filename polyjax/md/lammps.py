@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
 from polyjax.io.lammps_writing import data_file
 from polyjax.md.forces import ForceField, Law, PairTerm
@@ -22,6 +23,7 @@ SCRIPT, TABLES = "in.lammps", "field.table"
 _ROWS = 4000
 
 
+@checked
 def write_lammps(
     simulation: Simulation, temperature: float, folder: str | os.PathLike[str]
 ) -> None:

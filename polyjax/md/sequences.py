@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError, check_range
 
 MAX_SEQUENCES = 2_000_000
@@ -57,6 +58,7 @@ def count_sequences(length: int = 20, n_sticky: int = 12) -> int:
     ) // 2
 
 
+@checked
 def all_sequences(length: int = 20, n_sticky: int = 12) -> list[str]:
     """In alphabetical order, each in the direction that comes first.
 
@@ -72,6 +74,7 @@ def all_sequences(length: int = 20, n_sticky: int = 12) -> list[str]:
     return [sequence for sequence in spelled if sequence <= sequence[::-1]]
 
 
+@checked
 def random_sequences(count: int, length: int = 20, n_sticky: int = 12, seed: int = 0) -> list[str]:
     """Different molecules, all equally likely."""
     total = count_sequences(length, n_sticky)

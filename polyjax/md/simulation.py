@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError, check_range
@@ -45,6 +46,7 @@ def beads_per_batch() -> int:
     return by_device(cpu=2**15, accelerator=_BATCH_BYTES // BYTES_PER_BEAD)
 
 
+@checked
 class Simulation:
     """Systems of equally many beads, which run as one batch. Each ends as it would alone.
 
@@ -116,6 +118,7 @@ class Simulation:
         """In the whole batch."""
         return len(self._starts) * len(self._starts[0])
 
+    @checked
     def reseed(self, seeds: Sequence[int]) -> None:
         """New noise from here on: replicas can share a start and then part."""
         keys = np.array([np.random.SeedSequence(seed).generate_state(2) for seed in seeds])
@@ -132,6 +135,7 @@ class Simulation:
             self._draw_momenta(number)
         self.capacities = capacities  # the overlaps were the most crowded that it gets
 
+    @checked
     def run(self, schedule: Schedule, until: int | None = None) -> Thermo:
         """Go on to a step of the schedule, by default its last, and measure each run there."""
         until = schedule.steps if until is None else until

@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.md.fields import COPOLYMER, PVA
@@ -24,6 +25,7 @@ _FREELY_ROTATING_COSINE = 1 / 3  # between consecutive bonds: the tetrahedral an
 _MELT_SOFTENING = 1.1  # in the melt, chains bend as an ideal one does when this much warmer
 
 
+@checked
 def pva_melt(
     n_chains: int,
     chain_length: int,
@@ -36,6 +38,7 @@ def pva_melt(
     return melt(field, n_chains, chain_length, float(density), _MELT_SOFTENING * temperature, seed)
 
 
+@checked
 def melt(
     field: ForceField,
     n_chains: int,
@@ -60,6 +63,7 @@ def melt(
     """
     _check_size(n_chains, chain_length)
     check_range("density", density, 1e-9, 1e9)
+    check_range("temperature", temperature, 1e-9, 1e9)
     random = np.random.default_rng(seed)
     cosines = np.linspace(-1, 1, 4001, dtype=np.float32)
     energy = np.asarray(field.angle(jnp.asarray(cosines))[0] if field.angle else 0 * cosines, float)
@@ -73,6 +77,7 @@ def melt(
     return _scattered(_walks(bends, field.bond_length, random), density, random)
 
 
+@checked
 def copolymer_solution(
     sequence: str, n_chains: int, density: float = COPOLYMER_DENSITY, seed: int = 0
 ) -> Frame:
@@ -91,6 +96,7 @@ def copolymer_cluster(n_chains: int, chain_length: int, seed: int = 0) -> Frame:
     return _frame(chains - chains.mean(axis=1, keepdims=True) + side / 2, side)
 
 
+@checked
 def with_sequence(frame: Frame, sequence: str) -> Frame:
     """The same chains with other letters, read from each chain's end with the lower id."""
     sequence, chains = checked_sequence(sequence), frame.chains

@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from polyjax.arguments import checked
 from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.kinds import KINDS, Shape, classify
 from polyjax.system.box import Box
@@ -79,6 +80,7 @@ class Aggregates:
         return sizes | ({"free": [sum(sizes["free"])]} if "free" in sizes else {})
 
 
+@checked
 def find_aggregates(
     frame: Frame | Contacts,
     sticky_types: Collection[str] | None = None,

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory
@@ -27,6 +28,7 @@ _MOST_TRAINING_SITES = 2_000_000
 _RANGE_TAIL = 0.02  # a few lone sites form far islands, which must not set the size of a bin
 
 
+@checked
 def fit_morphology(
     frames: TrajectoryLike,
     lens: Lens | None = None,

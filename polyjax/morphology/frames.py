@@ -125,14 +125,17 @@ class FrameTable(NamedTuple):
 
 def _same_file(one: str, other: str) -> bool:
     """Whether the folders agree, as far as both paths give them."""
-    ends = (reversed([part for part in Path(path).parts if part != ".."]) for path in (one, other))
+    ends = (
+        reversed([part for part in Path(path.rstrip()).parts if part != ".."])
+        for path in (one, other)
+    )
     return all(a == b for a, b in zip(*ends, strict=False))
 
 
 def _key(row: dict, keys: list[str]) -> tuple:
     sequence = row.get("sequence", "").upper()
     forms = {
-        "file": Path(row.get("file", "")).name,
+        "file": Path(row.get("file", "").rstrip()).name,
         "step": row.get("step"),
         "sequence": min(sequence, sequence[::-1]),
     }

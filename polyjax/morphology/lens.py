@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Float
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.descriptors.histograms import padded_three_body
 from polyjax.descriptors.scale import bond_length, length_scale
@@ -45,6 +46,7 @@ class Lens:
     """If so, chains are refused until the user says how to turn them into sites."""
 
     @classmethod
+    @checked
     def for_frame(
         cls,
         frame: Frame,
@@ -73,6 +75,7 @@ class Lens:
             SiteRule(beads_per_site, site), cutoff, bins, length, r_cut is None, length is None
         )
 
+    @checked
     def with_rule(self, beads_per_site: int | None = None, site: str | None = None) -> "Lens":
         """The same lens for input that needs another site rule, while the maps stay.
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from polyjax.arguments import checked
 from polyjax.learn.umap import Umap, transform
 from polyjax.morphology.alignment import Similarity
 from polyjax.morphology.lens import Lens, SiteHistograms
@@ -57,6 +58,7 @@ class MorphologyModel:
     landmarks: list[tuple[str, float, float]] = field(default_factory=list)
     """Names, and their Z0 and Z1."""
 
+    @checked
     @in_float32
     def place(self, frame: Frame) -> Placement:
         """Find a frame's place on the map, which depends on that frame and the model alone.
@@ -93,12 +95,14 @@ class MorphologyModel:
         points = np.empty((0, 2)) if self.global_map is None else self.global_map.embedding
         return self.alignment(np.asarray(points))
 
+    @checked
     def name_at(self, coordinates: Float[np.ndarray, "2"]) -> str | None:
         """The name of the nearest landmark, if there are any."""
         if not self.landmarks:
             return None
         return min(self.landmarks, key=lambda mark: np.hypot(*(coordinates - mark[1:])))[0]
 
+    @checked
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a new folder."""
         definition = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
+from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.errors import PolyjaxError
 from polyjax.system.chains import Chains
@@ -13,6 +14,7 @@ from polyjax.system.frame import Frame
 PLACES = ("centre", "last")
 
 
+@checked
 @dataclass(frozen=True)
 class SiteRule:
     """One site for each block of consecutive beads, at their `centre` or at the `last` of them.
@@ -29,6 +31,7 @@ class SiteRule:
         if self.site not in PLACES:
             raise PolyjaxError(f"site is {self.site!r}.", f"Choose {' or '.join(PLACES)}.")
 
+    @checked
     def sites(self, frame: Frame) -> Frame:
         """A frame of sites, numbered along the chains; with one bead per site, the frame itself.
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from polyjax.arguments import checked
 from polyjax.device import by_device, mean_neighbors, rounded_up, to_device
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors.tiles import BLOCK, Tiles, fold_neighbors
@@ -37,6 +38,7 @@ class Pairs(NamedTuple):
 _Found = tuple[Pairs, Int[Array, ""]]
 
 
+@checked
 def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
     """All pairs of beads closer than `cutoff`, as NumPy arrays.
 
@@ -56,6 +58,7 @@ def neighbor_list(frame: Frame, cutoff: float) -> Pairs:
     return Pairs(*(column[:count] for column in jax.device_get(pairs)))
 
 
+@checked
 def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
     """`close_pairs` with the capacity that it needs, left on the device.
 

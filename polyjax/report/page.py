@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from polyjax.io.tables import write_table
+from polyjax.process import undisturbed
 from polyjax.report.series import pointer_values, table_of
 from polyjax.report.view import View
 
@@ -120,7 +121,8 @@ def page_html(title: str, summary: dict[str, Any], sections: Sequence[Section]) 
     environment.filters |= {"png": _embed, "pointer_values": pointer_values}
     scripts = [Path(__file__).with_name("page.js").read_text(encoding="utf-8")]
     if any(section.view for section in sections):
-        from plotly.offline import get_plotlyjs  # slow to import
+        with undisturbed():
+            from plotly.offline import get_plotlyjs  # slow to import
 
         scripts.insert(0, get_plotlyjs())
     with house_style():

@@ -12,6 +12,13 @@ from polyjax.runtime import store
 
 MODEL = "model"
 
+_MOST_GROWTH = 1.2
+
+
+def has_outgrown(n_frames: int, trained_on: int) -> bool:
+    """By a fixed factor, so that training takes a bounded share of the time; never by one frame."""
+    return n_frames > max(_MOST_GROWTH * trained_on, trained_on + 1)
+
 
 def take_over_unfinished(command: Command, earlier: WorkFolder, own: WorkFolder) -> bool:
     """Make `earlier` the command's `own` folder, if its input has only grown."""

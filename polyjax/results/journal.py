@@ -13,17 +13,21 @@ from polyjax.runtime.disk import atomic, checksum
 from polyjax.version import __version__
 
 JOURNAL = "frames.jsonl"
+RECORD_VERSION = 1
+"""Raise it when a frame's record or rows change: frames recorded before are then analysed again."""
+
+_UNVERSIONED = "0.3.0"  # the release whose lines name none, and have it in their checksums
 
 Line = dict[str, Any]
 
 
 def read_journal(path: Path) -> list[Line]:
-    """The lines before the first that is damaged, or that another release wrote."""
+    """The lines before the first that is damaged."""
     lines: list[Line] = []
     for text in path.read_bytes().split(b"\n") if path.is_file() else []:
         try:
             line = json.loads(text)
-            if line.pop("checksum") != checksum(__version__, line):
+            if line.pop("checksum") != checksum(_UNVERSIONED, line):
                 break
         except (ValueError, KeyError, TypeError, AttributeError):
             break
@@ -37,8 +41,12 @@ def write_journal(path: Path, lines: Sequence[Line]) -> None:
 
 
 def journal_text(line: Line) -> str:
-    sealed = line | {"checksum": checksum(__version__, line)}
+    sealed = line | {"checksum": checksum(_UNVERSIONED, line)}
     return json.dumps(sealed, separators=(",", ":")) + "\n"
+
+
+def current_version() -> list[str | int]:
+    return [__version__, RECORD_VERSION]
 
 
 def last_mark(lines: Sequence[Line], name: str) -> int:
@@ -47,8 +55,10 @@ def last_mark(lines: Sequence[Line], name: str) -> int:
 
 
 def borne_out(lines: Sequence[Line], folder: Path) -> list[Line]:
-    """The lines before the first whose output is missing from the files, or differs in them."""
+    """The lines before the first of another version, or whose output the files do not hold."""
     for index, line in enumerate(lines):
+        if line.get("version") != current_version():
+            return list(lines[:index])
         for name, (start, stop, expected) in line["written"].items():
             if written_checksum(folder / name, start, stop) != expected:
                 return list(lines[:index])

@@ -1,7 +1,6 @@
 """What an analysis returns, whether it has just run or was saved long ago."""
 
 import html
-import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
+from polyjax.arguments import checked
 from polyjax.config import RunSettings
 from polyjax.crystal import CrystalModel
 from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io.annotated import Columns
+from polyjax.io.tables import read_own_table
 from polyjax.morphology import MorphologyModel
 from polyjax.report.page import COLUMNS, FIGURE_FORMATS, Section, house_style, write_figures
 from polyjax.results.workspace import Workspace, run_in
@@ -41,12 +42,7 @@ class Result(ABC):
     @cached_property
     def tables(self) -> dict[str, DataFrame]:
         """A pandas table for each CSV file of the command, by the file's name without `.csv`."""
-        import pandas as pd
-
-        return {
-            Path(name).stem: pd.read_csv(io.BytesIO(content))
-            for name, content in self._csv_files().items()
-        }
+        return {Path(name).stem: read_own_table(each) for name, each in self._csv_files().items()}
 
     @property
     def labels(self) -> Sequence[DataFrame]:
@@ -66,6 +62,7 @@ class Result(ABC):
     def report(self) -> str:
         """The report, as one page of HTML that needs no network."""
 
+    @checked
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write what the command writes: tables, labels, model, report and summary.
 
@@ -91,6 +88,7 @@ class Result(ABC):
             content=content,
         )
 
+    @checked
     def save_figures(
         self, folder: str | os.PathLike[str], format: str = "pdf", column: str = "double"
     ) -> None:

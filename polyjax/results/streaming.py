@@ -14,7 +14,14 @@ from polyjax.io.annotated import (
 )
 from polyjax.io.tables import append_rows
 from polyjax.results.identity import frame_checksum
-from polyjax.results.journal import borne_out, journal_text, last_mark, read_journal, write_journal
+from polyjax.results.journal import (
+    borne_out,
+    current_version,
+    journal_text,
+    last_mark,
+    read_journal,
+    write_journal,
+)
 from polyjax.runtime.progress import track
 
 Annotate = Callable[[range, Record | None], Iterator[AnnotatedFrame]]
@@ -53,6 +60,7 @@ def stream(
             } | {path.name: writer.append(result.frame, result.columns)}
             spans = {name: (last_mark(lines, name), mark) for name, mark in marks.items()}
             line = {
+                "version": current_version(),
                 "frame": frame_checksum(result.frame if result.source is None else result.source),
                 "written": {
                     name: [*span, written_checksum(path.with_name(name), *span)]

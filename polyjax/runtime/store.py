@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from polyjax.errors import PolyjaxError
+from polyjax.process import undisturbed
 from polyjax.runtime.disk import DRAFT, checksum, files_in, remove_empty_folders, sync
 
 FORMAT_VERSION = 1
@@ -26,6 +27,7 @@ class Stored(NamedTuple):
     arrays: dict[str, Any]
 
 
+@undisturbed()  # Orbax logs through absl, which gives the root logger a handler
 def save(folder: str | os.PathLike[str], model: Stored) -> None:
     """Write a new folder, which appears whole or not at all, with a checksum of all it holds."""
     folder = Path(folder).expanduser().absolute()
@@ -55,6 +57,7 @@ def save(folder: str | os.PathLike[str], model: Stored) -> None:
     sync(folder.parent)
 
 
+@undisturbed()
 def load(folder: str | os.PathLike[str]) -> Stored:
     """Read a folder that `save` wrote. One from before there were checksums is taken as it is."""
     folder = Path(folder).expanduser().absolute()

@@ -6,13 +6,14 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from polyjax.arguments import as_numbers
+from polyjax.arguments import as_numbers, checked
 from polyjax.errors import PolyjaxError
 
 FLATNESS = 1e-5
 """The thickness of a plane of beads, relative to its width: what rounding can leave."""
 
 
+@checked
 @dataclass(frozen=True, eq=False)
 class Box:
     """A parallelepiped: `matrix` has the cell vectors as rows, starting from `origin`.
@@ -28,10 +29,8 @@ class Box:
     """False for one that was put around the beads of a file that says nothing of a box."""
 
     def __post_init__(self) -> None:
-        for key, shape in {"matrix": (3, 3), "origin": (3,)}.items():
-            if (own := as_numbers(key, getattr(self, key)).copy()).shape != shape:
-                raise PolyjaxError(f"The box's {key} has shape {own.shape}.", f"Give {shape}.")
-            object.__setattr__(self, key, own)
+        for key in ("matrix", "origin"):
+            object.__setattr__(self, key, np.array(getattr(self, key), float))
         is_finite = np.isfinite(self.matrix).all() and np.isfinite(self.origin).all()
         if not is_finite or self.volume <= 1e-9 * np.linalg.norm(self.matrix, axis=1).prod():
             raise PolyjaxError(
@@ -51,6 +50,7 @@ class Box:
         return cls(np.diag(values) if values.ndim == 1 else values)
 
     @classmethod
+    @checked
     def around(cls, positions: Float[np.ndarray, "n 3"], is_stated: bool = False) -> "Box":
         """For a file without a box: open on all sides."""
         finite = np.nan_to_num(positions, posinf=0, neginf=0)  # the frame will name such a bead
@@ -85,6 +85,7 @@ class Box:
     def fractional(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
         return vectors @ np.linalg.inv(self.matrix)
 
+    @checked
     def wrap(self, positions: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
         """The images inside the box."""
         return (
@@ -92,6 +93,7 @@ class Box:
             - (np.floor(self.fractional(positions - self.origin)) * self.periodic) @ self.matrix
         )
 
+    @checked
     def minimum_image(self, vectors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n 3"]:
         """The shortest image of each vector, for vectors under half of every height."""
         return vectors - (np.round(self.fractional(vectors)) * self.periodic) @ self.matrix

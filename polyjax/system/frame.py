@@ -1,6 +1,6 @@
 """One snapshot of a simulation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from string import ascii_uppercase
@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from polyjax.arguments import as_numbers
+from polyjax.arguments import as_numbers, checked
 from polyjax.errors import NotDifferentiable, PolyjaxError
 from polyjax.system.backbone import find_backbone
 from polyjax.system.box import FLATNESS, Box
@@ -41,7 +41,12 @@ class Frame:
 
     def __post_init__(self) -> None:
         _check_not_traced(self.positions)
-        object.__setattr__(self, "positions", np.array(self.positions))  # loops reuse buffers
+        own = as_numbers("positions", self.positions, None).copy()  # loops reuse their buffers
+        if own.dtype.kind not in "iuf" or own.shape != (np.size(self.ids), 3):
+            raise PolyjaxError(
+                f"The positions are {own.dtype} of shape {own.shape}.", "Give three for each id."
+            )
+        object.__setattr__(self, "positions", own)
         if not np.isfinite(self.positions).all():
             row = np.isfinite(self.positions).all(axis=1).argmin()
             raise PolyjaxError(
@@ -54,13 +59,14 @@ class Frame:
         return len(self.ids)
 
     @classmethod
+    @checked
     def from_arrays(
         cls,
         positions: ArrayLike,
         box: Box | ArrayLike,
         bonds: ArrayLike | None = None,
         molecules: ArrayLike | None = None,
-        types: ArrayLike | None = None,
+        types: Iterable[str | int] | None = None,
     ) -> "Frame":
         """Make a frame with ids 1, 2, 3, ... from copies of these arrays.
 
@@ -147,7 +153,12 @@ class Frame:
         """Names the groups that are left out because `mol` and id order trace no chain in them."""
         if self.bonds is not None or self.molecules is None:
             return []
-        numbers, sizes = np.unique(np.delete(self.molecules, self.chains.rows), return_counts=True)
+        try:
+            numbers, sizes = np.unique(
+                np.delete(self.molecules, self.chains.rows), return_counts=True
+            )
+        except PolyjaxError:  # there are no chains to leave them out of
+            return []
         if not (groups := numbers[sizes > 1].tolist()):
             return []
         listed = ", ".join(map(str, groups[:5])) + ", ..." * (len(groups) > 5)
@@ -157,6 +168,7 @@ class Frame:
             "data.topology."
         ]
 
+    @checked
     def centred_on(self, chains: Chains) -> "Frame":
         """With each row of these chains at the centre of its site, which matters only in rings."""
         if chains.companions is None:
@@ -168,10 +180,12 @@ class Frame:
         positions[chains.rows] += offsets / chains.site_sizes[:, None]
         return replace(self, positions=positions)
 
+    @checked
     def bond_vectors(self, bonds: Bonds) -> Float[np.ndarray, "bonds 3"]:
         """From the first bead of each pair to the nearest image of the second."""
         return self.box.minimum_image(self.positions[bonds[:, 1]] - self.positions[bonds[:, 0]])
 
+    @checked
     def select(self, keep: Bool[np.ndarray, " beads"]) -> "Frame":
         """These beads, with their ids and the bonds among them."""
         bonds = self.bonds

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from polyjax.arguments import checked
+
 
 class Event(NamedTuple):
     kind: str
@@ -29,6 +31,7 @@ class Tracker:
         self.of_bead = of_bead  # the names in the last frame, and 0 outside every domain
         self.named = named
 
+    @checked
     def follow(self, numbers: Int[np.ndarray, " beads"]) -> tuple[list[int], list[Event]]:
         """The names of the next frame's domains 1, 2, ..., and what has happened since.
 

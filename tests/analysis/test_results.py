@@ -75,7 +75,15 @@ def test_saving_replaces_nothing_unasked(result, sample, tmp_path):
     other = analyze_crystal([sample[-1]], model=result.model)
     with pytest.raises(PolyjaxError, match="overwrite"):
         other.save(tmp_path)
+    loaded = polyjax.load_result(tmp_path)
+    labels = iter(loaded.labels)
+    next(labels)
     other.save(tmp_path, overwrite=True)
+    for part in (lambda: loaded.tables, lambda: loaded.report, lambda: loaded.labels[0]):
+        with pytest.raises(PolyjaxError, match="was replaced"):
+            part()
+    with pytest.raises(PolyjaxError, match="was replaced"):
+        next(labels)
     assert summary(tmp_path)["frames"] == 1 and (tmp_path / "notes.txt").read_text() == "mine"
 
 

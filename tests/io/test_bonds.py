@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, read
+from polyjax import Frame, PolyjaxError, analyze_crystal, read
+from polyjax.crystal import Probe
+from polyjax.crystal.frames import ChainFrames
 from polyjax.io.formats import open_source
 from polyjax.io.hoomd_gsd import append_frame
 from polyjax.io.restraints import _restraints
 from tests.io.files import MISREAD, frame_at, xyz_text
-from tests.systems import dump_text
+from tests.systems import TILTED, dump_text, walks
 
 
 @pytest.mark.parametrize("name", ["plain", "restraints", "elastic"])
@@ -127,6 +129,16 @@ def test_a_top_file_has_the_bonds_that_gromacs_finds(saved, parts, count):
 def test_a_top_file_that_may_have_other_bonds_is_refused(saved, parts, cause):
     with pytest.raises(PolyjaxError, match=cause):
         open_source(saved(chain_top(**parts)))
+
+
+def test_a_solvent_of_short_molecules_is_not_analysed_unasked(tmp_path):
+    positions = np.vstack([walks(20, 50, TILTED), walks(125, 8, TILTED, seed=1)])
+    molecules = np.append(np.arange(1000) // 50, 20 + np.arange(1000) // 8) + 1
+    mixture = Frame.from_arrays(positions, TILTED, None, molecules, np.repeat([*"PS"], 1000))
+    append_frame(tmp_path / "a", replace(mixture, bonds=mixture.chains.bonds))
+    with pytest.raises(PolyjaxError, match=r"(?s)50%.*data\.types=\[P\].*data\.types=\[P,S\]"):
+        analyze_crystal(tmp_path / "a", chord=1)
+    ChainFrames(read(tmp_path / "a", types=[*"PS"]), Probe.for_frame(mixture, 1)).check_no_solvent()
 
 
 def test_a_tpr_file_is_judged_like_its_top_file():

@@ -12,7 +12,7 @@ from polyjax import Box, Frame, PolyjaxError, read
 from polyjax.io.hoomd_gsd import append_frame
 from tests.io.files import MISREAD, frame_at, xyz_text
 from tests.io.test_lammps_dump import assert_same
-from tests.systems import dump_text
+from tests.systems import chain_frame, dump_text, rods, walks
 
 FILM = (True, True, False)
 
@@ -48,6 +48,31 @@ def test_a_shrink_wrapped_liquid_is_open(saved):
     text = f"t\n40 atoms\n0 9 xlo xhi\n0 9 ylo yhi\n{low} {high} zlo zhi\n\nAtoms\n\n{rows}"
     trajectory = read(saved(text))
     assert trajectory[0].box.periodic == FILM and "open along z" in trajectory.notes[0]
+
+
+def liquid(walls, seed=0):
+    """Ideal chains in a box of 12, which turn back this far from its faces in z, if at all."""
+    positions = walks(150, 30, 12 * np.eye(3), seed)
+    if walls is not None:
+        width = 12 - 2 * walls
+        positions[:, 2] = walls + np.abs((positions[:, 2] + width) % (2 * width) - width)
+    frame = chain_frame(positions % 12, [12, 12, 12], 30)
+    return replace(
+        frame, bonds=np.arange(4500).reshape(150, 30).repeat(2, 1)[:, 1:-1].reshape(-1, 2)
+    )
+
+
+@pytest.mark.parametrize("walls", [0.01, 0.5, 1.5])
+def test_a_film_between_walls_is_open(tmp_path, walls):
+    assert read(gsd_of(tmp_path / "a", liquid(walls)))[0].box.periodic == FILM
+
+
+def test_a_melt_a_layer_of_rods_and_a_frame_that_crosses_stay_periodic(tmp_path):
+    layer = rods()
+    for name, frames in enumerate(
+        [[liquid(None)], [replace(layer, bonds=layer.chains.bonds)], [liquid(None), liquid(0.5)]]
+    ):
+        assert all(read(gsd_of(tmp_path / str(name), *frames))[0].box.periodic)
 
 
 def test_gases_lattices_and_packed_starts_stay_periodic(tmp_path):

@@ -62,3 +62,16 @@ def test_a_solid_that_has_shrunk_shows_it_too(saved, tmp_path):
     assert len(read(saved(plain_xyz(warm)), tmp_path / "solid")[0]) == 512
     with pytest.raises(PolyjaxError, match="constant pressure"):
         list(read(saved(plain_xyz(0.93 * warm)), tmp_path / "solid"))
+
+
+def test_soft_bonds_show_a_changed_box_in_their_mean(saved, tmp_path):
+    def melt(seed):
+        random = np.random.default_rng(seed)
+        walks = random.normal(0, 0.5, (300, 20, 3)).cumsum(axis=1) + 12 * random.random((300, 1, 3))
+        return walks.reshape(-1, 3) % 12
+
+    bonds = np.arange(6000).reshape(300, 20).repeat(2, 1)[:, 1:-1].reshape(-1, 2)
+    append_frame(tmp_path / "soft", Frame.from_arrays(melt(0), [12, 12, 12], bonds))
+    assert len(read(saved(plain_xyz(melt(1) - 6)), tmp_path / "soft")[0]) == 6000
+    with pytest.raises(PolyjaxError, match="do not close"):
+        list(read(saved(plain_xyz(0.98 * (melt(1) - 6))), tmp_path / "soft"))

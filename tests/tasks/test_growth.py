@@ -3,14 +3,19 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
-from polyjax import Frame, PolyjaxError, load_model, read
+from polyjax import Frame, PolyjaxError, analyze_crystal, load_model, read
 from polyjax.config import CrystalDataSettings, CrystalSettings
+from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.sampling import shows_more
 from polyjax.io.annotated import AnnotatedFrame, open_annotated, read_columns
+from polyjax.results.growth import has_outgrown
 from polyjax.results.identity import Command, frame_checksum
+from polyjax.results.journal import RECORD_VERSION
 from polyjax.results.streaming import stream
 from polyjax.results.workspace import run_in
 from polyjax.runtime import store
@@ -150,6 +155,28 @@ def test_what_a_power_cut_took_is_written_again(suffix, name, damage):
     assert run(suffix)[-2:] == [3, 4]
 
 
+@pytest.mark.parametrize("stop_at", [None, 2])
+def test_frames_recorded_by_another_version_are_analysed_again(suffix, stop_at):
+    write(f"run.{suffix}", range(3))
+    run(suffix) if stop_at is None else interrupt(suffix, stop_at)
+    write(f"run.{suffix}", range(4))
+    with patch("polyjax.results.journal.RECORD_VERSION", RECORD_VERSION + 1):
+        assert run(suffix) == [0, 1, 2, 3]
+
+
+def test_a_run_that_grows_frame_by_frame_is_trained_on_now_and_then():
+    trained_on = [7]
+    for count in range(8, 1001):
+        trained_on += [count] * has_outgrown(count, trained_on[-1])
+    assert len(trained_on) < 30 and trained_on[-1] > 830 and min(np.diff(trained_on)) > 1
+
+
+def test_a_burst_of_crystal_outgrows_a_model(sample, sample_model):
+    frames = ChainFrames(sample[[6, 6, -1]], sample_model.probe)
+    seen = sample_model.training["core_counts"]
+    assert shows_more(frames, 2, [60, 7000]) and not shows_more(frames, 2, seen)
+
+
 def write_sample(frames):
     with open_annotated(Path("run.gsd")) as writer:
         for frame in frames:
@@ -182,3 +209,11 @@ def test_a_model_of_the_melt_is_trained_anew_once_crystal_appears(command, sampl
     shutil.copytree("out/model", "before")
     assert grow([0, 1, -2, -1]) == (3, None) and summary("out")["final_fraction"]["ae"] > 0.2
     assert Path("before/model.json").read_text() == Path("out/model/model.json").read_text()
+
+
+def test_an_outgrown_model_gives_way_to_that_of_a_fresh_folder(command, sample):
+    for indices in ([0, 6], [0, 6, 14, -1]):
+        write_sample(sample[indices])
+        assert not command("experiment=crystal_ae", "data.path=run.gsd", "output=out")
+    fresh = analyze_crystal("run.gsd").summary
+    assert summary("out")["final_fraction"] == fresh["final_fraction"]

@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.spatial.distance import cdist
 
+from polyjax.arguments import checked
 from polyjax.device import by_device
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_range
 from polyjax.learn.umap.graph import fuzzy_graph
 from polyjax.learn.umap.layout import optimise_layout, similarity_curve, spectral_start
 from polyjax.learn.umap.nearest import nearest
@@ -37,6 +38,7 @@ class Umap(NamedTuple):
     embedding: Float[_Matrix, "rows dimensions"]
 
 
+@checked
 def fit_umap(
     data: Float[_Matrix, "rows size"],
     dimensions: int = 2,
@@ -61,6 +63,9 @@ def fit_umap(
     >>> fit_umap(np.ones((5, 3))).embedding.tolist()
     [[0.0, 0.0]]
     """
+    check_range("dimensions", dimensions, 1, 100)
+    check_range("n_neighbors", n_neighbors, 2, 1000)
+    check_range("min_dist", min_dist, 0, 3)
     data = np.ascontiguousarray(data, np.float32) + np.float32(0)  # -0.0 becomes 0.0
     if len(data) == 0 or not np.isfinite(data).all():
         raise PolyjaxError(
