@@ -157,13 +157,14 @@ def _as_given(files: list[_Frames], is_joined: bool, notes: list[str]) -> list[_
         else:
             runs.append(list(file))
             numbered, starts = None, set()
-            doubts += overlaps * [
+            is_doubtful = overlaps and not doubts and _are_one_system(before[0], first)
+            doubts += is_doubtful * [
                 f"{first.source.path} begins within {before[0].source.path}, but its positions "
                 "show no restart, so it is a run of its own."
             ]
         starts.add(first.step)
         numbered = runs[-1][-1:] if first.source.has_steps else numbered
-    notes += doubts[:1]
+    notes += doubts
     return runs
 
 

@@ -8,7 +8,9 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from polyjax import Frame, PolyjaxError, analyze_crystal, load_model, read
+from polyjax import Frame, PolyjaxError, load_model, read
+from polyjax.analysis.crystal import prepare
+from polyjax.analysis.morphology import _earlier_model
 from polyjax.config import CrystalDataSettings, CrystalSettings
 from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.sampling import shows_more
@@ -16,6 +18,7 @@ from polyjax.io.annotated import AnnotatedFrame, open_annotated, read_columns
 from polyjax.results.growth import has_outgrown
 from polyjax.results.identity import Command, frame_checksum
 from polyjax.results.journal import RECORD_VERSION
+from polyjax.results.recorder import Recorder
 from polyjax.results.streaming import stream
 from polyjax.results.workspace import run_in
 from polyjax.runtime import store
@@ -211,9 +214,16 @@ def test_a_model_of_the_melt_is_trained_anew_once_crystal_appears(command, sampl
     assert Path("before/model.json").read_text() == Path("out/model/model.json").read_text()
 
 
-def test_an_outgrown_model_gives_way_to_that_of_a_fresh_folder(command, sample):
-    for indices in ([0, 6], [0, 6, 14, -1]):
-        write_sample(sample[indices])
-        assert not command("experiment=crystal_ae", "data.path=run.gsd", "output=out")
-    fresh = analyze_crystal("run.gsd").summary
-    assert summary("out")["final_fraction"] == fresh["final_fraction"]
+def test_an_outgrown_model_gives_way_to_that_of_a_fresh_folder(sample, sample_model, monkeypatch):
+    early = replace(sample_model, training=sample_model.training | {"of_frames": 7})
+    monkeypatch.setattr(Recorder, "earlier_model", lambda *_: early)
+    model = prepare(CrystalSettings(), sample, None, Recorder({})).template.model
+    assert model.training == sample_model.training
+    np.testing.assert_array_equal(model.losses["autoencoder"], sample_model.losses["autoencoder"])
+
+
+@pytest.mark.parametrize(("frames", "is_kept"), [(21, True), (25, False)])
+def test_a_map_is_outgrown_too(monkeypatch, frames, is_kept):
+    early = replace(load_model(MODEL.with_name("morphology_model_v1")), training={"frames": 20})
+    monkeypatch.setattr(Recorder, "earlier_model", lambda *_: early)
+    assert (_earlier_model(Recorder({}), frames, None) is not None) == is_kept
