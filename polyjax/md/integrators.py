@@ -18,6 +18,7 @@ from jaxtyping import Array, Float, Int, UInt32
 from polyjax.defaults import defaults
 from polyjax.errors import check_range
 from polyjax.md.forces import Forces
+from polyjax.process import undisturbed
 from polyjax.runtime.xla import fusion_barrier
 from polyjax.system.cell import Cell, dot
 
@@ -27,7 +28,7 @@ _Scalar = Float[Array, ""]
 @cache
 def _jax_md() -> ModuleType:
     """Imported at the first step: that takes seconds, and starts the JAX back end."""
-    with jax.ensure_compile_time_eval():
+    with jax.ensure_compile_time_eval(), undisturbed():
         from jax_md import simulate
     return simulate
 

@@ -16,8 +16,8 @@ _MOST_GROWTH = 1.2
 
 
 def has_outgrown(n_frames: int, trained_on: int) -> bool:
-    """By a fixed factor, so that training takes a bounded share of the time; never by one frame."""
-    return n_frames > max(_MOST_GROWTH * trained_on, trained_on + 1)
+    """By a fixed factor, so that training takes a bounded share of the time, and by 3 frames."""
+    return n_frames > max(_MOST_GROWTH * trained_on, trained_on + 2)
 
 
 def take_over_unfinished(command: Command, earlier: WorkFolder, own: WorkFolder) -> bool:

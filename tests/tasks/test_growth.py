@@ -171,7 +171,7 @@ def test_a_run_that_grows_frame_by_frame_is_trained_on_now_and_then():
     trained_on = [7]
     for count in range(8, 1001):
         trained_on += [count] * has_outgrown(count, trained_on[-1])
-    assert len(trained_on) < 30 and trained_on[-1] > 830 and min(np.diff(trained_on)) > 1
+    assert len(trained_on) < 30 and trained_on[-1] > 830 and min(np.diff(trained_on)) > 2
 
 
 def test_a_burst_of_crystal_outgrows_a_model(sample, sample_model):
