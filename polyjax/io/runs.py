@@ -134,7 +134,7 @@ def _by_steps(files: list[_Frames], notes: list[str]) -> _Frames | None:
 
 def _as_given(files: list[_Frames], is_joined: bool, notes: list[str]) -> list[_Frames]:
     """The files in their own order."""
-    runs, starts, doubts = [list(files[0])], {files[0][0].step}, []
+    runs, starts, doubts = [list(files[0])], {files[0][0].step}, list[str]()
     numbered = files[0] if files[0][0].source.has_steps else None
     for before, file in pairwise(files):
         first, run = file[0], runs[-1]
