@@ -9,6 +9,9 @@ from typing import Any
 from polyjax.crystal import ROBUST, Method
 from polyjax.defaults import defaults
 
+AUTO = "auto"
+"""In place of None, for a setting whose null turns off what a start has."""
+
 _CRYSTAL, _MORPHOLOGY, _SIMULATION, _COPOLYMER, _SEQUENCES = (
     defaults(f"experiment/{name}")
     for name in ("crystal_ae", "morphology", "simulation", "copolymer_md", "sequences")
@@ -113,6 +116,7 @@ class MorphologySettings(RunSettings):
 
 @dataclass
 class SimulationSettings(RunSettings):
+    seed: int | None = None  # type: ignore[assignment]
     n_chains: int | None = None
     chain_length: int | None = None
     start: Any = None
@@ -122,31 +126,30 @@ class SimulationSettings(RunSettings):
     T_end: float | None = None
     steps: int | None = None
     schedule: Any = None
-    dt: float = _SIMULATION["dt"]
+    dt: float | None = None
     frames: int = _SIMULATION["frames"]
     frame_spacing: str = _SIMULATION["frame_spacing"]
     thermo_every: int | None = None
-    pressure: float = defaults("integrator/nose_hoover")["pressure"]
-    friction: float = defaults("integrator/langevin")["friction"]
+    integrator: str | None = None
+    pressure: float | None = None
+    friction: float | None = None
 
 
 @dataclass
 class CrystalMdSettings(SimulationSettings):
-    integrator: str = defaults("experiment/crystal_md")["integrator"]
     equilibration_steps: int | None = None
-    angle_table: str | None = None
+    angle_table: str | None = AUTO
     angle_keyword: str | None = None
-    field: str = defaults("experiment/crystal_md")["field"]
-    bending: float = defaults("field/kremer_grest")["bending"]
+    field: str | None = None
+    bending: float | None = None
     density: float | None = None
     replicas: int = defaults("experiment/crystal_md")["replicas"]
-    umbrella_centres: Any = None
-    umbrella_stiffness: float = defaults("experiment/crystal_md")["umbrella_stiffness"]
+    umbrella_centres: Any = AUTO
+    umbrella_stiffness: float | None = None
 
 
 @dataclass
 class CopolymerMdSettings(SimulationSettings, PartSettings):
-    integrator: str = _COPOLYMER["integrator"]
     sequence: Any = None
     sequences: str | None = None
     replicas: int = _COPOLYMER["replicas"]

@@ -30,6 +30,21 @@ def defaults(name: str) -> dict[str, Any]:
     return values
 
 
+def defaults_of_all_choices(name: str) -> dict[str, Any]:
+    """With the seed, and with what other options of its groups have for the keys that are null.
+
+    >>> [defaults_of_all_choices("experiment/crystal_md")[key] for key in ("friction", "pressure")]
+    [0.1, 8.0]
+    """
+    values = {"seed": yaml.safe_load((CONFIGS / "config.yaml").read_text())["seed"]}
+    values |= defaults(name)
+    for group in ("integrator", "field"):
+        for path in sorted((CONFIGS / group).glob("*.yaml")) if group in values else []:
+            options = defaults(f"{group}/{path.stem}")
+            values |= {key: options[key] for key in options if values[key] is None}
+    return values
+
+
 def explained(name: str) -> Iterator[str]:
     """A line for each setting: its key, its default, and the comment that it has in its file."""
     for part, group in [*_parts(name), ((CONFIGS / "config.yaml").read_text(), None)]:

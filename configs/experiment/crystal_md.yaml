@@ -14,5 +14,5 @@ T_end: 0.75
 steps: 200000
 equilibration_steps: 5000 # before step 0; none for a start
 replicas: 1 # independent runs
-umbrella_centres: null # counts of crystalline beads; one run is held near each
+umbrella_centres: auto # counts of crystalline beads, with a run near each; null frees a start
 umbrella_stiffness: 0.02 # k in the energy k/2 (count - centre)^2

@@ -1,4 +1,6 @@
 # @package _global_
 field: pva # coarse-grained poly(vinyl alcohol); or `kremer_grest`
-angle_table: null # a LAMMPS table, in place of the fitted angle potential
+angle_table: auto # a LAMMPS table; null is the fitted angle potential, and auto a start's or that
 angle_keyword: null # which table of that file, if it has several
+bending: null # of kremer_grest
+density: null # of kremer_grest

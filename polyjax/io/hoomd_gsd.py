@@ -17,6 +17,8 @@ from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, bond_graph
 from polyjax.system.frame import Frame, check_bead_count
 
+TIME = "polyjax/time"
+
 _PERIODIC = "polyjax/periodic"  # the schema has no place for open sides
 
 
@@ -34,6 +36,7 @@ class GsdFile(Source):
             self.records_sides = bool(self.steps) and snapshots.file.chunk_exists(
                 0, f"log/{_PERIODIC}"
             )
+            self.times = _times(snapshots.file)
             check_bead_count(max(_numbers(snapshots, "particles/N"), default=0))
 
     def __len__(self) -> int:
@@ -44,7 +47,7 @@ class GsdFile(Source):
             for index in indices:
                 with text.located(f"{self.path}, frame {index}"):
                     frame = _convert(snapshots[index])
-                yield frame
+                yield replace(frame, time=self.times[index]) if self.times else frame
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -71,6 +74,16 @@ def _numbers(snapshots: Any, name: str) -> list[int]:
             [int(snapshots.file.read_chunk(frame, name)[0])] if is_stored else numbers[:1] or [0]
         )
     return numbers
+
+
+def _times(file: Any) -> list[float | None]:
+    """Of each frame of a simulation of polyjax."""
+    if not (file.nframes and file.chunk_exists(0, name := f"log/{TIME}")):
+        return []
+    return [
+        float(file.read_chunk(frame, name)[0]) if file.chunk_exists(frame, name) else None
+        for frame in range(file.nframes)
+    ]
 
 
 def _convert(snapshot: Any) -> Frame:
@@ -114,7 +127,10 @@ def _open_to_write(path: Path, mode: str) -> Any:
 
 
 def append_frame(path: Path, frame: Frame, columns: Mapping[str, np.ndarray] | None = None) -> None:
-    """Add a frame, with values per particle, to a file that is created if need be."""
+    """Add a frame to a file that is created if need be.
+
+    `columns` go under `log/`: values per particle, or anything whose name has a folder of its own.
+    """
     import gsd.hoomd
 
     cell = frame.box.upright
@@ -143,7 +159,7 @@ def append_frame(path: Path, frame: Frame, columns: Mapping[str, np.ndarray] | N
     if not all(frame.box.periodic):
         snapshot.log[_PERIODIC] = np.array(frame.box.periodic, np.uint8)
     for name, values in (columns or {}).items():
-        snapshot.log[f"particles/{name}"] = values
+        snapshot.log[name if "/" in name else f"particles/{name}"] = values
     with _open_to_write(path, "a") as snapshots:
         snapshots.append(snapshot)
 

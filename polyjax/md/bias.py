@@ -1,6 +1,7 @@
 """Energies that push a simulation: any function of the positions, or umbrellas on a coordinate."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ from polyjax.descriptors.smooth import smooth_order
 from polyjax.errors import PolyjaxError
 from polyjax.md.integrators import State
 from polyjax.runtime.xla import in_float32, wide_jit
+from polyjax.system.box import Box
 from polyjax.system.cell import to_cartesian
 from polyjax.system.frame import Frame
 
@@ -23,12 +25,23 @@ Coordinate = Callable[[Float[Array, "beads 3"]], Float[Array, ""]]
 _CRYSTAL_ORDER, _ORDER_WIDTH, _RADIUS = 0.45, 0.08, 0.8
 
 
+@dataclass(frozen=True, eq=False)
+class _InBox:
+    """A coordinate with periodic images of its own, which must see every run scaled to that box."""
+
+    function: Coordinate
+    box: Box
+
+    def __call__(self, positions: Float[Array | np.ndarray, "beads 3"]) -> Float[Array, ""]:
+        return self.function(positions)  # type: ignore[arg-type]
+
+
 class BiasInputs(NamedTuple):
     """Of one run."""
 
     matrix: Float[Array | np.ndarray, "*runs 3 3"]
     centre: Float[Array | np.ndarray, "*runs 3"]
-    """Those of the start's box."""
+    """Those of the start's box, or of the coordinate's own."""
     rotation: Float[Array | np.ndarray, "*runs 3 3"]
     """From the axes of the start to those of the upright cell, times its first side."""
     parameters: Float[Array | np.ndarray, "*runs _"]
@@ -58,7 +71,13 @@ class Bias:
             ) from None
         found = []
         for frame, own in zip(frames, self.parameters(len(frames)), strict=True):
-            box = frame.box
+            box = self.coordinate.box if isinstance(self.coordinate, _InBox) else frame.box
+            shapes = (each.upright / each.upright[0, 0] for each in (box, frame.box))
+            if np.abs(np.subtract(*shapes)).max() > 1e-4:
+                raise PolyjaxError(
+                    "The coordinate was made for a box of another shape than the start's.",
+                    "Make it from the start.",
+                )
             rotation = np.linalg.solve(box.matrix, box.upright) * box.upright[0, 0]
             arrays = box.matrix, box.origin + box.matrix.sum(axis=0) / 2, rotation, own
             found.append(BiasInputs(*(each.astype(np.float32) for each in arrays)))
@@ -132,10 +151,15 @@ def crystalline_count(
     >>> round(float(crystalline_count(frame)(frame.positions)) / len(frame), 1)
     0.4
     """
-    if R_max is None:
-        R_max = _RADIUS * Descriptor.scaled(length_scale(bond_length(frame))).R_max
-    order = smooth_order(frame, R_max, chord)
-    return lambda x: jax.nn.sigmoid((order(x) - _CRYSTAL_ORDER) / _ORDER_WIDTH).sum()
+    order = smooth_order(frame, count_radius(frame) if R_max is None else R_max, chord)
+    return _InBox(
+        lambda x: jax.nn.sigmoid((order(x) - _CRYSTAL_ORDER) / _ORDER_WIDTH).sum(), frame.box
+    )
+
+
+def count_radius(frame: Frame) -> float:
+    """The default `R_max` of `crystalline_count`."""
+    return _RADIUS * Descriptor.scaled(length_scale(bond_length(frame))).R_max
 
 
 @wide_jit("bias")

@@ -1,5 +1,7 @@
 """What a GSD frame holds beside its positions, so that a later run can go on from it."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,10 +11,11 @@ from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import read
-from polyjax.io.hoomd_gsd import GsdFile, append_frame
+from polyjax.io.hoomd_gsd import TIME, GsdFile, append_frame
 from polyjax.system.frame import Frame
 
-_T_SET = "particles/T_set"
+_VELOCITY, _T_SET = "particles/velocity", "particles/T_set"
+_THERMOSTAT, _SETTINGS = "polyjax/thermostat", "polyjax/settings"
 
 
 class Start(NamedTuple):
@@ -21,22 +24,40 @@ class Start(NamedTuple):
     frame: Frame
     momenta: Float[np.ndarray, "beads 3"] | None = None
     temperature: float | None = None
+    thermostat: Float[np.ndarray, "7"] | None = None
+    """As `Simulation.thermostats` gives it."""
+    settings: Mapping[str, Any] = {}
+    """The run's field, integrator and so on, by the keys of the command line."""
 
 
 def append_state(
-    path: Path, frame: Frame, momenta: Float[np.ndarray, "beads 3"], temperature: float
+    path: Path,
+    frame: Frame,
+    momenta: Float[np.ndarray, "beads 3"],
+    temperature: float,
+    thermostat: Float[np.ndarray, "7"] | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> None:
-    """Add a frame to a GSD file, with its velocities and the set temperature under `log/`."""
-    columns = {"velocity": momenta, "T_set": np.full(len(frame), temperature, np.float32)}
-    # gsd cannot read a file whose first frame lacks them, as in a run that version 0.2 began.
-    is_bare = path.exists() and _T_SET not in _snapshot(path, 0).log
-    append_frame(path, frame, {} if is_bare else columns)
+    """Add a frame to a GSD file, with the rest of a `Start` and its time under `log/`."""
+    log = {
+        _VELOCITY: momenta,
+        _T_SET: np.full(len(frame), temperature, np.float32),
+        _THERMOSTAT: thermostat,
+        TIME: None if frame.time is None else np.array([frame.time]),
+    }
+    if path.exists():
+        # gsd cannot read a file whose first frame lacks one, as in a run that 0.2 or 0.3 began.
+        begun = _snapshot(path, 0).log
+        log = {name: values for name, values in log.items() if name in begun}
+    elif settings:  # gsd gives them to the later frames too
+        log[_SETTINGS] = np.frombuffer(json.dumps(settings).encode(), np.uint8)
+    append_frame(path, frame, {name: each for name, each in log.items() if each is not None})
 
 
 def read_start(path: Path | str, topology: str | None = None, index: int = -1) -> Start:
-    """A file's frame with its images, momenta and temperature, as far as the file records them.
+    """A file's frame with its images and the state of its run, as far as the file records them.
 
-    Those of polyjax's GSD files are read, and the velocities of HOOMD's, whose temperature is
+    All is read from polyjax's GSD files. Of HOOMD's, the velocities are, and the temperature is
     then the kinetic one.
 
     Args:
@@ -52,7 +73,8 @@ def read_start(path: Path | str, topology: str | None = None, index: int = -1) -
     particles, log = snapshot.particles, snapshot.log
     frame = replace(frame, positions=frame.positions + particles.image @ frame.box.matrix)
     if _T_SET in log:
-        return Start(frame, log["particles/velocity"], float(str(log[_T_SET][0])))
+        temperature = float(str(log[_T_SET][0]))
+        return Start(frame, log[_VELOCITY], temperature, log.get(_THERMOSTAT), _settings(log, path))
     # gsd fills in what a frame leaves out from the first, whose velocities are not this one's.
     is_inherited = index % len(source) and np.array_equal(
         particles.velocity, _snapshot(source.path, 0).particles.velocity
@@ -65,6 +87,15 @@ def read_start(path: Path | str, topology: str | None = None, index: int = -1) -
             f"{source.path} has a velocity that is not a number.", "Give another start."
         )
     return Start(frame, momenta, float(f"{np.mean(momenta**2):.3g}"))
+
+
+def _settings(log: Mapping[str, np.ndarray], path: Path | str) -> dict[str, Any]:
+    try:
+        return json.loads(log[_SETTINGS].tobytes()) if _SETTINGS in log else {}
+    except ValueError:
+        raise PolyjaxError(
+            f"The settings that {path} records are damaged.", "Copy the file again."
+        ) from None
 
 
 def _snapshot(path: Path, index: int) -> Any:

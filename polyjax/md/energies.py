@@ -60,10 +60,10 @@ def field_of(
     return ForceField(
         (term,),
         excluded_bonds,
-        _radial_law(bond),
+        _guarded(_radial_law(bond)),
         length,
         longest,
-        angle and _angle_law(angle),
+        angle and _guarded(_angle_law(angle)),
         tolerance,
         highest_energy / 10,
     )
@@ -97,6 +97,16 @@ def _radial_law(energy: Energy) -> Law:
 def _angle_law(energy: Energy) -> Law:
     # Just short of straight, where an energy that takes the arccos has no slope.
     return lambda cosine: _with_slope(energy, jnp.clip(cosine, -1 + 1e-6, 1 - 1e-6))
+
+
+def _guarded(law: Law) -> Law:
+    """A step looks only at the slope, so that must tell where the energy is not finite."""
+
+    def guarded(x: Array) -> tuple[Array, Array]:
+        energy, slope = law(x)
+        return energy, jnp.where(jnp.isfinite(energy), slope, jnp.nan)
+
+    return guarded
 
 
 def _bond_range(lengths: _Values, energies: _Values, warmth: float) -> tuple[float, float, float]:

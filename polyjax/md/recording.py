@@ -2,12 +2,13 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from heapq import merge
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -46,19 +47,19 @@ def record(
     simulation: Simulation,
     prepare: Callable[[], None],
     plan: Plan,
-    paths: Sequence[Path],
+    files: Mapping[Path, Mapping[str, Any]],
     folder: Path,
     bar: tqdm,
 ) -> tuple[Float[np.ndarray, "runs rows quantities"], int | None]:
     """Run from the last sound checkpoint in `folder`, or else `prepare` and run from the start.
 
-    Each run's frames go to its path. The `bar` counts bead-steps.
+    `files` has each run's path, and the settings to store there. The `bar` counts bead-steps.
 
     Returns:
         The thermodynamics, followed by the coordinate of any bias; and the step that the batch
         resumed from.
     """
-    frame_steps, thermo_steps = set(plan.frame_steps), set(plan.thermo_steps)
+    paths, frame_steps, thermo_steps = list(files), set(plan.frame_steps), set(plan.thermo_steps)
     rows: list[np.ndarray] = []
     checksums: list[list[str | None]] = []  # of each frame of each run
 
@@ -69,7 +70,7 @@ def record(
             biased = [simulation.coordinates()] if simulation.bias else []
             rows.append(np.stack([*thermo, *biased], axis=1))
         if step in frame_steps:
-            _append_frames(simulation, plan, paths)
+            _append_frames(simulation, plan, files)
             checksums.append(_frame_checksums(paths, len(checksums)))
         bar.update((step - before) * simulation.n_beads)
 
@@ -105,7 +106,7 @@ def record(
         if simulation.step <= 0:
             raise
         save()
-        raise BlowUp(str(error), _rescue(simulation, plan, paths)) from None
+        raise BlowUp(str(error), _rescue(simulation, plan, files)) from None
     return np.stack(rows, axis=1), resumed
 
 
@@ -134,10 +135,13 @@ def _sound_checkpoint(
     return None
 
 
-def _append_frames(simulation: Simulation, plan: Plan, paths: Sequence[Path]) -> None:
+def _append_frames(
+    simulation: Simulation, plan: Plan, files: Mapping[Path, Mapping[str, Any]]
+) -> None:
     temperature = plan.schedule.temperature(simulation.step)
-    for path, frame, momenta in zip(paths, simulation.frames(), simulation.momenta(), strict=True):
-        append_state(path, frame, momenta, temperature)
+    states = simulation.frames(), simulation.momenta(), simulation.thermostats()
+    for path, frame, momenta, thermostat in zip(files, *states, strict=True):
+        append_state(path, frame, momenta, temperature, thermostat, files[path])
 
 
 def _frame_checksums(paths: Sequence[Path], index: int) -> list[str | None]:
@@ -163,12 +167,12 @@ def _save(
         store.remove(folder / f"step{older}")
 
 
-def _rescue(simulation: Simulation, plan: Plan, paths: Sequence[Path]) -> str:
+def _rescue(simulation: Simulation, plan: Plan, files: Mapping[Path, Mapping[str, Any]]) -> str:
     """Keep the last sound state as the last frame, and say where."""
     if simulation.step not in plan.frame_steps:
-        _append_frames(simulation, plan, paths)
+        _append_frames(simulation, plan, files)
     last = simulation.first_steps[0] + simulation.step
     return (
-        f"The frames up to step {last:,} are sound and kept in {paths[0].parent}. "
+        f"The frames up to step {last:,} are sound and kept in {next(iter(files)).parent}. "
         "To go on from there, give a file as start=, and another output=."
     )

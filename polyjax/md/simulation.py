@@ -1,7 +1,8 @@
 """A batch of simulations under way: the host's side, which checks every chunk of steps."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ from polyjax.md.bias import Bias, BiasInputs, measure_coordinates
 from polyjax.md.checks import check_box, check_pair_terms, check_start
 from polyjax.md.engine import Chunk, Outcome, Thermo, advance
 from polyjax.md.forces import ForceField, Topology
-from polyjax.md.integrators import Integrator, State
+from polyjax.md.integrators import Integrator, NoseHoover, State
 from polyjax.md.pair_list import NeighborCapacity
 from polyjax.md.schedule import Schedule
 from polyjax.runtime.parallel import gather, mesh_for, scatter
@@ -53,15 +54,19 @@ class Simulation:
         field: The force field, such as `PVA` or `COPOLYMER`.
         integrator: `Langevin` or `NoseHoover`.
         temperature: Of the first momenta and of `push_off`, in reduced units.
-        seeds: One for each start; it draws the momenta and the noise.
+        seeds: One for each start. With the start's step, it draws the momenta and the noise, so a
+            continuation has fresh noise though its seed is the same.
         dt: The time step, in reduced units.
         momenta: For each start, an array (beads, 3) to go on with, or None to draw new ones at
             `temperature`.
         bias: One more energy, as a JAX function of the positions (beads, 3), or `Umbrellas`. It
             sees unwrapped positions in the start's own box, scaled back to it if the box changes.
             It does not act during `push_off`, and is no part of the reported energies.
+        thermostats: For each start, a row of `thermostats()` for `NoseHoover` to go on with, or
+            None to begin at rest.
 
-    `step` counts the steps of the schedule. The frames count on from the steps of their starts.
+    `step` counts the steps of the schedule. The frames count on from the steps and the times of
+    their starts.
 
     >>> from polyjax import md
     >>> starts = [md.pva_melt(5, 20, seed=seed) for seed in (0, 1)]
@@ -78,8 +83,9 @@ class Simulation:
         temperature: float,
         seeds: Sequence[int],
         dt: float = DEFAULT_DT,
-        momenta: Sequence[Float[np.ndarray, "beads 3"] | None] = (),
+        momenta: Sequence[Float[np.ndarray, "beads 3"] | None] | Float[np.ndarray, "_ _ 3"] = (),
         bias: Callable[[Array], Array] | Bias | None = None,
+        thermostats: Sequence[Float[np.ndarray, "7"] | None] | Float[np.ndarray, "runs 7"] = (),
     ) -> None:
         check_range("dt", dt, 1e-6, 1)
         if len({len(frame) for frame in frames}) != 1 or len(seeds) != len(frames):
@@ -99,9 +105,12 @@ class Simulation:
         self._topologies = self._stack(
             [Topology.of(field, f.chains, s, most) for f, s in zip(frames, sticky, strict=True)]
         )
-        self.states = State(*self._stack([_at_rest(frame) for frame in frames]))
+        self._given_momenta = _for_each(frames, "momenta", momenta, (len(frames[0]), 3))
+        moving = thermostats if isinstance(integrator, NoseHoover) else ()
+        moving = _for_each(frames, "thermostats", moving, (7,))
+        self.states = State(*self._stack(list(map(_first_state, frames, moving))))
         self.reseed(seeds)
-        self._draw_momenta(0, momenta)
+        self._draw_momenta(0, self._given_momenta)
         self.capacities = self._planned_capacities(
             np.min([frame.box.heights for frame in frames], axis=0)
         )
@@ -118,7 +127,7 @@ class Simulation:
 
     def reseed(self, seeds: Sequence[int]) -> None:
         """New noise from here on: replicas can share a start and then part."""
-        keys = np.array([np.random.SeedSequence(seed).generate_state(2) for seed in seeds])
+        keys = np.array([self._entropy(r, seed).generate_state(2) for r, seed in enumerate(seeds)])
         self.states = self.states._replace(key=scatter(keys, self._mesh))
 
     def push_off(self) -> None:
@@ -158,7 +167,8 @@ class Simulation:
         cells = np.asarray(states.cell, float)
         fractions = np.asarray(states.positions, float) + np.asarray(states.images)
         frames = []
-        for start, fraction, cell in zip(self._starts, fractions, cells, strict=True):
+        times = self.times([self.step])[:, 0].tolist()
+        for start, fraction, cell, time in zip(self._starts, fractions, cells, times, strict=True):
             centre = np.zeros(3)
             if self.bias is not None:
                 cell = start.box.matrix * cell[0, 0] / np.float32(start.box.upright[0, 0])
@@ -169,6 +179,7 @@ class Simulation:
                     positions=centre + fraction.T @ cell,
                     box=Box(cell, centre - cell.sum(axis=0) / 2),
                     step=start.step + self.step,
+                    time=time,
                     bonds=start.chains.bonds if start.bonds is None else start.bonds,
                 )
             )
@@ -185,6 +196,16 @@ class Simulation:
     def momenta(self) -> Float[np.ndarray, "runs beads 3"]:
         """Of each run as it is now. They equal the velocities, since all masses are 1."""
         return np.ascontiguousarray(np.asarray(self._fetch(self.states.momenta)).mT)
+
+    def thermostats(self) -> Float[np.ndarray, "runs 7"]:
+        """Of each run now: the box's strain rate, and the momenta of both Nose-Hoover chains."""
+        rates, baths = self._fetch((self.states.strain_rate, self.states.baths))
+        return np.column_stack([rates, np.reshape(baths, (-1, 6))])
+
+    def times(self, steps: Sequence[int]) -> Float[np.ndarray, "runs steps"]:
+        """At these steps of the schedule. A start without a time is taken to have had this `dt`."""
+        first = [each.step * self.dt if each.time is None else each.time for each in self._starts]
+        return np.add.outer(first, np.multiply(steps, float(self.dt))).round(9)
 
     @property
     def first_steps(self) -> list[int]:
@@ -230,7 +251,7 @@ class Simulation:
 
     def _check_sound(self, outcome: Outcome) -> None:
         intact = outcome.longest_bond < self.field.longest_bond
-        intact &= np.isfinite(np.asarray(outcome.thermo.T))
+        intact &= np.isfinite(np.array(outcome.thermo)).all(axis=0)
         if not intact.all():
             run = int(intact.argmin())
             raise self._blow_up(run, int(outcome.steps[run]), float(outcome.longest_bond[run]))
@@ -240,8 +261,9 @@ class Simulation:
         step = self.step + steps
         when = f"at step {self.first_steps[run] + step:,}" if step >= 0 else "while equilibrating"
         which = f"Run {run + 1} of the batch" if len(self._starts) > 1 else "The simulation"
+        is_broken = self.field.longest_bond <= length < np.inf
         found = (
-            f"a bond stretched to {length:.3g}" if np.isfinite(length) else "the forces diverged"
+            f"a bond stretched to {length:.3g}" if is_broken else "an energy or a force diverged"
         )
         cause = (
             f"dt={self.dt:g} is probably too long. Give dt={DEFAULT_DT:g} or less."
@@ -254,7 +276,7 @@ class Simulation:
                 "The bias is probably too stiff, or it or its gradient is NaN there, as that of a "
                 f"length is at zero. Soften it, or give dt={self.dt / 2:g}."
             )
-        elif math.isfinite(self.field.hottest) and not np.isfinite(length):
+        elif math.isfinite(self.field.hottest) and not is_broken:
             cause = f"One of your energies may give NaN there. Or else: {cause}"
         return BlowUp(f"{which} blew up {when}: {found}.", cause)
 
@@ -288,9 +310,18 @@ class Simulation:
         )
         self._work_since_fitting = 0
 
+    def _entropy(self, run: int, *seed: int) -> np.random.SeedSequence:
+        """Where a run has come to is part of it, or a continuation would replay its noise."""
+        step, momenta = self._starts[run].step + max(self.step, 0), self._given_momenta[run]
+        history = [step] * (step > 0)
+        if momenta is not None:
+            history.append(zlib.crc32(momenta.tobytes()))
+        return np.random.SeedSequence(list(map(int, seed)), spawn_key=history)
+
     def _draw_momenta(self, draw: int, given: Sequence[np.ndarray | None] = ()) -> None:
         shape = self.states.momenta.shape[1:]
-        drawn = np.array([np.random.default_rng([s, draw]).normal(size=shape) for s in self._seeds])
+        entropies = (self._entropy(run, seed, draw) for run, seed in enumerate(self._seeds))
+        drawn = np.array([np.random.default_rng(each).normal(size=shape) for each in entropies])
         drawn -= drawn.mean(axis=2, keepdims=True)
         drawn *= np.sqrt(self._temperature / (drawn**2).mean(axis=(1, 2), keepdims=True))
         for run, own in enumerate(given):
@@ -310,8 +341,24 @@ def _sticky_beads(frame: Frame, field: ForceField) -> Bool[np.ndarray, " beads"]
     return letters == "A"
 
 
-def _at_rest(frame: Frame) -> tuple[np.ndarray, ...]:
-    """The fields of a `State`."""
+def _for_each(
+    frames: Sequence[Frame], name: str, given: Iterable[np.ndarray | None], shape: tuple[int, ...]
+) -> list[np.ndarray | None]:
+    arrays: list[np.ndarray | None] = [
+        None if each is None else np.array(each, np.float32) for each in given
+    ]
+    is_sound = all(a is None or (a.shape == shape and np.isfinite(a).all()) for a in arrays)
+    if not is_sound or len(arrays) not in (0, len(frames)):
+        raise PolyjaxError(
+            f"The {name} do not fit the starts, or are not finite.",
+            f"Give an array of shape {shape}, or None, for each of the {len(frames)} starts.",
+        )
+    return arrays or [None] * len(frames)
+
+
+def _first_state(frame: Frame, thermostat: Float[np.ndarray, "7"] | None) -> tuple[np.ndarray, ...]:
+    """The fields of a `State`, but for the momenta and the key."""
+    thermostat = np.zeros(7, np.float32) if thermostat is None else thermostat
     fractions = frame.box.fractional(frame.positions - frame.box.origin).T - 0.5
     fractions -= np.rint(fractions)
     whole = np.empty_like(frame.positions)
@@ -323,6 +370,6 @@ def _at_rest(frame: Frame) -> tuple[np.ndarray, ...]:
         np.zeros(images.shape, np.float32),
         frame.box.upright.astype(np.float32),
         np.zeros(2, np.uint32),
-        np.zeros((), np.float32),
-        np.zeros((2, 3), np.float32),
+        thermostat[:1].reshape(()),
+        thermostat[1:].reshape(2, 3),
     )

@@ -66,13 +66,14 @@ def _curves(thermo: dict[str, np.ndarray], files: list[str], n_runs: int) -> Fig
         name for name in _LABELS if name in thermo and (name != "density" or "E_angle" in thermo)
     ]
     figure, all_axes = panels(2, len(names) // 2, 5.4, sharex=True)
+    steps = by_run["step"][: len(files)].T
     for axes, name in zip(all_axes, names, strict=True):
-        times = time_axis(axes, by_run["step"][0])
-        lines = axes.plot(times, by_run[name][: len(files)].T, lw=0.9)
+        time_axis(axes, steps[:, 0])
+        lines = axes.plot(steps, by_run[name][: len(files)].T, lw=0.9)
         axes.set(ylabel=_LABELS[name])
         if not axes.get_subplotspec().is_last_row():
             axes.set(xlabel="")
-    all_axes[0].plot(times, by_run["T_set"][0], color=INK, ls="--", lw=0.8)
+    all_axes[0].plot(steps, by_run["T_set"][: len(files)].T, color=INK, ls="--", lw=0.8)
     if len(files) > 1:
         figure.legend(lines, map(_name, files), loc="outside lower center", ncols=3, fontsize=8)
     return figure
@@ -83,7 +84,8 @@ def _umbrella_section(
 ) -> Section:
     figure, (counts, *free) = panels(1, 1 + bool(profile), 3.4)
     steps, values = (thermo[name].reshape(n_runs, -1) for name in ("step", "coordinate"))
-    counts.plot(time_axis(counts, steps[0]), values.T, lw=0.9)
+    time_axis(counts, steps[0])
+    counts.plot(steps.T, values.T, lw=0.9)
     counts.set(ylabel="smooth count of crystalline beads")
     if profile:
         free[0].errorbar(*profile, fmt=".-", color=INK, lw=1, elinewidth=0.6)

@@ -1,6 +1,5 @@
 """experiment=copolymer_md: sticky copolymers aggregate, many sequences and replicas at a time."""
 
-import glob
 import hashlib
 import zlib
 from collections import Counter
@@ -15,7 +14,7 @@ import numpy as np
 
 from polyjax.analysis import morphology
 from polyjax.config import CopolymerMdSettings
-from polyjax.defaults import defaults
+from polyjax.defaults import defaults_of_all_choices
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.io import read
 from polyjax.io.tables import read_column, write_table
@@ -31,25 +30,33 @@ from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.results.recorder import REPORT
 from polyjax.results.workspace import Workspace, run_in, suggest
 from polyjax.system.frame import Frame
+from polyjax.tasks.dynamics import (
+    Dynamics,
+    check_used,
+    dynamics_of,
+    identity_of,
+    one_or_all,
+    used_dynamics,
+)
 from polyjax.tasks.parts import share_of
 from polyjax.tasks.simulating import (
     MAX_RUNS,
     TABLE,
     Batch,
-    announce_starts,
+    as_input,
     in_batches,
-    integrator_of,
-    one_or_all,
     plan_of,
-    read_starts,
     result_files,
     simulate,
     used_settings,
 )
+from polyjax.tasks.starting import COPOLYMER_FIELD, Starts, announce_starts, read_starts
 
 NAME = "copolymer_md"
 
-_DEFAULTS = defaults(f"experiment/{NAME}")
+_DEFAULTS: dict[str, Any] = defaults_of_all_choices(f"experiment/{NAME}") | {
+    "field": COPOLYMER_FIELD
+}
 _HOLD = Stage(*(_DEFAULTS[key] for key in Stage._fields))
 _LONGEST_NAME = 100
 
@@ -59,6 +66,7 @@ class _Run(NamedTuple):
     sequence: str
     replica: int
     n_beads: int
+    dynamics: Dynamics
     start: Start | None = None
     start_file: str = ""
     keeps_types: bool = False
@@ -66,36 +74,47 @@ class _Run(NamedTuple):
 
 
 def run(settings: CopolymerMdSettings, folder: Path) -> None:
-    starts = read_starts(settings, ("n_chains", "density"))
+    starts = read_starts(settings, ("n_chains", "density"), _DEFAULTS)
     runs = _runs(settings, starts)
+    check_used(settings, [run.dynamics for run in runs])
     runs = [runs[index] for index in share_of(settings, len(runs))]
-    for example in {len(run.sequence): run for run in runs}.values():
+    for example in {(len(run.sequence), run.dynamics.shared): run for run in runs}.values():
         _begin(settings, [example])  # refuses bad settings before anything is written
-    inputs = [*starts, settings.topology, settings.sequences]
-    results = result_files([run.file for run in runs])
-    run_in(folder, NAME, settings, inputs, results, partial(_simulate, settings, starts, runs))
-    suggest(morphology.NAME, {"data.path": Path(glob.escape(str(folder)), "*.gsd")})
+    dynamics, files = [run.dynamics for run in runs], [run.file for run in runs]
+    command, content = identity_of(
+        settings, [s.start for s in starts.values()], dynamics, _DEFAULTS
+    )
+    run_in(
+        folder,
+        NAME,
+        command,
+        [*starts, settings.topology, settings.sequences],
+        result_files(files, bool(starts)),
+        partial(_simulate, settings, starts, runs),
+        content=content,
+    )
+    suggest(morphology.NAME, as_input(folder, files, "*.gsd"))
 
 
 def _simulate(
-    settings: CopolymerMdSettings, starts: dict[Path, Start], runs: list[_Run], workspace: Workspace
+    settings: CopolymerMdSettings, starts: Starts, runs: list[_Run], workspace: Workspace
 ) -> dict[str, Any]:
     notes = announce_starts(settings, starts, _HOLD)
     batches = [
         Batch(
-            [run.file for run in batch],
+            {run.file: run.dynamics for run in batch},
             sum(run.n_beads for run in batch),
             plan_of(settings, _HOLD, batch[0].start),
             partial(_begin, settings, batch),
         )
         for batch in in_batches(
             runs,
-            lambda run: (run.n_beads, run.start and run.start.temperature),
+            lambda run: (run.n_beads, (run.start and run.start.temperature, run.dynamics.shared)),
             workspace.checkpoints,
         )
     ]
     plan = batches[0].plan
-    columns, summary = simulate(batches, settings.dt, workspace)
+    columns, summary = simulate(batches, workspace)
     del columns["E_angle"], summary["final"]["E_angle"]
     for name in ["sequence", "replica"] + ["start_file"] * (settings.start is not None):
         columns[name] = np.repeat([getattr(run, name) for run in runs], len(plan.thermo_steps))
@@ -108,6 +127,7 @@ def _simulate(
     summary = workspace.summarise(
         {"answer": answer, "notes": notes} | summary,
         **used_settings(settings, [batch.plan for batch in batches]),
+        **used_dynamics(settings, [run.dynamics for run in runs]),
         sequence=one_or_all(run.sequence for run in runs) if settings.sequences is None else None,
         n_chains=one_or_all(run.n_beads // len(run.sequence) for run in runs),
         chain_length=one_or_all(len(run.sequence) for run in runs),
@@ -122,16 +142,23 @@ def _begin(
     settings: CopolymerMdSettings, runs: list[_Run]
 ) -> tuple[Simulation, Callable[[], None]]:
     """A run's seeds follow from what it is, so that it does not depend on the others."""
-    own_seeds = [_seed(settings.seed, run.sequence, run.replica, *_origin(run)) for run in runs]
-    start_seeds = [_seed(settings.seed)] * len(runs) if settings.shared_start else own_seeds
+    own_seeds = [_seed(run.dynamics.seed, run.sequence, run.replica, *_origin(run)) for run in runs]
+    dynamics, is_shared = runs[0].dynamics, settings.shared_start and settings.start is None
+    if is_shared and settings.replicas > 1 and not dynamics.has_noise:
+        raise PolyjaxError(
+            "Without noise, replicas that share a start would all be the same run.",
+            "Leave out shared_start, or choose integrator=langevin with some friction.",
+        )
+    start_seeds = [_seed(dynamics.seed)] * len(runs) if is_shared else own_seeds
     simulation = Simulation(
         [_first_frame(settings, run, seed) for run, seed in zip(runs, start_seeds, strict=True)],
         COPOLYMER,
-        integrator_of(settings),
+        dynamics.make_integrator(),
         plan_of(settings, _HOLD, runs[0].start).schedule.temperature(0),
         start_seeds,
-        settings.dt,
+        dynamics.dt,
         [run.start and run.start.momenta for run in runs],
+        thermostats=[run.start and run.start.thermostat for run in runs],
     )
 
     def prepare() -> None:
@@ -164,25 +191,28 @@ def _seed(*identity: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:8])
 
 
-def _runs(settings: CopolymerMdSettings, starts: dict[Path, Start]) -> list[_Run]:
+def _runs(settings: CopolymerMdSettings, starts: Starts) -> list[_Run]:
     """Every start with every sequence, as often as there are replicas."""
     sequences = _sequences(settings)
     check_range(
         "replicas", settings.replicas, 1, MAX_RUNS // max(len(sequences), 1) // max(len(starts), 1)
     )
     systems = []
-    for number, (path, start) in enumerate(starts.items(), start=1):
+    for number, (path, (start, dynamics, _)) in enumerate(starts.items(), start=1):
         with located(path):
             check_start(frame := start.frame, COPOLYMER)
             for each in sequences or [_own_sequence(frame)]:
                 with_sequence(frame, each)
                 stem = _stem(each) + f"-start{number}" * (len(starts) > 1)
                 lettered = start._replace(frame=replace(frame, types=frame.monomers))
-                systems.append(_Run(stem, each, 1, len(frame), lettered, str(path), not sequences))
+                systems.append(
+                    _Run(stem, each, 1, len(frame), dynamics, lettered, str(path), not sequences)
+                )
     if not starts:
         n_chains = _DEFAULTS["n_chains"] if settings.n_chains is None else settings.n_chains
+        dynamics = dynamics_of(settings, None, _DEFAULTS)
         systems = [
-            _Run(_stem(each), each, 1, n_chains * len(each))
+            _Run(_stem(each), each, 1, n_chains * len(each), dynamics)
             for each in sequences or [_DEFAULTS["sequence"]]
         ]
     for system in systems:

@@ -1,29 +1,29 @@
-"""What the two simulations share: their plan, their starts, and running batches to the results."""
+"""What the two simulations share: their plan, and running batches to the results."""
 
+import glob
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from polyjax.config import CopolymerMdSettings, CrystalMdSettings, SimulationSettings
+from polyjax.config import SimulationSettings
 from polyjax.device import device_name
-from polyjax.errors import PolyjaxError, check_choice
-from polyjax.io.reading import find_files
-from polyjax.md import Langevin, NoseHoover, Schedule, Simulation
-from polyjax.md.continuing import Start, read_start
+from polyjax.errors import PolyjaxError
+from polyjax.md import Schedule, Simulation
+from polyjax.md.continuing import Start
 from polyjax.md.engine import Thermo
-from polyjax.md.lammps import SCRIPT, TABLES, write_script, write_states
+from polyjax.md.lammps import SCRIPT, tables_of, write_script, write_states
 from polyjax.md.recording import Plan, record
 from polyjax.md.schedule import Stage, frame_steps, thermo_steps
 from polyjax.md.simulation import beads_per_batch
-from polyjax.results.publishing import read_summary
 from polyjax.results.recorder import REPORT
 from polyjax.results.workspace import Workspace
 from polyjax.runtime.parallel import devices, shares
 from polyjax.runtime.progress import Checkpoints, meter
+from polyjax.tasks.dynamics import Dynamics, one_or_all
 
 TABLE = "thermo.csv"
 MAX_RUNS = 100_000
@@ -34,21 +34,35 @@ _log = logging.getLogger(__name__)
 
 
 class Batch(NamedTuple):
-    files: Sequence[str]
+    files: dict[str, Dynamics]
     n_beads: int
     """In all its runs."""
     plan: Plan
-    """Batches may differ in their temperatures, and in nothing else."""
+    """The plans of batches may differ in their temperatures, and in nothing else."""
     begin: Callable[[], tuple[Simulation, Callable[[], None]]]
     """Gives the simulation, and what it needs before its first step."""
 
 
-def data_file(trajectory: str) -> str:
-    return str(Path(trajectory).with_suffix(".data"))
+def _named(trajectory: str, suffix: str) -> str:
+    return str(Path(trajectory).with_suffix(suffix))
 
 
-def result_files(trajectories: Sequence[str]) -> list[str]:
-    return [*trajectories, TABLE, REPORT, *map(data_file, trajectories), SCRIPT, TABLES]
+def result_files(trajectories: Sequence[str], have_starts: bool) -> list[str]:
+    """Only runs that have starts can differ so that each needs a script of its own."""
+    scripts = [SCRIPT, *(_named(each, ".lammps") for each in trajectories[1:] if have_starts)]
+    states = [_named(each, ".data") for each in trajectories]
+    return [*trajectories, TABLE, REPORT, *states, *scripts, *map(tables_of, scripts)]
+
+
+def as_input(folder: Path, trajectories: Sequence[str], pattern: str) -> dict[str, object]:
+    """The settings by which an analysis reads these runs, and no others that the folder holds."""
+    if len(trajectories) == 1:
+        return {"data.path": folder / trajectories[0]}
+    path: Path | str = Path(glob.escape(str(folder)), pattern)
+    if {each.name for each in folder.glob(pattern)} != set(trajectories):
+        names = (str(folder / each).replace("'", "\\'") for each in trajectories)
+        path = "[" + ",".join(f"'{name}'" for name in names) + "]"
+    return {"data.path": path, "data.runs": "separate"}
 
 
 def in_batches(
@@ -93,66 +107,6 @@ def plan_of(
     )
 
 
-def integrator_of(settings: CrystalMdSettings | CopolymerMdSettings) -> Langevin | NoseHoover:
-    check_choice("integrator", settings.integrator, ("langevin", "nose_hoover"))
-    return (
-        Langevin(settings.friction)
-        if settings.integrator == "langevin"
-        else NoseHoover(settings.pressure)
-    )
-
-
-def read_starts(settings: SimulationSettings, built_by: Sequence[str]) -> dict[Path, Start]:
-    """The last frame of each file of `start`, which replaces the settings that build chains."""
-    if settings.start is None:
-        if settings.topology is not None:
-            raise PolyjaxError("topology is given without a start.", "Add start=FILE.")
-        return {}
-    if unused := [key for key in built_by if getattr(settings, key) is not None]:
-        raise PolyjaxError(
-            f"{unused[0]} is given beside a start, which has chains and a box of its own.",
-            f"Leave it out, or give {unused[0]}=null.",
-        )
-    paths = settings.start if isinstance(settings.start, list) else [settings.start]
-    files = find_files([str(path) for path in paths])
-    starts = {file: _last_of(file, settings.topology) for file in files}
-    if settings.new_momenta:
-        return {file: start._replace(momenta=None) for file, start in starts.items()}
-    return starts
-
-
-def _last_of(file: Path, topology: str | None) -> Start:
-    start, summary = read_start(file, topology), read_summary(file.parent)
-    if start.temperature is None and "schedule" in summary and file.name in summary["results"]:
-        # The files of version 0.2 have their temperature in the summary beside them.
-        temperature = Schedule.of(*summary["schedule"]).temperature(start.frame.step)
-        return start._replace(temperature=temperature)
-    return start
-
-
-def announce_starts(
-    settings: SimulationSettings, starts: dict[Path, Start], default: Stage
-) -> list[str]:
-    """Say what the run has to choose for itself, since a start does not record it."""
-    notes, is_given = [], settings.T_start is not None or settings.schedule is not None
-    at_rest = [path for path, start in starts.items() if start.momenta is None]
-    if at_rest and not settings.new_momenta:
-        notes.append(f"No velocities were read from {_some(at_rest)}, so new ones are drawn.")
-    unknown = [path for path, start in starts.items() if start.temperature is None]
-    if unknown and not is_given:
-        notes.append(
-            f"No temperature was read from {_some(unknown)}, so the default "
-            f"T_start={default.T_start:g} is used."
-        )
-    for note in notes:
-        _log.warning(note)
-    return notes
-
-
-def _some(paths: Sequence[Path]) -> str:
-    return f"{paths[0]}" + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
-
-
 def used_settings(settings: SimulationSettings, plans: Sequence[Plan]) -> dict[str, Any]:
     """The values that the plans have for the settings that were left out."""
     used: dict[str, Any] = {"thermo_every": settings.thermo_every or plans[0].thermo_steps[1]}
@@ -162,14 +116,8 @@ def used_settings(settings: SimulationSettings, plans: Sequence[Plan]) -> dict[s
     return used
 
 
-def one_or_all(values: Iterable[Any]) -> Any:
-    """The value that all runs share, or else a list of the different ones."""
-    different = list(dict.fromkeys(values))
-    return different[0] if len(different) == 1 else different
-
-
 def simulate(
-    batches: Sequence[Batch], dt: float, workspace: Workspace
+    batches: Sequence[Batch], workspace: Workspace
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Run the batches in turn. Returns the columns of thermo.csv, and what a summary says."""
     plan = batches[0].plan
@@ -178,28 +126,32 @@ def simulate(
         f"Runs: {len(files):,}. Beads: {n_beads:,}. Steps: {plan.schedule.steps:,}. "
         f"Device: {device_name()}. The first steps wait for compilation."
     )
-    parts, first_steps, set_points, resumed_from = [], [], [], 0
+    parts, first_steps, times, set_points, resumed_from = [], [], [], [], 0
+    scripted: list[object] = []
     with (
         workspace.stage("simulate"),
         meter("Simulating", "bead-steps", n_beads * plan.all_steps) as bar,
     ):
         for number, batch in enumerate(batches):
             workspace.note(folder := f"batch-{number}")
-            paths = [workspace.results / name for name in batch.files]
+            paths = {workspace.results / name: own._asdict() for name, own in batch.files.items()}
             simulation, prepare = batch.begin()
             rows, resumed = record(
                 simulation, prepare, batch.plan, paths, workspace.path / folder, bar
             )
             parts.append(rows)
             write_states(simulation, [path.with_suffix(".data") for path in paths])
-            if number == 0:
-                last = batch.plan.schedule.temperature(batch.plan.schedule.steps)
-                write_script(simulation, last, workspace.results, data_file(batch.files[0]))
+            _write_scripts(simulation, batch, workspace.results, scripted)
             first_steps += simulation.first_steps
+            times.append(simulation.times(plan.thermo_steps))
             set_points += [*map(batch.plan.schedule.temperature, plan.thermo_steps)] * len(paths)
             resumed_from = resumed_from if resumed is None else max(resumed, 0)
 
-    measured = np.concatenate(parts).reshape(-1, parts[0].shape[-1]).T
+    width = max(part.shape[-1] for part in parts)  # a run without an umbrella has no coordinate
+    parts = [
+        np.pad(p, [(0, 0), (0, 0), (0, width - p.shape[-1])], constant_values=np.nan) for p in parts
+    ]
+    measured = np.concatenate(parts).reshape(-1, width).T
     thermo, biased = Thermo(*measured[: len(Thermo._fields)]), measured[len(Thermo._fields) :]
     steps = np.add.outer(first_steps, plan.thermo_steps).ravel()
     columns = {
@@ -207,7 +159,7 @@ def simulate(
         **thermo._asdict(),
         "E_total": thermo.E_pair + thermo.E_bond + thermo.E_angle + 1.5 * thermo.T,
         "T_set": np.array(set_points),
-        "time": steps * dt,
+        "time": np.concatenate(times).ravel(),
         "file": np.repeat(files, len(plan.thermo_steps)),
         **dict(zip(["coordinate"], biased, strict=False)),
     }
@@ -222,6 +174,20 @@ def simulate(
         "resumed_from": resumed_from,
     }
     return columns, summary
+
+
+def _write_scripts(simulation: Simulation, batch: Batch, folder: Path, first: list[object]) -> None:
+    """in.lammps for the very first run, which is noted in `first`, and one for each unlike it."""
+    last = batch.plan.schedule.temperature(batch.plan.schedule.steps)
+    for run, (name, dynamics) in enumerate(batch.files.items()):
+        unbiased = dynamics._replace(
+            umbrella_centre=None, umbrella_stiffness=None, umbrella_radius=None
+        )
+        own = [unbiased.shared, last, simulation.first_steps[run]]
+        if own != first:
+            script = _named(name, ".lammps") if first else SCRIPT
+            write_script(simulation, last, folder / script, _named(name, ".data"), run)
+            first[:] = first or own
 
 
 def _final_means(columns: dict[str, np.ndarray], plan: Plan) -> dict[str, float]:
