@@ -4,13 +4,10 @@ import logging
 import math
 import os
 import platform
-import re
 import warnings
 import zlib
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from polyjax.errors import PolyjaxError
+from polyjax.runtime import compile_cache
 from polyjax.system.cell import Cell, wrap
 from polyjax.system.frame import Frame
 
@@ -25,7 +23,7 @@ MAX_MEAN_NEIGHBORS = 20_000
 
 _FEWEST_ROWS = 8192  # small frames share one search, which takes seconds to compile
 _AMPLE_MEMORY = 28e9  # JAX takes three quarters of a card
-_CACHE_FAILURE = r"Error (reading|writing) persistent compilation cache entry for '(.*?)'"
+_CACHE_BYTES = 2**30
 
 
 def by_device(*, cpu: int, accelerator: int) -> int:
@@ -76,34 +74,23 @@ def keep_compiled_code() -> None:
     """In the user's cache folder, unless JAX has been given another or told to keep none."""
     # XLA's own autotuning files would stop a GPU run wherever they cannot be written.
     jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
-    warnings.filterwarnings("always", _CACHE_FAILURE)
+    warnings.filterwarnings("always", compile_cache.FAILURE)
     if not isinstance(warnings.showwarning, partial):  # each job of a sweep comes here
-        warnings.showwarning = partial(_show_or_mend, warnings.showwarning)
+        warnings.showwarning = partial(compile_cache.show_or_mend, warnings.showwarning)
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     # The nodes of a cluster share a home folder, and not always a kind of CPU.
     kind = zlib.crc32(repr(np.show_config("dicts").get("SIMD Extensions")).encode())
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    jax.config.update("jax_compilation_cache_dir", str(base / "polyjax" / f"{kind:08x}"))
-    jax.config.update("jax_compilation_cache_max_size", 2**30)
+    jax.config.update("jax_compilation_cache_dir", str(folder := base / "polyjax" / f"{kind:08x}"))
+    # Under a limit of its own, JAX would make every job wait for one lock at each use.
+    jax.config.update("jax_compilation_cache_max_size", -1)
+    compile_cache.prune(folder, _CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     if jax.__version_info__ < (0, 12) and jax.default_backend() == "cpu":
         # Its native code takes its own tuning flags for a wrong CPU, and says so at every load.
         jax.config.update("jax_logging_level", "CRITICAL")
         logging.getLogger("jax").setLevel(logging.WARNING)
-
-
-def _show_or_mend(show: Any, message: Warning | str, *details: Any, **named: Any) -> None:
-    """JAX warns of a damaged entry at every use, and never replaces it. So it is deleted here."""
-    if not (failure := re.match(_CACHE_FAILURE, str(message))):
-        show(message, *details, **named)
-        return
-    with suppress(OSError):
-        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob("*-cache"):
-            is_unreadable = failure[1] == "reading" and entry.name.startswith(f"{failure[2]}-")
-            # A killed run leaves an entry without its time of use, which fails all later writes.
-            if is_unreadable or entry.name.removesuffix("cache") + "atime" in str(message):
-                entry.unlink()
 
 
 def rounded_up(size: float, steps_per_doubling: int) -> int:

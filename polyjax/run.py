@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import math
 import os
 import re
 import sys
@@ -16,6 +17,8 @@ from typing import Any
 import hydra
 import yaml
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob
 from hydra.errors import HydraException, OverrideParseException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
@@ -23,9 +26,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from polyjax import samples
-from polyjax.defaults import CONFIGS, defaults, explained
+from polyjax.defaults import CONFIGS, defaults_of_all_choices, explained
 from polyjax.errors import PolyjaxError, check_range, with_remedy
 from polyjax.keys import flatten, unknown_key
+from polyjax.runtime.gpu_sharing import offer_gpus, take_gpus
 from polyjax.runtime.interrupts import interruptible
 from polyjax.tasks import EXPERIMENTS
 from polyjax.tasks.arguments import quote_paths
@@ -77,6 +81,8 @@ class AroundSweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         _show_progress()
+        if _is_local(config.hydra.launcher):
+            offer_gpus(_count_jobs(config.hydra))
         if _is_slurm(config.hydra.launcher):
             _log.info(
                 "The jobs go to Slurm's queue, and this command waits until all have ended.\n"
@@ -97,6 +103,8 @@ def _run_job(config: DictConfig) -> None:
     _show_progress()
     job = HydraConfig.get()
     is_sweep = job.mode == RunMode.MULTIRUN
+    if is_sweep and _is_local(job.launcher):
+        take_gpus(job.job.num, job.launcher.gpus_per_node or 1)
     is_hydras = is_sweep or not config.output
     folder = (
         Path(job.runtime.output_dir if is_hydras else str(config.output)).expanduser().absolute()
@@ -121,6 +129,24 @@ def _run_job(config: DictConfig) -> None:
 
 def _is_slurm(launcher: Any) -> bool:
     return launcher["_target_"].endswith("SlurmLauncher")
+
+
+def _is_local(launcher: Any) -> bool:
+    return launcher["_target_"].endswith("LocalLauncher")
+
+
+def _count_jobs(hydra_config: DictConfig) -> int:
+    """Hydra tells no callback how many there will be."""
+    in_files = [
+        f"{key}={value}" for key, value in (hydra_config.sweeper.get("params") or {}).items()
+    ]
+    overrides = OverridesParser.create().parse_overrides([*in_files, *hydra_config.overrides.task])
+    sizes = {
+        each.key_or_group: len([*each.sweep_iterator()]) if each.is_discrete_sweep() else 1
+        for each in overrides
+        if not isinstance(each.value(), Glob)
+    }
+    return math.prod(sizes.values())
 
 
 def _check_launcher(launcher: Any, is_sweep: bool) -> None:
@@ -149,7 +175,11 @@ def _given_keys(job: Any) -> set[str]:
             return set()
         own = yaml.safe_load(found[0].read_bytes())
         bases = [each for each in own.get("defaults", []) if isinstance(each, str)]
-        return set(flatten(own)).union(*map(keys_in, bases))
+        choices = [
+            key for each in own.get("defaults", []) if isinstance(each, dict) for key in each
+        ]
+        groups = {re.split("[ /]", key)[-1] for key in choices}  # as in `override /integrator`
+        return groups.union(flatten(own), *map(keys_in, bases))
 
     typed = {each.lstrip("+").partition("=")[0] for each in job.overrides.task}
     return typed | keys_in(job.runtime.choices.experiment)
@@ -159,13 +189,14 @@ def _settings(config: DictConfig, given: set[str]) -> Any:
     """Typed, and with None for what the user has left to the data, a model or a start."""
     values = flatten(dict(OmegaConf.to_container(config, resolve=True)))  # type: ignore[arg-type]
     task = values.pop("task")
-    kind, shipped = EXPERIMENTS[task].settings, flatten(defaults(f"experiment/{task}"))
+    kind = EXPERIMENTS[task].settings
+    shipped = flatten(defaults_of_all_choices(f"experiment/{task}"))
     unset, typed = flatten(asdict(kind())), _schema(kind)
     for key, value in values.items():
         is_default = key not in given and value == shipped.get(key)
         if not (unset.get(key, "") is None and (is_default or value in ("auto", "all"))):
             OmegaConf.update(typed, key, value)
-    check_range("seed", typed.seed, 0, 2**31 - 1)
+    check_range("seed", typed.seed or 0, 0, 2**31 - 1)
     return OmegaConf.to_object(typed)
 
 
@@ -252,7 +283,7 @@ def _explain(error: Exception, chosen: list[str]) -> str:
         key = unknown[1] or unknown[2]
         known = flatten(asdict(EXPERIMENTS[chosen[-1]].settings()))
         if key in known:
-            return f"{key} belongs to another integrator or field.\nChoose integrator= or field=."
+            return f"{key} is not in the files that you chose.\nGive it as +{key}=VALUE."
         return f"{unknown_key(key, known)}\nAdd --help to list the settings."
     lines = [*message.splitlines()[:2], *str(error.__cause__ or "").splitlines()[:1]]
     return "\n".join([*filter(None, lines), "Write settings as key=value; --help lists them."])

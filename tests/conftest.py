@@ -34,7 +34,6 @@ def compilation_cache(tmp_path_factory):
             "JAX_COMPILATION_CACHE_DIR", f"{folder}/compiled"
         ),
         "jax_persistent_cache_min_compile_time_secs": 0.05,
-        "jax_compilation_cache_max_size": 2**30,  # this also turns on locking
     }
     for name, value in options.items():
         jax.config.update(name, value)

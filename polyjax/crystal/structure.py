@@ -9,11 +9,13 @@ from polyjax.crystal.hermans import main_axis
 from polyjax.crystal.labelling import LabelledFrame, Labeller
 from polyjax.crystal.shapes import made_whole
 from polyjax.descriptors.correlation import correlation_by_group
-from polyjax.descriptors.scattering import Scattering, highest_q, scatter_by_groups
+from polyjax.descriptors.powder import powder_and_fibre, standard_errors
+from polyjax.descriptors.scattering import Scattering, highest_q
 from polyjax.system.chains import bond_graph
 from polyjax.system.frame import Frame
 
-_Q_MAX, _BINS = 20, 160  # over the link distance: the chain-to-chain peak is at 8 to 10
+_LEAST_Q_MAX, _Q_MAX = 12, 20  # over the link distance: the chain-to-chain peak is at 8 to 10
+_BINS = 160
 _WAVES_PER_BEAD, _FEWEST_WAVES, _MOST_WAVES = 20, 2**20, 2**25
 _MOST_SHOWN = 20_000
 _LONGEST_SIDE_GROUP = 30
@@ -23,6 +25,7 @@ class Structure(NamedTuple):
     step: int
     scattering: dict[str, Scattering]
     """Of the crystal, the rest and the whole."""
+    scattering_errors: dict[str, Float[np.ndarray, " _"]]
     fibre_axis: Float[np.ndarray, "3"]
     fibre_pattern: Float[np.ndarray, "along across"]
     """Each axis goes from 0 to the end of the last bin of `scattering`."""
@@ -39,14 +42,9 @@ class Structure(NamedTuple):
         link_distance, ae = labeller.rule.link_distance, np.asarray(labelled.labels.ae)
         axis = domains.directors[0] if len(domains.sizes) else main_axis(labelled.moments)
         affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
-        q_max = float(f"{min(_Q_MAX / link_distance, highest_q(frame.box, affordable)):.2g}")
-        # A cell of the pattern is as wide as the box's wave vectors lie apart, or half would be
-        # empty.
-        cells = int(np.clip(q_max * frame.box.heights.min() / (2 * np.pi), 8, 96))
-        is_crystal = _with_side_groups(frame, ae)
-        curves, pattern = scatter_by_groups(
-            frame, [is_crystal, ~is_crystal], q_max, _BINS, (axis, cells)
-        )
+        reach = np.clip(highest_q(frame.box, affordable) * link_distance, _LEAST_Q_MAX, _Q_MAX)
+        q_max, is_crystal = float(f"{reach / link_distance:.2g}"), _with_side_groups(frame, ae)
+        curves, pattern = powder_and_fibre(frame, [is_crystal, ~is_crystal], q_max, _BINS, axis)
         radii, correlations = correlation_by_group(
             frame, frames.probe.bond_length, frames.chains, ae[frames.chains.rows]
         )
@@ -54,11 +52,14 @@ class Structure(NamedTuple):
         whole, _ = made_whole(frame.positions[rows], 0 * rows, 1, frame.box, link_distance)
         whole = np.random.default_rng(0).permutation(whole)[:_MOST_SHOWN]
         basis = np.vstack([np.linalg.svd(axis[None]).Vh[1:], axis])
+        groups = {"crystal": is_crystal, "rest": ~is_crystal, "whole": np.ones(len(frame), bool)}
+        scattering = dict(zip(groups, curves, strict=True))
         return cls(
             frame.step,
-            dict(zip(("crystal", "rest", "whole"), curves, strict=True)),
+            scattering,
+            {name: standard_errors(frame, groups[name], scattering[name]) for name in groups},
             axis,
-            np.asarray(pattern),
+            pattern,
             radii,
             dict(zip(("amorphous", "crystal"), correlations, strict=True)),
             labelled.stems.lengths,
@@ -70,7 +71,7 @@ class Structure(NamedTuple):
         whole = self.scattering["whole"]
         columns = {"step": np.full(len(whole.q), self.step), "q": whole.q}
         for name, curve in self.scattering.items():
-            columns |= {name: curve.S, f"{name}_error": curve.error}
+            columns |= {name: curve.S, f"{name}_error": self.scattering_errors[name]}
         return columns | {"count": whole.count}
 
     def fibre_table(self) -> dict[str, np.ndarray]:

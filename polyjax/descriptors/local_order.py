@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -43,24 +43,35 @@ def local_order(
 
 @wide_jit()
 def _local_order(pairs: Pairs, directions: Float[Array, "3 beads"]) -> LocalOrder:
-    def summed(values: Array) -> Array:
-        return jax.ops.segment_sum(values, pairs.i, directions.shape[1])  # drops the padding's -1
+    def add(integers: Array) -> Array:
+        return jax.ops.segment_sum(integers, pairs.i, directions.shape[1])  # drops the padding's -1
 
-    counts = summed(jnp.ones(len(pairs.i)))
+    counts = add(jnp.ones(len(pairs.i), jnp.int32))
+    steps = 2.0**30 / jnp.maximum(counts.max(), 1)
+
+    def summed(values: Array) -> Array:
+        """Of values from -1 to 1. As integers, since a GPU adds them in any order."""
+        if jnp.iscomplexobj(values):
+            return lax.complex(summed(values.real), summed(values.imag))
+        return add(jnp.rint(values * steps).astype(jnp.int32)) / steps
+
     weight = 1 / jnp.maximum(counts, 1)
     vectors = jnp.asarray(pairs.displacement).T
     x, y, z = vectors * lax.rsqrt(jnp.maximum(dot(vectors, vectors), jnp.finfo(jnp.float32).tiny))
 
     def steinhardt(degree: int) -> Array:
-        def add_order(total: Array, order_and_series: tuple[Array, Array]) -> tuple[Array, None]:
-            order, series = order_and_series
-            own = weight * summed(jnp.polyval(series, z) * lax.pow(lax.complex(x, y), order))
+        def add_order(carried: tuple[Array, Array], series: Array) -> tuple[Any, None]:
+            total, power = carried
+            own = weight * summed(jnp.polyval(series, z) * power)
             averaged = (own + summed(own[pairs.j])) / (counts + 1)
-            return total + jnp.abs(jnp.stack([own, averaged])) ** 2, None
+            return (
+                total + jnp.abs(jnp.stack([own, averaged])) ** 2,
+                power * lax.complex(x, y),
+            ), None
 
-        # An order at a time, so that memory holds one number per pair and not thirteen.
-        orders = jnp.arange(degree + 1), jnp.array(list(_legendre_series(degree)))
-        return jnp.sqrt(lax.scan(add_order, jnp.zeros((2, len(counts))), orders)[0])
+        # An order at a time, so that memory holds two numbers per pair and not thirteen.
+        first = jnp.zeros((2, len(counts))), jnp.ones(len(z), jnp.complex64)
+        return jnp.sqrt(lax.scan(add_order, first, jnp.array(list(_legendre_series(degree))))[0][0])
 
     cosines = dot(directions[:, pairs.i], directions[:, pairs.j])
     (q4, q4_avg), (q6, q6_avg) = steinhardt(4), steinhardt(6)

@@ -2,9 +2,11 @@
 
 Beads are spread on a grid with the kernel exp(beta sqrt(1 - x^2)) (Barnett, Magland and af
 Klinteberg, 2019), whose transform is divided out again. Nothing is lost by the grid's coarseness.
+All sums whose order a GPU may choose are of integers.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,7 +25,10 @@ from polyjax.system.frame import Frame
 
 MAX_WAVE_VECTORS = 2**27
 
+_WAVES_AT_ONCE = 2**25
 _MANY_BEADS = 50_000  # from here on, each bin averages so many terms that a narrow kernel serves
+_MOST_STEPS = 2**21
+_ALIGNER = np.float32(3 * 2**22)  # adding it rounds a weight into the mantissa's low bits
 _AS_CUBES = lax.ScatterDimensionNumbers((1, 2, 3), (), (0, 1, 2))
 
 _Waves = Complex[Array, "a b c"]
@@ -55,22 +60,21 @@ class _Grid(NamedTuple):
     width: int
     """Of the kernel, in points."""
     beta: float
+    strides: tuple[int, ...]
+    """A box with too many wave vectors is done in so many passes, each over every nth number."""
 
     @classmethod
     def for_box(cls, box: Box, q_max: float, n_beads: int) -> "_Grid":
         needed = q_max * np.linalg.norm(box.matrix, axis=1) / (2 * np.pi)
-        if (count := np.prod(2 * needed + 1)) > MAX_WAVE_VECTORS:
-            raise PolyjaxError(
-                f"q_max={q_max:g} takes {count:.2g} wave vectors in this box; the limit is "
-                f"{MAX_WAVE_VECTORS:.2g}.",
-                f"Give at most {0.95 * highest_q(box, MAX_WAVE_VECTORS):.3g}, in radians per unit "
-                "of length.",
-            )
+        strides = np.ones(3, int)
+        strides[needed.argmax()] = math.ceil(np.prod(2 * needed + 1) / _WAVES_AT_ONCE) | 1
+        needed = needed / strides + (strides > 1)
         width, excess = (4, 1.4) if n_beads >= _MANY_BEADS else (7, 1.6)
         shape = [next_fast_len(max(int(excess * (2 * n + 1)), 2 * width), True) for n in needed]
         # As many orders as the grid can give, so that a box that breathes keeps its shapes.
         orders = tuple(int((size + 1) / excess / 2) for size in shape)
-        return cls(orders, tuple(shape), width, 0.97 * np.pi * width * (1 - 0.5 / excess))
+        beta = 0.97 * np.pi * width * (1 - 0.5 / excess)
+        return cls(orders, tuple(shape), width, beta, tuple(strides.tolist()))
 
     def numbers(self, axis: int) -> Int[np.ndarray, " waves"]:
         """The last axis has no negative ones, since those only mirror the others."""
@@ -101,6 +105,16 @@ def structure_factor(frame: Frame, q_max: float = 8.0, bins: int = 80) -> Scatte
     >>> round(float(scattering.q[np.nanargmax(scattering.S)]), 2)
     6.25
     """
+    check_range("q_max", q_max, 1e-9, 1e9)
+    check_range("bins", bins, 1, 10_000)
+    count = np.prod(q_max * np.linalg.norm(frame.box.matrix, axis=1) / np.pi + 1)
+    if count > MAX_WAVE_VECTORS:
+        raise PolyjaxError(
+            f"q_max={q_max:g} takes {count:.2g} wave vectors in this box; the limit is "
+            f"{MAX_WAVE_VECTORS:.2g}.",
+            f"Give at most {0.95 * highest_q(frame.box, MAX_WAVE_VECTORS):.3g}, in radians per "
+            "unit of length.",
+        )
     return scatter_by_groups(frame, [np.ones(len(frame), bool)], q_max, bins)[0][0]
 
 
@@ -115,19 +129,17 @@ def scatter_by_groups(
 
     Given an axis and a number of bins, also S of all against q along and across that axis.
     """
-    check_range("q_max", q_max, 1e-9, 1e9)
-    check_range("bins", bins, 1, 10_000)
     grid = _Grid.for_box(frame.box, q_max, len(frame))
-    places = frame.box.fractional(frame.positions - frame.box.origin) % 1 * grid.shape
-    waves = [_transform(grid, *_padded(places[group], len(frame))) for group in groups]
+    fractions = frame.box.fractional(frame.positions - frame.box.origin) % 1
     sizes = [group.sum() for group in groups]
     sizes += [sum(sizes)] * (len(sizes) > 1)
     direction, n_fibre = fibre or (np.zeros(3), 0)
     reciprocal = 2 * np.pi * np.linalg.inv(frame.box.matrix).T / q_max
-    with jax.enable_x64(True):  # so that a wave vector near the edge of a bin falls on its side
-        powder, pattern = jax.device_get(
-            _bin_powers(waves, reciprocal, direction, grid, int(bins), n_fibre)
-        )
+    powder, pattern = (np.zeros((size, 1 + len(sizes))) for size in (bins, n_fibre**2))
+    for offset, waves in _passes(grid, fractions, groups):
+        with jax.enable_x64(True):  # so that a wave vector near the edge of a bin falls on its side
+            sums = _bin_powers(waves, offset, reciprocal, direction, grid, int(bins), n_fibre)
+            powder, pattern = map(np.add, (powder, pattern), jax.device_get(sums))
     centres, counts = (np.arange(bins) + 0.5) * q_max / bins, powder[:, 0].astype(int)
     with np.errstate(invalid="ignore", divide="ignore"):
         means = np.where(sizes, powder[:, 1:] / powder[:, :1] / sizes, np.nan)
@@ -140,34 +152,72 @@ def highest_q(box: Box, wave_vectors: float) -> float:
     return float(np.pi * (wave_vectors / np.linalg.norm(box.matrix, axis=1).prod()) ** (1 / 3))
 
 
-def _padded(places: Float[np.ndarray, "beads 3"], n_all: int) -> tuple[Any, ...]:
+def _passes(
+    grid: _Grid,
+    fractions: Float[np.ndarray, "beads 3"],
+    groups: Sequence[Bool[np.ndarray, " beads"]],
+) -> Iterator[tuple[Int[np.ndarray, "3"], list[_Waves]]]:
+    """Each group's waves at the numbers `grid.numbers * grid.strides + offset`, for each offset."""
+    places, axis = fractions * grid.strides % 1 * grid.shape, int(np.argmax(grid.strides))
+    steps = _finest_steps(grid, places)
+
+    def transforms(weights: Float[np.ndarray, " beads"]) -> list[_Waves]:
+        parts = (_padded(places[own], weights[own], len(places)) for own in groups)
+        return [_transform(grid, steps, *part) for part in parts]
+
+    yield np.zeros(3, int), transforms(np.ones(len(places)))
+    for number in range(1, grid.strides[axis] // 2 + 1):
+        phases = 2 * np.pi * number * fractions[:, axis]
+        both = list(zip(transforms(np.cos(phases)), transforms(np.sin(phases)), strict=True))
+        for sign in (1, -1):
+            waves = [cosine - sign * 1j * sine for cosine, sine in both]
+            yield sign * number * np.eye(3, dtype=int)[axis], waves
+
+
+def _finest_steps(grid: _Grid, places: Float[np.ndarray, "beads 3"]) -> np.float32:
+    """How many integer steps a bead's weight may have, if no point of the grid is to overflow."""
+    # Cells that share a counter only make the bound safer.
+    cells = np.ravel_multi_index(tuple(places.T.astype(int)), grid.shape, mode="clip") % (2**20 - 3)
+    reach = (1 + grid.kernel_transform(2)[0]) ** 3  # bounds the weights from one bead in each cell
+    return np.float32(min(2**30 / min(np.bincount(cells).max() * reach, len(places)), _MOST_STEPS))
+
+
+def _padded(
+    places: Float[np.ndarray, "beads 3"], weights: Float[np.ndarray, " beads"], n_all: int
+) -> tuple[Any, ...]:
     """The grid point below each bead, and the rest, in arrays that all groups' sizes share."""
-    whole, rest = np.zeros((2, rounded_up(max(n_all, 1024), 4), 3), np.float32)
+    rows = rounded_up(max(n_all, 1024), 4)
+    whole, rest = np.zeros((2, rows, 3), np.float32)
     whole[: len(places)], rest[: len(places)] = np.divmod(places, 1)
-    return whole.astype(np.int32), rest, len(places)
+    padded = np.pad(weights.astype(np.float32), (0, rows - len(places)))
+    return whole.astype(np.int32), rest, padded, len(places)
 
 
 @wide_jit("grid")
 def _transform(
-    grid: _Grid, below: Int[Array, "rows 3"], rest: Float[Array, "rows 3"], count: Int[Array, ""]
+    grid: _Grid,
+    steps: Float[Array, ""],
+    below: Int[Array, "rows 3"],
+    rest: Float[Array, "rows 3"],
+    weights: Float[Array, " rows"],
+    count: Int[Array, ""],
 ) -> _Waves:
-    """The sum of exp(-i q . r) over the first rows, but for a phase that all beads share."""
+    """The weighted sum of exp(-i q . r) over the first rows, but for a phase that all share."""
     width, batch = grid.width, min(by_device(cpu=2048, accelerator=2**19), len(below))
 
     def spread(number: Int[Array, ""], density: Array) -> Array:
         first = jnp.minimum(number * batch, len(below) - batch)
-        corners, offsets = (lax.dynamic_slice_in_dim(each, first, batch) for each in (below, rest))
+        corners, offsets, own = (
+            lax.dynamic_slice_in_dim(each, first, batch) for each in (below, rest, weights)
+        )
         x = (jnp.arange(1, width + 1) - offsets.T[..., None]) * (2 / width) - 1
         kernel = jnp.exp(grid.beta * (jnp.sqrt(jnp.maximum(1 - x * x, 0)) - 1))
-        rows = first + jnp.arange(batch)
-        kernel *= ((rows >= number * batch) & (rows < count))[:, None]
-        cubes = fusion_barrier(
-            kernel, lambda k: k[0, :, :, None, None] * k[1, :, None, :, None] * k[2, :, None, None]
-        )
+        own *= steps * (first + jnp.arange(batch) >= number * batch)
+        cubes = fusion_barrier((kernel[0] * own[:, None], kernel[1], kernel[2]), _cubes)
         return lax.scatter_add(density, corners, cubes, _AS_CUBES, mode="promise_in_bounds")
 
-    density = jnp.zeros([size + width for size in grid.shape])
-    waves = lax.fori_loop(0, (count + batch - 1) // batch, spread, density)
+    density = jnp.zeros([size + width for size in grid.shape], jnp.int32)
+    waves = lax.fori_loop(0, (count + batch - 1) // batch, spread, density) / steps
     # One axis at a time, so that the later transforms skip the orders that are not needed.
     for axis in (2, 1, 0):
         inside, beyond = jnp.split(jnp.moveaxis(waves, axis, -1), [grid.shape[axis]], axis=-1)
@@ -179,9 +229,16 @@ def _transform(
     return waves
 
 
+def _cubes(kernels: Sequence[Float[Array, "beads width"]]) -> Int[Array, "beads width width width"]:
+    a, b, c = kernels
+    products = a[:, :, None, None] * b[:, None, :, None] * c[:, None, None]
+    return (products + _ALIGNER).view(jnp.int32) - _ALIGNER.view(np.int32)
+
+
 @partial(jax.jit, static_argnames=("grid", "bins", "n_fibre"))
 def _bin_powers(
     waves: list[_Waves],
+    offset: Int[Array, "3"],
     reciprocal: Float[Array, "3 3"],
     direction: Float[Array, "3"],
     grid: _Grid,
@@ -190,16 +247,22 @@ def _bin_powers(
 ) -> tuple[Float[Array, "bins columns"], Float[Array, "cells columns"]]:
     """In each bin, the number of wave vectors and then the groups' summed powers."""
     waves = waves + [sum(waves[1:], waves[0])] * (len(waves) > 1)
-    a, b, c = jnp.ix_(*(jnp.asarray(grid.numbers(axis)) for axis in range(3)))
+    a, b, c = jnp.ix_(
+        *(grid.numbers(axis) * grid.strides[axis] + offset[axis] for axis in range(3))
+    )
     q = [a * x + b * y + c * z for x, y, z in reciprocal.T]
     squared = q[0] ** 2 + q[1] ** 2 + q[2] ** 2
-    weight = jnp.where(c > 0, 2, 1) * ((squared > 0) & (squared < 1))
+    weight = (1 + jnp.sign(c)) * ((squared > 0) & (squared < 1))
     terms = jnp.stack([weight, *(weight * (w.real**2 + w.imag**2) for w in waves)], axis=-1)
+    # A power of two, so that the counts stay whole.
+    steps = jnp.ldexp(1.0, 61 - jnp.frexp(terms.sum(axis=(0, 1, 2)) + 1)[1]).astype(float)
+    integers = (terms * steps).astype(int)
 
     def sums(cell: Array, size: int) -> Array:
         """Plane by plane, or all threads of a GPU would wait at the same few bins."""
-        planes = jnp.zeros((len(cell), size, terms.shape[-1]))
-        return planes.at[a + grid.orders[0], cell].add(terms, mode="drop").sum(axis=0)
+        planes = jnp.zeros((len(cell), size, terms.shape[-1]), int)
+        plane = jnp.arange(len(cell))[:, None, None]
+        return planes.at[plane, cell].add(integers, mode="drop").sum(axis=0) / steps
 
     along = jnp.abs(q[0] * direction[0] + q[1] * direction[1] + q[2] * direction[2])
     across = jnp.sqrt(jnp.maximum(squared - along**2, 0))

@@ -80,7 +80,6 @@ def write_script(
         "variable every index 1000",
         "units lj",
         f"atom_style {'angle' if field.angle else 'bond'}",
-        "atom_modify map yes",
         "special_bonds lj {} {} {}".format(*excluded),
         "read_data ${data}",
         f"pair_style table spline {_ROWS}",
@@ -122,7 +121,7 @@ def _fixes(integrator: Integrator, temperature: float) -> list[str]:
         return ["fix 1 all nve"]
     return [
         "# The noise follows from the state, so that each run and each leg has its own.",
-        "variable seed index $(1+floor(1e8*abs(sin(1e6*(x[1]+vx[1])))):%.0f)",
+        "variable seed index $(1+floor(1e8*abs(sin(1e6*gyration(all)))):%.0f)",
         "fix 1 all nve",
         f"fix 2 all langevin {held} {1 / integrator.friction:g} ${{seed}}",
     ]

@@ -120,7 +120,7 @@ def signed_sums(
 ) -> Float[Array, "count beads"]:
     """Like `neighbor_sums`, for `count` values from -1 to 1 that may depend on the distance.
 
-    They are rounded by 1e-7, and a bead's pair with itself is among them.
+    They are rounded by 1e-7 and summed as integers, and a bead's pair with itself is among them.
     """
 
     def add_tiles(totals: Array, tiles: Tiles) -> Array:
@@ -129,11 +129,15 @@ def signed_sums(
             jnp.where(is_near, (value + _SIGNED).view(jnp.int32) - _SIGNED.view(np.int32), 0)
             for value in pair_values(tiles)
         ]
-        sums = jnp.stack(sum_together(bits), axis=-1) * np.spacing(_SIGNED)
-        return totals.at[tiles.rows].add(sums, mode="drop")
+        sums = jnp.stack(sum_together(bits), axis=-1)
+        # One tile's sum fills an integer, so the totals keep its two halves apart.
+        halves = jnp.concatenate([sums >> 16, sums & 0xFFFF], axis=-1)
+        return totals.at[tiles.rows].add(halves, mode="drop")
 
-    nothing = jnp.zeros((len(positions), count), jnp.float32)
-    return fold_neighbors(add_tiles, nothing, positions, cell, cutoff, attributes).T
+    nothing = jnp.zeros((len(positions), 2 * count), jnp.int32)
+    totals = fold_neighbors(add_tiles, nothing, positions, cell, cutoff, attributes).T
+    high, low = jnp.split(totals.astype(jnp.float32), 2)
+    return (high * 2**16 + low) * np.spacing(_SIGNED)
 
 
 def _sum_within(

@@ -1,10 +1,12 @@
 import freud
+import jax.numpy as jnp
 import numpy as np
 from scipy.special import sph_harm_y
 
 from polyjax import Frame, neighbor_list
 from polyjax.descriptors.correlation import pair_correlation
-from polyjax.descriptors.local_order import local_order
+from polyjax.descriptors.local_order import _local_order, local_order
+from polyjax.neighbors import Pairs, find_pairs
 from tests.systems import TILTED, chain_frame, walks
 
 FRAME = chain_frame(walks(30, 20, TILTED), TILTED, 20)
@@ -28,6 +30,13 @@ def test_against_spherical_harmonics_in_float64():
         for values, moments in ((plain, own), (averaged, (own + around) / (counts[:, None] + 1))):
             expected = np.sqrt(4 * np.pi / len(orders)) * np.linalg.norm(moments, axis=1)
             np.testing.assert_allclose(values, expected, atol=2e-5)
+
+
+def test_the_order_of_the_pairs_changes_no_bit():
+    pairs, _, rows = find_pairs(FRAME, 1.3)
+    directions = jnp.asarray(np.pad(DIRECTIONS, ((0, rows - 600), (0, 0))).T, jnp.float32)
+    backwards = Pairs(*(each[::-1] for each in pairs))
+    np.testing.assert_array_equal(*(_local_order(each, directions) for each in (pairs, backwards)))
 
 
 def test_against_freud():

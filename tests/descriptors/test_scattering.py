@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from scipy.signal import find_peaks
+from scipy.spatial.distance import pdist
 
 from benchmarks.known_crystals import POLYMERS
 from polyjax import Frame, PolyjaxError, read, structure_factor
-from polyjax.descriptors import scattering
+from polyjax.descriptors import powder, scattering
 from tests.systems import TILTED, rods, walks
 
 
@@ -66,3 +67,53 @@ def test_polypropylene_has_its_four_peaks(shared):
 def test_a_range_beyond_the_limit_is_refused_at_once():
     with pytest.raises(PolyjaxError, match=r"(?s)q_max=800 takes.*Give at most"):
         structure_factor(rods(), q_max=800)
+
+
+def test_a_box_with_too_many_wave_vectors_is_done_in_passes(monkeypatch):
+    monkeypatch.setattr(scattering, "_WAVES_AT_ONCE", 5000)
+    for frame in Frame.from_arrays(walks(30, 40, TILTED), TILTED), rods(8, 20, noise=0.08):
+        assert max(scattering._Grid.for_box(frame.box, 8.0, len(frame)).strides) > 1
+        found, (expected, counts) = structure_factor(frame), direct_sum(frame, 8.0, 80)
+        assert found.count.tolist() == counts.tolist()
+        np.testing.assert_allclose(found.S, expected, rtol=1e-3)
+
+
+def test_the_order_of_the_beads_changes_no_bit():
+    frame = rods(8, 20, noise=0.08)
+    shuffled = Frame.from_arrays(np.random.default_rng(0).permutation(frame.positions), frame.box)
+    np.testing.assert_array_equal(structure_factor(frame).S, structure_factor(shuffled).S)
+
+
+def debye(points, edges):
+    """The mean of S over shells between these edges, for beads that are alone in space."""
+    counts, bounds = np.histogram(pdist(points), 10_000)
+    r, q = (bounds[1:] + bounds[:-1]) / 2, edges[:, None]
+    within = 3 * (np.sin(q * r) - q * r * np.cos(q * r)) / r**3 @ counts
+    return 1 + 2 * np.diff(within) / np.diff(edges**3) / len(points)
+
+
+@pytest.mark.parametrize("side", [100, 1000])
+def test_the_crystals_peak_is_reached_in_a_box_of_any_size(sample, side):
+    points = sample[-1].box.fractional(sample[-1].positions) % 1 @ sample[-1].box.matrix
+    frame, everyone = Frame.from_arrays(points, [side] * 3), np.ones(len(points), bool)
+    ((q, found, _),), pattern = powder.powder_and_fibre(frame, [everyone], 9.6, 48, np.eye(3)[2])
+    np.testing.assert_allclose(found[2:], debye(points, np.linspace(0, 9.6, 49))[2:], rtol=0.1)
+    assert q[10 + found[10:].argmax()] == pytest.approx(7.5, abs=0.11) and pattern.size >= 64
+
+
+def test_a_film_is_folded_only_across_and_a_dense_box_not_at_all():
+    sides, room = np.array([300.0, 300, 300]), 300 * 300 * 26.0
+    assert powder._folds(sides, np.array([300.0, 10, 300]), room).tolist() == [1, 12, 1]
+    assert powder._folds(sides, sides, 300.0**3).tolist() == [1, 1, 1]
+
+
+def test_the_errors_of_a_drop_in_vacuum_are_its_scatter():
+    """An ideal gas has S = 1, but for the outline of the drop."""
+    random, everyone, scores = np.random.default_rng(0), np.ones(1000, bool), []
+    for _ in range(20):
+        frame = Frame.from_arrays(random.normal(size=(1000, 3)), [20] * 3)
+        curve = structure_factor(frame)
+        scores.append(
+            ((curve.S - 1) * curve.S / powder.standard_errors(frame, everyone, curve))[40:]
+        )
+    assert np.std(scores) == pytest.approx(1, abs=0.25)

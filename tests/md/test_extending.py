@@ -3,13 +3,14 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from polyjax import PolyjaxError, md, read
+from polyjax import Frame, PolyjaxError, md, read
 from polyjax.io.lammps_log import thermo_blocks
 from polyjax.md import ForceField, Langevin, Schedule, Simulation, Umbrellas
 
@@ -134,6 +135,36 @@ def test_a_plain_bias_pulls_in_the_starts_coordinates_and_nan_stops_the_run():
         Simulation(simulation.frames(), field, Langevin(), 1.0, [0], bias=lambda x: x)
 
 
+@pytest.mark.parametrize("term", ["bond", "angle"])
+def test_an_energy_that_is_nan_for_a_moment_stops_the_run_though_its_slope_is_finite(term):
+    holes = {
+        "bond": lambda r: spring(r) + jnp.where(r < 0.88, jnp.nan, 0),
+        "angle": lambda cosine: jnp.where(cosine > 0.95, jnp.nan, 0) - cosine,
+    }
+    field = ForceField.from_energies(**{"bond": spring, term: holes[term]})
+    bent = Frame.from_arrays([[0, 0, 0], [1, 0, 0], [1, 1, 0]], [9] * 3, [[0, 1], [1, 2]])
+    with pytest.raises(PolyjaxError, match=r"(?s)blew up at step [\d,]{1,5}: .*NaN"):
+        Simulation([bent], field, Langevin(3), 1.0, [0]).run(HOLD, 50_000)
+
+
+def test_a_continuation_with_the_same_seeds_has_fresh_noise(windows):
+    before = windows[2]()
+    first = before.checkpoint()
+    before.run(HOLD, 30)
+    after = Simulation(before.frames(), before.field, before.integrator, 1.0, range(9))
+    for name in ("key", "momenta"):
+        assert (after.checkpoint()[name] != first[name]).all()
+    assert after.frames()[0].time == 0.3
+
+
+def test_the_count_sees_a_box_that_has_breathed_in_its_own(sample):
+    frame, grown = sample[-1], 1.02
+    box = replace(frame.box, matrix=grown * frame.box.matrix, origin=grown * frame.box.origin)
+    later = replace(frame, positions=grown * frame.positions, box=box)
+    bias = Umbrellas(md.crystalline_count(frame, chord=1), [0, 0], 1)
+    np.testing.assert_array_equal(*(each.matrix for each in bias.inputs([frame, later])))
+
+
 @pytest.mark.parametrize("model", ["pva", "copolymer", "kremer_grest"])
 def test_an_export_holds_the_state_and_lammps_finds_the_same_energy(
     model, sample, runs, melt, tmp_path
@@ -158,4 +189,6 @@ def test_an_export_holds_the_state_and_lammps_finds_the_same_energy(
     first, last = next(rows for _, rows in thermo_blocks(output.splitlines(True)) if rows)[:2]
     thermo = simulation.run(HOLD, 0)
     assert first[2:] == pytest.approx(np.ravel(thermo[1:]), rel=1e-3, abs=1e-3)
-    assert last[1] == pytest.approx(0.7, rel=0.3)
+    assert last[1] == pytest.approx(0.7, rel=0.3) and "WARNING" not in output
+    assert read(tmp_path / "run-1.data.lammpstrj").steps[0] == frame.step
+    assert read(tmp_path / "run-1.data.next.data")[0].step == frame.step + 500
