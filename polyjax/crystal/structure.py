@@ -14,8 +14,8 @@ from polyjax.descriptors.scattering import Scattering, highest_q
 from polyjax.system.chains import bond_graph
 from polyjax.system.frame import Frame
 
-_LEAST_Q_MAX, _Q_MAX = 12, 20  # over the link distance: the chain-to-chain peak is at 8 to 10
-_BINS = 160
+_Q_MAX, _BINS = 20, 160  # over the link distance: the chain-to-chain peak is at 8 to 10
+_LEAST_Q_MAX = 8.5  # over the distance at which chains touch: that peak is at 6 to 7
 _WAVES_PER_BEAD, _FEWEST_WAVES, _MOST_WAVES = 20, 2**20, 2**25
 _MOST_SHOWN = 20_000
 _LONGEST_SIDE_GROUP = 30
@@ -41,13 +41,12 @@ class Structure(NamedTuple):
         frame, frames, domains = labelled.frame, labeller.frames, labelled.domains
         link_distance, ae = labeller.rule.link_distance, np.asarray(labelled.labels.ae)
         axis = domains.directors[0] if len(domains.sizes) else main_axis(labelled.moments)
-        affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
-        reach = np.clip(highest_q(frame.box, affordable) * link_distance, _LEAST_Q_MAX, _Q_MAX)
-        q_max, is_crystal = float(f"{reach / link_distance:.2g}"), _with_side_groups(frame, ae)
-        curves, pattern = powder_and_fibre(frame, [is_crystal, ~is_crystal], q_max, _BINS, axis)
         radii, correlations = correlation_by_group(
             frame, frames.probe.bond_length, frames.chains, ae[frames.chains.rows]
         )
+        q_max = _q_max(frame, link_distance, radii, np.nansum(correlations, axis=0))
+        is_crystal = _with_side_groups(frame, ae)
+        curves, pattern = powder_and_fibre(frame, [is_crystal, ~is_crystal], q_max, _BINS, axis)
         rows = np.flatnonzero(domains.of_bead == 1)
         whole, _ = made_whole(frame.positions[rows], 0 * rows, 1, frame.box, link_distance)
         whole = np.random.default_rng(0).permutation(whole)[:_MOST_SHOWN]
@@ -87,6 +86,20 @@ class Structure(NamedTuple):
     def fibre_cell(self) -> float:
         q = self.scattering["whole"].q
         return float(q[0] + q[-1]) / len(self.fibre_pattern)
+
+
+def _q_max(
+    frame: Frame,
+    link_distance: float,
+    radii: Float[np.ndarray, " bins"],
+    between_chains: Float[np.ndarray, " bins"],
+) -> float:
+    """Well beyond the chain-to-chain peak where that is cheap, and past it in any box."""
+    affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
+    cheap = min(_Q_MAX / link_distance, highest_q(frame.box, affordable))
+    shell = between_chains * (radii > radii[-1] / 10)  # closer than a bond, g(r) is only noise
+    touch = radii[(shell >= shell.max() / 2).argmax()] if shell.any() else link_distance
+    return float(f"{max(cheap, _LEAST_Q_MAX / touch):.2g}")
 
 
 def _with_side_groups(frame: Frame, ae: Int[np.ndarray, " beads"]) -> Bool[np.ndarray, " beads"]:

@@ -5,7 +5,9 @@ from scipy.spatial.distance import pdist
 
 from benchmarks.known_crystals import POLYMERS
 from polyjax import Frame, PolyjaxError, read, structure_factor
+from polyjax.crystal.structure import _q_max
 from polyjax.descriptors import powder, scattering
+from polyjax.descriptors.correlation import pair_correlation
 from tests.systems import TILTED, rods, walks
 
 
@@ -99,6 +101,15 @@ def test_the_crystals_peak_is_reached_in_a_box_of_any_size(sample, side):
     ((q, found, _),), pattern = powder.powder_and_fibre(frame, [everyone], 9.6, 48, np.eye(3)[2])
     np.testing.assert_allclose(found[2:], debye(points, np.linspace(0, 9.6, 49))[2:], rtol=0.1)
     assert q[10 + found[10:].argmax()] == pytest.approx(7.5, abs=0.11) and pattern.size >= 64
+
+
+def test_the_table_ends_past_the_peak_whatever_the_box_and_the_link_distance(sample):
+    frame = sample[-1]
+    radii, _, between, _ = pair_correlation(frame, 0.5)
+    assert _q_max(frame, 1.4, radii, between) == 14
+    for side in (100, 1000):
+        alone = Frame.from_arrays(frame.positions, [side] * 3)
+        assert 9 < _q_max(alone, 3.0, radii, between) < 11
 
 
 def test_a_film_is_folded_only_across_and_a_dense_box_not_at_all():
