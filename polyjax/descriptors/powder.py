@@ -16,7 +16,7 @@ from polyjax.descriptors.scattering import Scattering, scatter_by_groups
 from polyjax.system.frame import Frame
 
 # A dense polymer takes under 20 for each bead up to its first peak, and so is never folded.
-_WAVES_PER_BEAD, _FEWEST_WAVES = 32, 2**22
+_WAVES_PER_BEAD, _FEWEST_WAVES = 32, 2**25
 _PAIRS = 200_000
 _CELL = 8 * np.pi  # over q_max: wider than the packing of chains, and narrower than a drop
 
@@ -32,8 +32,9 @@ def powder_and_fibre(
     filled, waves = _filled_lengths(frame, _CELL / q_max), _WAVES_PER_BEAD * len(frame)
 
     def folded_for(reach: float) -> Frame:
+        fewest = _FEWEST_WAVES * reach / q_max  # a shorter reach makes the lattice finer anyway
         sides = np.linalg.norm(frame.box.matrix, axis=1)
-        folds = _folds(sides, filled, max(waves, _FEWEST_WAVES) * (np.pi / reach) ** 3)
+        folds = _folds(sides, filled, max(waves, fewest) * (np.pi / reach) ** 3)
         box = replace(frame.box, matrix=frame.box.matrix / folds[:, None])
         return replace(frame, box=box) if folds.max() > 1 else frame
 

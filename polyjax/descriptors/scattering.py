@@ -196,7 +196,7 @@ def _padded(
 @wide_jit("grid")
 def _transform(
     grid: _Grid,
-    steps: Float[Array, ""],
+    steps: Float[Array, ""] | np.float32,
     below: Int[Array, "rows 3"],
     rest: Float[Array, "rows 3"],
     weights: Float[Array, " rows"],

@@ -95,7 +95,8 @@ def debye(points, edges):
 
 
 @pytest.mark.parametrize("side", [100, 1000])
-def test_the_crystals_peak_is_reached_in_a_box_of_any_size(sample, side):
+def test_the_crystals_peak_is_reached_in_a_box_of_any_size(sample, side, monkeypatch):
+    monkeypatch.setattr(powder, "_FEWEST_WAVES", 2**22)
     points = sample[-1].box.fractional(sample[-1].positions) % 1 @ sample[-1].box.matrix
     frame, everyone = Frame.from_arrays(points, [side] * 3), np.ones(len(points), bool)
     ((q, found, _),), pattern = powder.powder_and_fibre(frame, [everyone], 9.6, 48, np.eye(3)[2])

@@ -12,7 +12,7 @@ import pytest
 
 from polyjax import md, read
 from polyjax.io import hoomd_gsd
-from polyjax.md import continuing
+from polyjax.md import continuing, recording
 from polyjax.md.continuing import append_state, read_start
 from polyjax.tasks import Experiment, copolymer_md, crystal_md
 from tests.results import rows, summary
@@ -52,7 +52,8 @@ def stored(name, frame=None, **settings):
     return f"start={name}"
 
 
-def test_segments_keep_their_model_and_clock_and_have_fresh_noise(command):
+def test_segments_keep_their_model_and_clock_and_have_fresh_noise(command, monkeypatch):
+    monkeypatch.setattr(recording, "_WORTH_A_CHECKPOINT", 10**9)
     # Straight chains that lie apart need no push-off, which would be compiled too.
     apart = np.mgrid[:5, :6, :10].reshape(3, -1).T * [4, 4, 0.97]
     dilute = md.melt(md.kremer_grest(1.5), 30, 10, density=0.02)
