@@ -60,13 +60,14 @@ class Findings:
         frame, chains = labelled.frame, labeller.frames.chains
         space = FilledSpace.of(frame, chains, labeller.rule.link_distance)
         is_crystal = np.asarray(labelled.labels.ae)[chains.rows] == 1
+        correlations = correlations_in_polymer(frame, bond_length, chains, is_crystal, space)
         return cls(
             runs,
             featured,
             chosen,
             scenes,
-            correlations_in_polymer(frame, bond_length, chains, is_crystal, space),
-            Structure.of(labelled, labeller),
+            correlations,
+            Structure.of(labelled, labeller.rule.link_distance, correlations),
             roc_curves(chosen[index]),
             decay_of_new_beads(runs),
             main_axis(labelled.moments) if axis is None else axis,

@@ -86,7 +86,7 @@ def _has_main_axis(moments: Moments) -> bool:
     own = moments[:, _leading_phase(moments)]
     beads = np.trace(own, axis1=1, axis2=2)[:, None, None]
     blocks = own / np.maximum(beads, 1) - np.eye(3) / 3
-    # A traceless symmetric tensor has five components, and that along an axis has 2/15 of their sum.
+    # By chance, the part along one axis has 2/15 of the variance of a traceless symmetric tensor.
     error = np.sqrt(blocks.var(axis=0, ddof=1).sum() * 2 / 15 / len(blocks))
     return bool(np.linalg.eigvalsh(blocks.mean(axis=0))[-1] > _PREFERRED * error)
 

@@ -79,7 +79,7 @@ def _conditions(labelled: LabelledFrame, chains: Chains, link_distance: float) -
     space = FilledSpace.of(frame, chains, link_distance)
     slots = np.arange(0, len(chains.rows) - 1, len(chains.rows) // _SAMPLED_BONDS + 1)
     slots = slots[~np.isin(slots + 1, chains.starts)]
-    bonds = chains.rows[slots[:, None] + [0, 1]]
+    bonds = np.column_stack([chains.rows[slots], chains.rows[slots + 1]])
     # Where a chain bends it is surely molten, even if a small crystal has gone unlabelled.
     is_molten = (labelled.labels.ae[bonds] == 0) & (labelled.stem_length[bonds] == 0)
     lengths = np.linalg.norm(frame.bond_vectors(bonds[is_molten.all(axis=1)]), axis=1)

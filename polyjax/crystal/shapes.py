@@ -188,7 +188,7 @@ def _faces(
     spread = lengths.std() / np.sqrt(len(lengths))
     thickness_error = np.hypot(spread, mean * cosine**2 * np.hypot(*slope) * slope_error)
     # Noise in the other direction only ever adds to the size of a slope.
-    steepness = np.sqrt(max(slope @ slope - slope_error**2, 0))
+    steepness = np.sqrt(np.maximum(slope @ slope - slope_error**2, 0))
     tilt, tilt_error = np.degrees([np.arctan(steepness), slope_error * cosine**2])
     return np.array([*normal, mean * cosine, thickness_error * cosine, tilt, tilt_error])
 

@@ -6,13 +6,15 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from polyjax.crystal.hermans import main_axis
-from polyjax.crystal.labelling import LabelledFrame, Labeller
+from polyjax.crystal.labelling import LabelledFrame
 from polyjax.crystal.shapes import made_whole
-from polyjax.descriptors.scattering import Scattering, highest_q, scatter_by_groups
+from polyjax.descriptors.powder import powder_and_fibre, standard_errors
+from polyjax.descriptors.scattering import Scattering, highest_q
 from polyjax.system.chains import bond_graph
 from polyjax.system.frame import Frame
 
 _Q_MAX, _BINS = 20, 160  # over the link distance: the chain-to-chain peak is at 8 to 10
+_LEAST_Q_MAX = 8.5  # over the distance at which chains touch: that peak is at 6 to 7
 _WAVES_PER_BEAD, _FEWEST_WAVES, _MOST_WAVES = 20, 2**20, 2**25
 _MOST_SHOWN = 20_000
 _LONGEST_SIDE_GROUP = 30
@@ -22,6 +24,7 @@ class Structure(NamedTuple):
     step: int
     scattering: dict[str, Scattering]
     """Of the crystal, the rest and the whole."""
+    scattering_errors: dict[str, Float[np.ndarray, " _"]]
     fibre_axis: Float[np.ndarray, "3"]
     fibre_pattern: Float[np.ndarray, "along across"]
     """Each axis goes from 0 to the end of the last bin of `scattering`."""
@@ -30,28 +33,30 @@ class Structure(NamedTuple):
     """From its centre, with the director as the last axis."""
 
     @classmethod
-    def of(cls, labelled: LabelledFrame, labeller: Labeller) -> "Structure":
+    def of(
+        cls,
+        labelled: LabelledFrame,
+        link_distance: float,
+        correlations: dict[str, Float[np.ndarray, " _"]],
+    ) -> "Structure":
         frame, domains = labelled.frame, labelled.domains
-        link_distance, ae = labeller.rule.link_distance, np.asarray(labelled.labels.ae)
+        ae = np.asarray(labelled.labels.ae)
         axis = domains.directors[0] if len(domains.sizes) else main_axis(labelled.moments)
-        affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
-        q_max = float(f"{min(_Q_MAX / link_distance, highest_q(frame.box, affordable)):.2g}")
-        # A cell of the pattern is as wide as the box's wave vectors lie apart, or half would be
-        # empty.
-        cells = int(np.clip(q_max * frame.box.heights.min() / (2 * np.pi), 8, 96))
+        q_max = _q_max(frame, link_distance, correlations["r"], correlations["g_between_chains"])
         is_crystal = _with_side_groups(frame, ae)
-        curves, pattern = scatter_by_groups(
-            frame, [is_crystal, ~is_crystal], q_max, _BINS, (axis, cells)
-        )
+        curves, pattern = powder_and_fibre(frame, [is_crystal, ~is_crystal], q_max, _BINS, axis)
         rows = np.flatnonzero(domains.of_bead == 1)
         whole, _ = made_whole(frame.positions[rows], 0 * rows, 1, frame.box, link_distance)
         whole = np.random.default_rng(0).permutation(whole)[:_MOST_SHOWN]
         basis = np.vstack([np.linalg.svd(axis[None]).Vh[1:], axis])
+        groups = {"crystal": is_crystal, "rest": ~is_crystal, "whole": np.ones(len(frame), bool)}
+        scattering = dict(zip(groups, curves, strict=True))
         return cls(
             frame.step,
-            dict(zip(("crystal", "rest", "whole"), curves, strict=True)),
+            scattering,
+            {name: standard_errors(frame, groups[name], scattering[name]) for name in groups},
             axis,
-            np.asarray(pattern),
+            pattern,
             labelled.stems.lengths,
             (whole - whole.sum(axis=0) / max(len(whole), 1)) @ basis.T,
         )
@@ -61,7 +66,7 @@ class Structure(NamedTuple):
         whole = self.scattering["whole"]
         columns = {"step": np.full(len(whole.q), self.step), "q": whole.q}
         for name, curve in self.scattering.items():
-            columns |= {name: curve.S, f"{name}_error": curve.error}
+            columns |= {name: curve.S, f"{name}_error": self.scattering_errors[name]}
         return columns | {"count": whole.count}
 
     def fibre_table(self) -> dict[str, np.ndarray]:
@@ -77,6 +82,21 @@ class Structure(NamedTuple):
     def fibre_cell(self) -> float:
         q = self.scattering["whole"].q
         return float(q[0] + q[-1]) / len(self.fibre_pattern)
+
+
+def _q_max(
+    frame: Frame,
+    link_distance: float,
+    radii: Float[np.ndarray, " bins"],
+    between_chains: Float[np.ndarray, " bins"],
+) -> float:
+    """Well beyond the chain-to-chain peak where that is cheap, and past it in any box."""
+    affordable = float(np.clip(_WAVES_PER_BEAD * len(frame), _FEWEST_WAVES, _MOST_WAVES))
+    cheap = min(_Q_MAX / link_distance, highest_q(frame.box, affordable))
+    # Closer than a bond, g(r) is only noise.
+    shell = np.nan_to_num(between_chains) * (radii > radii[-1] / 10)
+    touch = radii[(shell >= shell.max() / 2).argmax()] if shell.any() else link_distance
+    return float(f"{max(cheap, _LEAST_Q_MAX / touch):.2g}")
 
 
 def _with_side_groups(frame: Frame, ae: Int[np.ndarray, " beads"]) -> Bool[np.ndarray, " beads"]:

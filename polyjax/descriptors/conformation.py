@@ -44,7 +44,7 @@ def stem_lengths(
 
     A bead is trans if the chords that end and start at it make at least `trans_angle` degrees.
     One too near an end for that takes the nearest angle, as it takes the nearest chord. With single
-    bonds, as in the paper, an end bead has no angle, and counts only if its whole chain is straight.
+    bonds, as in the paper, an end bead has no angle, and counts only if all its chain is trans.
     """
     arriving = chords[:, strands.slot_at(strands.place - chord)]
     is_straight = dot(arriving, chords) >= -math.cos(math.radians(trans_angle))

@@ -13,6 +13,7 @@ from polyjax.system.box import Box
 from polyjax.system.chains import Chains
 from polyjax.system.filled import FilledSpace
 from polyjax.system.frame import Frame
+from polyjax.system.grid import Grid
 
 _REACH, _BINS = 8, 80  # in bonds
 _ENOUGH_PAIRS, _SHELL_POINTS = 2 * 10**6, 4000
@@ -63,7 +64,10 @@ class NearbyStems(NamedTuple):
 def nearby_stems(frame: Frame, bond_length: float, chains: Chains) -> NearbyStems:
     reach, n_beads = _REACH * bond_length, len(chains.rows)
     check_cutoff(frame, reach)
-    all_pairs = n_beads * mean_neighbors(n_beads, frame.box.matrix, reach)
+    grid = Grid.around(frame.positions[chains.rows], frame.box, reach, margin=0)
+    crowded = np.bincount(grid.of_beads)[grid.of_beads].mean() / grid.cell_volume * reach**3
+    # In vacuum the mean density would let far too many pairs through.
+    all_pairs = n_beads * max(mean_neighbors(n_beads, frame.box.matrix, reach), crowded)
     size = int(n_beads * min(np.sqrt(_ENOUGH_PAIRS / all_pairs), 1))
     slots = np.sort(np.random.default_rng(0).choice(n_beads, max(size, 2), replace=False))
     sample = frame.centred_on(chains).positions[chains.rows[slots]]
@@ -102,7 +106,19 @@ def pair_correlation(
     rise = np.median(np.linalg.norm(whole[chord:] - whole[:-chord], axis=1)) / chord
     # Beside a void, g(r) levels off above 1.
     density = len(whole) / frame.box.volume * max(between[_BINS // 2 :].mean(), 1)
-    return PairCorrelation(radii, every, between, float(np.sqrt(2 / np.sqrt(3) / (density * rise))))
+
+    def packed_at(density: float) -> PairCorrelation:
+        return PairCorrelation(
+            radii, every, between, float(np.sqrt(2 / np.sqrt(3) / (density * rise)))
+        )
+
+    # It falls again towards the size of a droplet. Each link distance resolves the surface better.
+    for _ in range(3):
+        volume = FilledSpace.of(frame, chains, packed_at(density).link_distance).volume
+        if len(whole) / volume <= density:
+            break
+        density = len(whole) / volume
+    return packed_at(density)
 
 
 def correlations_in_polymer(

@@ -122,8 +122,8 @@ def correlation_section(
     axes.legend(loc="upper right")
     return Section(
         "Pair correlation",
-        f"At step {findings.structure.step:,}. Left: g(r) of the backbone; the peaks of bonded beads "
-        "may be cut off, and the grey bands are the fingerprint's shells. Right: around the beads "
-        "of each ae label.",
+        f"At step {findings.structure.step:,}. Left: g(r) of the backbone; the peaks of bonded "
+        "beads may be cut off, and the grey bands are the fingerprint's shells. Right: around the "
+        "beads of each ae label.",
         figure,
     )
