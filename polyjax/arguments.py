@@ -1,6 +1,7 @@
 """Arguments of the wrong kind, told by the annotations of the public functions."""
 
 import inspect
+import math
 import reprlib
 import types
 import typing
@@ -76,7 +77,7 @@ def _check(name: str, value: Any, kind: Any) -> None:
         found = f"{value.dtype} of shape {value.shape}" if is_array else reprlib.repr(value)
         raise PolyjaxError(f"{name} is {found}.", f"Give {_words(kind)}.")
     if name == "seed" and isinstance(value, Integral):
-        check_range(name, int(value), 0, 2**32 - 1)
+        check_range(name, int(value), 0, math.inf)
 
 
 def _fits(value: Any, kind: Any) -> bool:

@@ -52,6 +52,11 @@ def check_range(key: str, value: Any, least: float, most: float) -> None:
     raise PolyjaxError(f"{key} is {value}.", f"Give a value from {least:,} to {most:,}.")
 
 
+def check_seed(seed: int) -> None:
+    """For what hands it to JAX or scikit-learn, which take 32 bits."""
+    check_range("seed", seed, 0, 2**32 - 1)
+
+
 def check_choice(key: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise PolyjaxError(f"{key} is {value!r}.", f"Choose from {', '.join(choices)}.")

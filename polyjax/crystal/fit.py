@@ -19,7 +19,7 @@ from polyjax.crystal.order import environment_order, legendre, phase_boundary, s
 from polyjax.crystal.probe import Probe
 from polyjax.crystal.sampling import draw_sample, take_rows
 from polyjax.descriptors import Descriptor
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_seed
 from polyjax.io.reading import TrajectoryLike, as_trajectory
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
@@ -60,6 +60,7 @@ def fit_crystal(
     >>> round(float((model.label(frames[-1]).ae == 1).mean()), 1)
     0.3
     """
+    check_seed(seed)
     trajectory, key_frames = with_key_frames(as_trajectory(frames))
     chain_frames = ChainFrames(trajectory, probe or Probe.for_frames(key_frames))
     model = train_model(chain_frames, method, seed, NO_CHECKPOINTS, search=True)

@@ -1,5 +1,6 @@
 """The heat capacity along a ramp of the temperature, as a calorimeter measures it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -100,7 +101,7 @@ class HeatCapacity:
         size = -(-len(self.heats) // _MOST_BLOCKS)
         rows = np.arange(len(self.heats) // size * size).reshape(-1, size)
         scaled = (self.temperatures - self.temperatures.min()) / np.ptp(self.temperatures)
-        points = np.array([block_means(each, np.gcd(size, _POINTS)) for each in scaled[rows]])
+        points = np.array([block_means(each, math.gcd(size, _POINTS)) for each in scaled[rows]])
         return points, (self.heats - self.heats.mean())[rows].mean(axis=1) / (
             np.ptp(self.heats) or 1
         )

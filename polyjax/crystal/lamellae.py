@@ -11,7 +11,7 @@ from polyjax.estimates import Estimate, NotMeasurable
 
 _LARGE = 0.25  # of the beads of the largest domain
 _UNSURE_BEADS = 0.7  # at the two ends of a stem
-_FEWEST_LOOPS, _BLOCKS = 6, 12
+_FEWEST_LOOPS, _LONGEST_LAG = 6, 100
 
 _Chosen = Bool[np.ndarray, " domains"]
 
@@ -60,7 +60,7 @@ def thickness_and_tilt(stems: Stems, shapes: Shapes, chosen: _Chosen) -> tuple[E
 
 
 def adjacent_reentry(stems: Stems, chosen: _Chosen) -> Estimate:
-    """Neighbouring loops are alike, so the error is also taken from blocks of them."""
+    """With Wilson's interval. Successive loops are alike, so they count as fewer."""
     is_adjacent = stems.is_adjacent[(stems.followed_by == Segment.LOOP) & chosen[stems.domains - 1]]
     if (loops := len(is_adjacent)) < _FEWEST_LOOPS:
         raise NotMeasurable(
@@ -68,9 +68,12 @@ def adjacent_reentry(stems: Stems, chosen: _Chosen) -> Estimate:
             if loops
             else "No chain folds back into its domain."
         )
-    likely = (is_adjacent.sum() + 1) / (loops + 2)  # never quite 0 or 1
-    blocks = Estimate.mean(
-        [each.mean() for each in np.array_split(is_adjacent, min(loops, _BLOCKS))]
-    )
-    share, error = is_adjacent.mean(), max(np.sqrt(likely * (1 - likely) / loops), blocks.error)
-    return Estimate.of(share, error).within(0, 1)
+    share, count = is_adjacent.mean(), float(loops)
+    if 0 < share < 1:
+        excess = is_adjacent - share
+        lags = range(1, min(loops // 8, _LONGEST_LAG) + 1)
+        alike = np.array([excess[lag:] @ excess[:-lag] for lag in lags]) / (excess @ excess)
+        count /= 1 + 2 * alike[np.cumprod(alike > 0) > 0].sum()
+    middle = (share * count + 0.5) / (count + 1)
+    reach = np.sqrt(share * (1 - share) * count + 0.25) / (count + 1)
+    return Estimate(float(share), float(middle - reach), float(middle + reach)).within(0, 1)

@@ -116,6 +116,8 @@ def first_passage(
     is_resolved = bool(
         taus[0] < 0.4 * guess[0] and sizes[halfway] < 1.8 * crossings.levels[halfway]
     )
+    if not is_resolved:  # the highest levels may then all be passed in one frame
+        guess[-1] = np.nan_to_num(_doubling_time(runs, knee), posinf=0) / knee
     best = _fit(sizes, taus, guess, is_resolved)
     nucleated = _check_nucleation(runs, crossings, sizes, best)
 
@@ -229,7 +231,7 @@ def _fit(sizes: np.ndarray, taus: np.ndarray, guess: np.ndarray, is_resolved: bo
     _, critical, width, slope = guess
     if not is_resolved:
         is_past = sizes >= min(critical + width, sizes[-1])
-        grown = slope * np.maximum(sizes - critical - width, 0)
+        grown = slope * (sizes - sizes[0] / 2)  # the critical size is below all that were seen
         return np.array([np.mean((taus - grown)[is_past]), *guess[1:]])
     scale = np.array([taus[-1], sizes[-1], sizes[-1]])
     fit = least_squares(

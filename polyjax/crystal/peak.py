@@ -27,6 +27,7 @@ _RIPPLES, _RIPPLE = 4, 0.1  # let a real peak depart from that shape, by so much
 _FEWEST_BLOCKS = 2  # across a peak whose top can be seen
 _WIDEST = 0.12  # the full width at half height is 3.5 times this
 _LEAST_RISE = 0.1  # of the height; less may be the bend of a baseline
+_LEAST_AREA = 0.005  # of the whole change of the enthalpy; less may be the corner of a kink
 _LARGEST_ERROR = 0.25  # of the height
 
 _Blocks = Float[np.ndarray, "blocks points"]
@@ -64,6 +65,7 @@ def fit_peak(temperatures: _Blocks, enthalpies: Float[np.ndarray, " blocks"]) ->
     is_resolved = width > _FEWEST_BLOCKS / len(enthalpies)
     if (
         not width / 2 < place < 1 - width / 2
+        or best[_LINEAR - 1] < _LEAST_AREA
         or area.chance_below(np.eye(_LINEAR)[-1]) > _FALSE_AREA
         or (doubt > _FALSE_RISE if is_resolved else min(found[2:]) < 0)
     ):
@@ -101,7 +103,7 @@ def _slope(x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
 def _top(parameters: np.ndarray) -> float:
     place, width = parameters[_LINEAR], np.exp(parameters[_LINEAR + 1])
     found = minimize_scalar(
-        lambda shift: -_slope(np.array(place + shift * width), parameters),
+        lambda shift: -_slope(np.array([place + shift * width]), parameters)[0],
         bounds=(-3, 3),
         options={"xatol": 1e-8},
     )

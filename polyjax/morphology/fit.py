@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from polyjax.arguments import checked
 from polyjax.defaults import defaults
-from polyjax.errors import PolyjaxError
+from polyjax.errors import PolyjaxError, check_seed
 from polyjax.io import Trajectory
 from polyjax.io.reading import TrajectoryLike, as_trajectory
 from polyjax.io.text import located
@@ -53,6 +53,7 @@ def fit_morphology(
     >>> model.place(frames[-1]).coordinates.shape
     (2,)
     """
+    check_seed(seed)
     trajectory = as_trajectory(frames).holding([0])
     model = fit_local_map(
         trajectory, lens or Lens.for_frame(trajectory[0]), training_sites, seed, NO_CHECKPOINTS

@@ -82,6 +82,27 @@ def test_domains_that_touch_are_not_free():
         assert np.isnan(shapes.radius[0]) or shapes.radius[0] == pytest.approx(radius, abs=0.4)
 
 
+@pytest.mark.parametrize(("radius", "is_free"), [(3, True), (5.4, False)])
+def test_a_crystal_that_spans_the_box_hinders_only_what_it_touches(radius, is_free):
+    def disc_and_wall(centres, cell):
+        x, y, z = from_corner(centres, cell).T
+        return ((np.hypot(x, y) < radius) & (np.abs(z) < 3)) | (np.abs(x) > 5.5)
+
+    frame, truth = grown(disc_and_wall, 0)
+    domains = find_domains(frame, truth, LINK, chord=1)
+    x = from_corner(frame.positions, np.diag(frame.box.matrix))[:, 0]
+    # Parallel crystals that touch would be one domain, so the two are told apart here.
+    of_bead = np.where(np.abs(x) > 5.25, 1, 2) * truth
+    each = {
+        name: np.resize(getattr(domains, name), (2, *getattr(domains, name).shape[1:]))
+        for name in ("directors", "nematic_order")
+    }
+    domains = domains._replace(of_bead=of_bead, sizes=np.bincount(of_bead)[1:], **each)
+    stems = Stems.locate(frame.positions, frame.box, frame.chains, domains, LINK)
+    shapes = Shapes.measure(frame.positions, frame.box, domains, stems, LINK)
+    assert shapes.is_free.tolist() == [False, is_free]
+
+
 def test_hermans_factor_is_p2_of_each_phase():
     directions = np.random.default_rng(0).normal(size=(3, 8000))
     directions[:, ::2] = [[0.6], [0], [0.8]]

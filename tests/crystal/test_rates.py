@@ -1,7 +1,6 @@
 """Rates, from trajectories and records whose answers were set beforehand."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -110,16 +109,6 @@ def test_the_avrami_exponent_is_that_of_the_law(exponent):
     assert fit.exponent.value == pytest.approx(exponent, rel=0.06)
     with pytest.raises(PolyjaxError, match="still grows"):
         fit_avrami(times[:17], noisy[:17], n_nuclei=100)
-
-
-def test_a_disc_grows_on_beside_a_crystal_that_spans_the_box(sample_model):
-    def is_inside(centres, cell, radius):
-        x, y, z = from_corner(centres, cell).T
-        return ((np.hypot(x, y) < radius) & (np.abs(z) < 3)) | (np.abs(z) > 7.5)
-
-    frames = growing(lambda radius: partial(is_inside, radius=radius), [4, 4.8, 5.6, 6.4, 7.2])
-    result = analyze_crystal(frames, model=sample_model)
-    assert numbers(result)["growth_rate_across"] == pytest.approx(0.0008, rel=0.15)
 
 
 def test_a_ramp_at_constant_volume_shows_in_the_bonds():

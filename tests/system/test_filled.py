@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polyjax import Box, analyze_crystal
-from polyjax.descriptors.correlation import correlations_in_polymer
+from polyjax.descriptors.correlation import correlations_in_polymer, pair_correlation
 from polyjax.system.filled import FilledSpace
 from tests.crystal.built import from_corner, grown
 from tests.systems import chain_frame, dump_text, walks
@@ -50,7 +50,7 @@ def test_chains_at_random_places_fill_their_box_however_dilute(density, stiffnes
 
 def test_a_single_layer_has_no_volume():
     layer = np.mgrid[:30, :1, :60].reshape(3, -1).T * [1, 1, 0.5]
-    frame = chain_frame(layer, [30, 40, 30.5], 20)
+    frame = chain_frame(layer, [30, 40, 30.5], 60)
     assert not FilledSpace.of(frame, frame.chains, LINK).is_resolved
 
 
@@ -72,3 +72,12 @@ def test_the_rate_in_a_film_does_not_depend_on_the_vacuum(sample_model, tmp_path
         "nucleation_rate"
     ]
     assert rate["value"] == pytest.approx(1 / (6000 * 20 * 20 * 24 * np.sqrt(0.75)), rel=0.2)
+
+
+@pytest.mark.parametrize("side", [40, 1000])
+def test_the_link_distance_does_not_depend_on_the_vacuum(sample, side):
+    crystal = sample[-1]
+    drop = cut_out(crystal, lambda x: np.linalg.norm(x - 7, axis=1) < 7, [side] * 3)
+    bulk, alone = (pair_correlation(each, 0.5) for each in (crystal, drop))
+    assert alone.link_distance == pytest.approx(bulk.link_distance, rel=0.07)
+    assert alone.stem_spacing == pytest.approx(bulk.stem_spacing, rel=0.03)

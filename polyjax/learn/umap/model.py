@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from polyjax.arguments import checked
 from polyjax.device import by_device
-from polyjax.errors import PolyjaxError, check_range
+from polyjax.errors import PolyjaxError, check_range, check_seed
 from polyjax.learn.umap.graph import fuzzy_graph
 from polyjax.learn.umap.layout import optimise_layout, similarity_curve, spectral_start
 from polyjax.learn.umap.nearest import nearest
@@ -63,6 +63,7 @@ def fit_umap(
     >>> fit_umap(np.ones((5, 3))).embedding.tolist()
     [[0.0, 0.0]]
     """
+    check_seed(seed)
     check_range("dimensions", dimensions, 1, 100)
     check_range("n_neighbors", n_neighbors, 2, 1000)
     check_range("min_dist", min_dist, 0, 3)

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from polyjax.crystal import SCHEMES
 from polyjax.crystal.findings import Findings
 from polyjax.crystal.heat import CP, CV, ENERGY, HeatCapacity
+from polyjax.crystal.measures import coverage
+from polyjax.crystal.passage import COVERAGE
 from polyjax.report.crystal.curves import COLORS, FRACTION, time_axis
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 
@@ -43,7 +45,11 @@ _HEATS = {
 def numbers_section(findings: Findings) -> Section:
     measures = findings.measures
     rows = [
-        (title, f"{measures.found[name]} {measures.unit(name)}")
+        (
+            title,
+            f"{measures.found[name]} {measures.unit(name)}"
+            + "; 95%" * (coverage(name) == COVERAGE),
+        )
         for name, title in NAMES.items()
         if name in measures.found
     ]
@@ -58,10 +64,10 @@ def numbers_section(findings: Findings) -> Section:
     is_assumed = temperature is None and (measures.passage or measures.tracks or measures.avrami)
     return Section(
         "The numbers",
-        "± gives one standard error, and brackets a 95% interval. Stems, lamellae and orientation "
-        f"are those at step {findings.structure.step:,}{where}, with Hermans' factors about "
-        f"({axis}). measures.csv has this table."
-        + " No temperature was given, so the rates take it to be constant."
+        "Each range is one standard error, unless it is marked as a 95% interval. Stems, lamellae "
+        f"and orientation are those at step {findings.structure.step:,}{where}, with Hermans' "
+        f"factors about ({axis}). measures.csv has this table."
+        + " No temperature was given; the melt shows no sign that it changes."
         * bool(is_assumed),
         table=Table([], rows),
     )
