@@ -108,6 +108,12 @@ def chance_of_no_trend(fit: SeriesFit) -> float:
     return min(below, 1 - below)
 
 
+def block_means(values: Float[np.ndarray, " rows"], most: int) -> Float[np.ndarray, " blocks"]:
+    """Of consecutive rows. A long series loses nothing of its trend by this, and fits sooner."""
+    starts = np.linspace(0, len(values), min(most, len(values)), endpoint=False).astype(int)
+    return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+
+
 @cache
 def noise_weights(rows: int) -> Float[np.ndarray, "noises rows"]:
     """For each kind of noise, the inverse variance of each term of the cosine transform."""

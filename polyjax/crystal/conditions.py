@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.crystal.ramps import block_means
 from polyjax.crystal.runs import Run
 from polyjax.estimates import NotMeasurable
-from polyjax.regression import chance_of_no_trend, fit_series
+from polyjax.regression import block_means, chance_of_no_trend, fit_series
 
 _NOTABLE_CHANGE = 0.005  # of the temperature
 _NOTABLE_SHRINKING = 0.004  # of the volume: what cooling a melt by 1% gives

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.crystal.ramps import block_means
 from polyjax.crystal.runs import Run
 from polyjax.crystal.shapes import NOTABLE_NEIGHBOR
 from polyjax.estimates import Estimate, NotMeasurable
-from polyjax.regression import SLOPE, SeriesFit, chance_of_no_trend, fit_line
+from polyjax.regression import SLOPE, SeriesFit, block_means, chance_of_no_trend, fit_line
 
 _FEWEST_FRAMES, _MOST_BLOCKS = 4, 100
 _LEAST_CHANGE = 1.5  # of a domain's beads over its track; less is a fluctuation

@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Float
 
 from polyjax.crystal.peak import Peak, fit_peak
-from polyjax.crystal.ramps import FEWEST_ROWS, Ramp, block_means
+from polyjax.crystal.ramps import FEWEST_ROWS, Ramp
 from polyjax.estimates import Estimate, NotMeasurable
 from polyjax.io.thermo_rows import Rows
-from polyjax.regression import SLOPE, fit_line, fit_series
+from polyjax.regression import SLOPE, block_means, fit_line, fit_series
 
 CP, CV, ENERGY = "Cp", "Cv", "dE/dT"
 

@@ -8,8 +8,7 @@ from jaxtyping import Float, Int
 from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.labels import SCHEMES
 from polyjax.crystal.order import Phases, quorum
-from polyjax.crystal.ramps import block_means
-from polyjax.regression import SLOPE, fit_line
+from polyjax.regression import SLOPE, block_means, fit_line
 
 _ByScheme = Float[np.ndarray, "frames 4"]
 

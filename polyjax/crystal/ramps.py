@@ -7,6 +7,7 @@ from jaxtyping import Float
 
 from polyjax.estimates import NotMeasurable
 from polyjax.io.thermo_rows import Rows
+from polyjax.regression import block_means
 
 FEWEST_ROWS = 16
 
@@ -44,11 +45,6 @@ def find_ramp(stages: list[Rows], first: float, last: float) -> Ramp:
         return bool(clock[0] < last and clock[-1] > first), float(np.ptp(ramp.temperatures))
 
     return max(ramps, key=rank)
-
-
-def block_means(values: Float[np.ndarray, " rows"], most: int) -> Float[np.ndarray, " blocks"]:
-    starts = np.linspace(0, len(values), min(most, len(values)), endpoint=False).astype(int)
-    return np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
 
 
 def _ramps(rows: Rows) -> list[Ramp]:

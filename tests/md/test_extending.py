@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from polyjax import Frame, PolyjaxError, md, read
-from polyjax.io.lammps_log import thermo_blocks
+from polyjax.io.lammps_log import log_runs
 from polyjax.md import ForceField, Langevin, Schedule, Simulation, Umbrellas
 
 DATA = Path(__file__).parents[1] / "data"
@@ -186,7 +186,7 @@ def test_an_export_holds_the_state_and_lammps_finds_the_same_energy(
     output = subprocess.run(
         command, cwd=tmp_path, capture_output=True, text=True, check=True
     ).stdout
-    first, last = next(rows for _, rows in thermo_blocks(output.splitlines(True)) if rows)[:2]
+    first, last = next(log_runs(tmp_path, output.splitlines(True))).values[:2]
     thermo = simulation.run(HOLD, 0)
     assert first[2:] == pytest.approx(np.ravel(thermo[1:]), rel=1e-3, abs=1e-3)
     assert last[1] == pytest.approx(0.7, rel=0.3) and "WARNING" not in output
