@@ -30,6 +30,8 @@ def _record(random: np.random.Generator, effect: str) -> tuple[Measures, Truths]
     x = progress if random.random() < 0.5 else 1 - progress
     if effect == "hold":
         x = np.full(count, 0.5)
+    if effect == "steps":
+        x = np.round(x * (stairs := random.integers(3, 30))) / stairs
     place, width = random.uniform(0.3, 0.7), log_uniform(random, 0.012, 0.06)
     bend, step = random.uniform(-0.2, 0.2), random.uniform(0.3, 1) * (effect == "glass")
     noise = log_uniform(random, 0.003, 0.06)
@@ -65,6 +67,7 @@ FAMILIES = [
     Family("a melt on a ramp", partial(_record, effect="none")),
     Family("a glass transition", partial(_record, effect="glass")),
     Family("a ramp that begins out of equilibrium", partial(_record, effect="transient")),
+    Family("a melt cooled or heated in steps", partial(_record, effect="steps")),
     Family("a constant temperature", partial(_record, effect="hold")),
     Family("crystallising or melting on a ramp", partial(_record, effect="peak")),
 ]

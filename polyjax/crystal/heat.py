@@ -11,7 +11,7 @@ from polyjax.crystal.peak import Peak, fit_peak
 from polyjax.crystal.ramps import FEWEST_ROWS, Ramp
 from polyjax.estimates import Estimate, NotMeasurable
 from polyjax.io.thermo_rows import Rows
-from polyjax.regression import SLOPE, block_means, fit_line, fit_series
+from polyjax.regression import SLOPE, fit_line, fit_series
 
 CP, CV, ENERGY = "Cp", "Cv", "dE/dT"
 
@@ -21,64 +21,84 @@ _MOST_WINDOWS, _WINDOW_ERROR = 48, 0.12  # of the highest value
 
 @dataclass(frozen=True, eq=False)
 class HeatCapacity:
-    """The slope of the enthalpy, or of the energy, against the temperature."""
+    """The slope of the enthalpy, or of the energy, against the temperature.
 
-    temperatures: Float[np.ndarray, " rows"]
-    heats: Float[np.ndarray, " rows"]
-    kind: str = CP
+    The arrays are means of consecutive rows, scaled so that the ramp goes from 0 to 1 in each.
+    """
+
+    temperatures: Float[np.ndarray, "blocks points"]
+    """Of the smooth ramp, at a few points of each block."""
+    measured: Float[np.ndarray, " blocks"]
+    heats: Float[np.ndarray, " blocks"]
+    lowest: float
+    span: float
+    """The temperature at 0, and from there to 1."""
+    temperature_error: float
+    rate_error: float
+    scale: float
+    """The heat capacity that a slope of 1 stands for."""
+    kind: str
     """`ENERGY` if the volume changes and the work of the pressure is unknown."""
-    unit: str = ""
-    temperature_error: float = 0.0
+    unit: str
 
     @classmethod
     def along(cls, ramp: Ramp, is_box_fixed: bool, pressure: float | None) -> "HeatCapacity":
         """`is_box_fixed` is what the frames show, and counts where the record does not say."""
         heats, kind = _heats(ramp.rows, is_box_fixed, pressure)
-        known = np.isfinite(heats)
-        return cls(ramp.temperatures[known], heats[known], kind, ramp.rows["unit"][-1], ramp.error)
+        known = np.flatnonzero(np.isfinite(heats))
+        size = -(-len(known) // _MOST_BLOCKS)
+        blocks = known[: len(known) // size * size].reshape(-1, size)
+        smooth, heats = ramp.temperatures[blocks], heats[blocks].mean(axis=1)
+        lowest, span, rise = float(smooth.min()), float(np.ptp(smooth)), float(np.ptp(heats)) or 1.0
+        points = smooth.reshape(len(blocks), math.gcd(size, _POINTS), -1).mean(axis=2)
+        return cls(
+            (points - lowest) / span,
+            (ramp.rows["T"][blocks].mean(axis=1) - lowest) / span,
+            (heats - heats.mean()) / rise,
+            lowest,
+            span,
+            ramp.error,
+            ramp.rate_error,
+            rise / span,
+            kind,
+            ramp.rows["unit"][-1],
+        )
 
     @property
     def mean(self) -> Estimate:
-        temperatures, heats = self._blocks
-        slope = fit_line(temperatures.mean(axis=1), heats).estimate(SLOPE)
-        return slope.scaled(self._scale)
+        slope = fit_line(self.temperatures.mean(axis=1), self.heats).estimate(SLOPE)
+        return slope.scaled(self.scale)
 
     @property
     def peak_temperature(self) -> Estimate:
-        place = self._peak.place.scaled(float(np.ptp(self.temperatures)))
-        return Estimate.of(self.temperatures.min() + place.value, place.error).widened(
-            self.temperature_error
-        )
+        place = self._peak.place.scaled(self.span)
+        return Estimate.of(self.lowest + place.value, place.error).widened(self.temperature_error)
 
     @property
     def peak_height(self) -> Estimate:
         if self._peak.height is None:
-            raise NotMeasurable(
-                "The peak is too sharp for the rows and their noise to show its top."
-            )
+            raise NotMeasurable("The peak is too sharp for these rows to show its top.")
         if self.kind == ENERGY:
             raise NotMeasurable(
-                "The volume changes, and the record has no enthalpy; if it has the volume, give "
-                "pressure=."
+                "The record has no enthalpy, and the volume may change. For a table with the "
+                "columns of polyjax's thermo.csv, give pressure=."
             )
-        return self._peak.height.scaled(self._scale)
+        height = self._peak.height.scaled(self.scale)
+        return height.widened(self.rate_error * height.value)
 
     @cached_property
     def curve(self) -> Float[np.ndarray, "3 windows"]:
         """Temperatures, slopes and their errors, in windows as narrow as the noise allows."""
-        temperatures, heats = self._blocks
-        count = min(_MOST_WINDOWS, len(heats) // 4)
+        count = min(_MOST_WINDOWS, len(self.heats) // 4)
         while True:
-            edges = np.linspace(0, 1, count + 1)
-            rises = (temperatures[..., None] - edges[:-1]).clip(0, 1 / count).mean(axis=1)
-            fit = fit_series(np.column_stack([rises, np.ones(len(heats))]), heats)
+            starts = np.arange(count) / count
+            rises = (self.temperatures[..., None] - starts).clip(0, 1 / count).mean(axis=1)
+            fit = fit_series(np.column_stack([rises, np.ones(len(rises))]), self.heats)
             best = fit.log_evidence.argmax()
             slopes, errors = fit.coefficients[best, :-1], np.diag(fit.covariance[best])[:-1] ** 0.5
             if np.median(errors) < _WINDOW_ERROR * np.quantile(slopes, 0.9) or count <= 2:
-                centres = self.temperatures.min() + (edges[1:] - 0.5 / count) * np.ptp(
-                    self.temperatures
-                )
-                return np.array([centres, slopes * self._scale, errors * self._scale])
+                centres = self.lowest + (starts + 0.5 / count) * self.span
+                return np.array([centres, slopes * self.scale, errors * self.scale])
             count = 2 * count // 3
 
     def table(self) -> dict[str, np.ndarray]:
@@ -89,22 +109,7 @@ class HeatCapacity:
 
     @cached_property
     def _peak(self) -> Peak:
-        return fit_peak(*self._blocks)
-
-    @property
-    def _scale(self) -> float:
-        return float((np.ptp(self.heats) or 1) / np.ptp(self.temperatures))
-
-    @cached_property
-    def _blocks(self) -> tuple[Float[np.ndarray, "blocks points"], Float[np.ndarray, " blocks"]]:
-        """Means of consecutive rows, with both quantities scaled to a range of 1."""
-        size = -(-len(self.heats) // _MOST_BLOCKS)
-        rows = np.arange(len(self.heats) // size * size).reshape(-1, size)
-        scaled = (self.temperatures - self.temperatures.min()) / np.ptp(self.temperatures)
-        points = np.array([block_means(each, math.gcd(size, _POINTS)) for each in scaled[rows]])
-        return points, (self.heats - self.heats.mean())[rows].mean(axis=1) / (
-            np.ptp(self.heats) or 1
-        )
+        return fit_peak(self.temperatures, self.heats, self.measured)
 
 
 def _heats(rows: Rows, is_box_fixed: bool, pressure: float | None) -> tuple[np.ndarray, str]:
@@ -116,9 +121,8 @@ def _heats(rows: Rows, is_box_fixed: bool, pressure: float | None) -> tuple[np.n
 
     energy, size = rows["energy"], rows["size"]
     is_known = has("size") or has("has_barostat")
-    is_fixed = (has("size") and np.nanmin(size) == np.nanmax(size)) or (
-        rows["has_barostat"] == 0
-    ).all()
+    is_fixed = has("size") and np.nanmin(size) == np.nanmax(size)
+    is_fixed |= (rows["has_barostat"] == 0).all()
     if has("energy") and (is_fixed if is_known else is_box_fixed):
         return energy, CV
     if is_fixed and has("enthalpy", "pressure", "volume"):

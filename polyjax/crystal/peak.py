@@ -14,7 +14,7 @@ from scipy.optimize import approx_fprime, least_squares, minimize_scalar
 from scipy.special import expit, logsumexp
 
 from polyjax.estimates import Estimate, NotMeasurable
-from polyjax.regression import SeriesFit, fit_series, noise_weights
+from polyjax.regression import fit_series, noise_weights
 
 # The chances that noise gives so large an area, and such a rise above each side, at one given
 # place. They are small because many places are tried.
@@ -28,6 +28,7 @@ _FEWEST_BLOCKS = 2  # across a peak whose top can be seen
 _WIDEST = 0.12  # the full width at half height is 3.5 times this
 _LEAST_RISE = 0.1  # of the height; less may be the bend of a baseline
 _LEAST_AREA = 0.005  # of the whole change of the enthalpy; less may be the corner of a kink
+_LEAP = 4  # times any leap of the temperature there, as in cooling by steps, is no latent heat
 _LARGEST_ERROR = 0.25  # of the height
 
 _Blocks = Float[np.ndarray, "blocks points"]
@@ -40,7 +41,12 @@ class Peak(NamedTuple):
     """None if the peak is too sharp for the rows, or for their noise."""
 
 
-def fit_peak(temperatures: _Blocks, enthalpies: Float[np.ndarray, " blocks"]) -> Peak:
+def fit_peak(
+    temperatures: _Blocks,
+    enthalpies: Float[np.ndarray, " blocks"],
+    measured: Float[np.ndarray, " blocks"],
+) -> Peak:
+    """`temperatures` are those of the smooth ramp, and `measured` those of the record."""
     best = _refine(temperatures, enthalpies, _scan(temperatures, enthalpies))
     place, width = _top(best), 3.5 * np.exp(best[_LINEAR + 1])
     sides = [np.linspace(end, place, 40) for end in (0, 1)]
@@ -61,11 +67,12 @@ def fit_peak(temperatures: _Blocks, enthalpies: Float[np.ndarray, " blocks"]) ->
     linear = fit_series(approx_fprime(best, model, steps), enthalpies - model(best), priors)
     found, gradients = features(best), approx_fprime(best, features, steps)
     doubt = max(linear.chance_below(gradients[side], -found[side]) for side in (2, 3))
-    area = fit_series(_terms(temperatures, best[_SHAPE]).mean(axis=1), enthalpies)
+    terms = _terms(temperatures, best[_SHAPE]).mean(axis=1)
+    area, leap = fit_series(terms, enthalpies), np.linalg.lstsq(terms, measured)[0][-1]
     is_resolved = width > _FEWEST_BLOCKS / len(enthalpies)
     if (
         not width / 2 < place < 1 - width / 2
-        or best[_LINEAR - 1] < _LEAST_AREA
+        or best[_LINEAR - 1] < _LEAST_AREA + _LEAP * max(leap, 0)
         or area.chance_below(np.eye(_LINEAR)[-1]) > _FALSE_AREA
         or (doubt > _FALSE_RISE if is_resolved else min(found[2:]) < 0)
     ):
@@ -117,7 +124,7 @@ def _scan(temperatures: _Blocks, enthalpies: np.ndarray) -> Float[np.ndarray, "4
         [[place, np.log(w), 0, 0] for w in widths for place in np.arange(w, 1 - w, 1.5 * w)]
     )
     designs = _terms(temperatures.mean(axis=1), shapes.T[..., None])
-    fits: SeriesFit = fit_series(designs, enthalpies, shared=_BASELINE)
+    fits = fit_series(designs, enthalpies, shared=_BASELINE)
     evidence = np.where(fits.coefficients[..., -1] > 0, fits.log_evidence, -1e300)
     return shapes[logsumexp(evidence, axis=1).argmax()]
 
