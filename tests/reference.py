@@ -44,10 +44,8 @@ def chain_geometry(positions, cell, strand, closed, n_max, chord, trans_angle=15
 
     def is_trans(i):
         if not closed and not chord <= i < size - chord:
-            if not 0 <= i < size or size <= 2 * chord:
+            if chord == 1 or not 0 <= i < size or size <= 2 * chord:
                 return False
-            if chord == 1:
-                return all(map(is_trans, range(1, size - 1)))
             i = min(max(i, chord), size - chord - 1)
         return np.degrees(np.arccos(np.clip(-unit(i - chord) @ unit(i), -1, 1))) >= trans_angle
 

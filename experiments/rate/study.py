@@ -1,4 +1,4 @@
-"""A nucleation rate from isothermal replicas, and a steered run beside them. See README.md."""
+"""How long isothermal replicas wait for a nucleus, beside a steered run. See README.md."""
 
 import json
 from pathlib import Path
@@ -49,8 +49,6 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
         axes.set_ylim(-10, max(axes.get_ylim()[1], NUCLEUS))
         summary = json.loads((folder / "summary.json").read_text())
         results[name] = {"first_step_with_a_nucleus": firsts, "answer": summary["answer"]}
-        if folder != steered:  # a bias leaves no meaning in rates
-            results[name] |= {key: summary[key] for key in ("measures", "left_out")}
     return figure, results
 
 

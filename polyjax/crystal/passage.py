@@ -273,7 +273,9 @@ def _check_nucleation(
     is_lasting = np.mean(last[passed] > min(critical, sizes[-1] / 2)) > 0.75
     doubling = _doubling_time(runs, min(critical + width, sizes[-1] / 2))
     if is_lasting and doubling > _BRIEF * waiting:
-        raise NotMeasurable("Nuclei grow from the start, without waiting at a barrier.")
+        raise NotMeasurable(
+            "Nuclei grow from the start, or so slowly that no wait at a barrier stands out."
+        )
     if not is_lasting or sizes[-1] < critical + width or passed.sum() < FEWEST_RUNS:
         raise NotMeasurable(f"Fewer than {FEWEST_RUNS} runs form a nucleus that lasts and grows.")
     waits = crossings.times[passed, level]

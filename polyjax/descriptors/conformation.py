@@ -44,12 +44,14 @@ def stem_lengths(
 
     A bead is trans if the chords that end and start at it make at least `trans_angle` degrees.
     One too near an end for that takes the nearest angle, as it takes the nearest chord. With single
-    bonds, as in the paper, an end bead has no angle, and counts only if all its chain is trans.
+    bonds, as in the paper, an end bead has no angle.
     """
     arriving = chords[:, strands.slot_at(strands.place - chord)]
     is_straight = dot(arriving, chords) >= -math.cos(math.radians(trans_angle))
     nearest = strands.slot_at(strands.keep_within(strands.place, chord, chord))
     trans = is_straight[nearest] & (strands.closed | (strands.length > 2 * chord))
+    if chord == 1:
+        trans &= nearest == jnp.arange(len(trans))
 
     slot = jnp.arange(len(trans))
     first = slot - strands.place
@@ -59,8 +61,4 @@ def stem_lengths(
     run = jnp.where(trans, stop - start, 0)
 
     at_seam = trans & strands.closed & ((start == first) != (stop == last + 1))
-    if chord == 1:
-        ends = (start == first).astype(run.dtype) + (stop == last + 1)
-        is_bent = trans & ~strands.closed & (ends < 2)
-        run = jnp.where(is_bent, (run - ends) * (nearest == slot), run)
     return jnp.where(at_seam, run[first] + run[last], run)

@@ -156,10 +156,9 @@ def test_bad_settings_are_named(sample, settings, message):
         fingerprints(sample[0], **settings)
 
 
-@pytest.mark.parametrize(("chord", "swing"), [(1, 0), (2, 0.14)])
-def test_a_chain_that_is_trans_throughout_is_one_run_to_its_ends(chord, swing):
+def test_a_zig_zag_that_is_trans_throughout_is_one_run_to_its_ends():
     positions = rods(noise=0.002).positions
-    positions[::2, 0] += swing
-    frame, descriptor = chain_frame(positions, [9, 9, 16], 30), Descriptor(chord=chord)
+    positions[::2, 0] += 0.14
+    frame, descriptor = chain_frame(positions, [9, 9, 16], 30), Descriptor(chord=2)
     found = describe(*to_device(frame, 3.5), descriptor.strands(frame.chains), descriptor)
     assert (found.stem_length == 30).all()
