@@ -8,6 +8,7 @@ GPU_CHECK_PYTHON ?= $(firstword $(foreach name,$(PYTHON) python3.13 python3.12,$
 	'import sys; (3, 12) <= sys.version_info < (3, 14) and print(sys.executable)' 2>/dev/null)))
 CUDA_THEN_CPU := cuda,cpu
 HAS_GPU := $(wildcard /dev/nvidia[0-9]*)
+INSTALL ?= $(BIN)/pip install
 TESTS ?= -n 2 --dist loadfile
 
 .PHONY: demo test test-lowest lint format bench gpu-check wheel-check
@@ -16,7 +17,7 @@ demo: $(VENV)/.test  ## Analyse the sample
 	$(BIN)/python -m polyjax.run experiment=crystal_ae
 
 test: $(VENV)/.test
-	@echo "The tests take about 20 minutes on two cores."
+	@echo "The tests take 15 to 30 minutes on two cores."
 	$(BIN)/python -m pytest $(TESTS)
 
 test-lowest:  ## The lowest versions that pyproject.toml allows; give it the lowest PYTHON too
@@ -64,5 +65,5 @@ $(GPU_CHECK)/ready: pyproject.toml constraints.txt
 # One stamp per extra.
 $(VENV)/.%: pyproject.toml constraints.txt
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@

@@ -34,9 +34,10 @@ def load_model(folder: str | os.PathLike[str]) -> CrystalModel | MorphologyModel
     try:
         kinds: dict[str, Any] = {kind.KIND: kind for kind in (CrystalModel, MorphologyModel)}
         return kinds[stored.kind].from_stored(stored)
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, PolyjaxError) as error:
         raise PolyjaxError(
-            f"The model in {folder} is damaged: {error!r}", "Restore its model.json."
+            f"The model in {folder} is damaged: {type(error).__name__}: {error}",
+            "Restore its model.json.",
         ) from None
 
 

@@ -143,6 +143,8 @@ def first_passage(
     # Resampling a few runs cannot show how rare a long wait is; counting statistics can.
     by_count = best[0] * nucleated / gammaincinv(nucleated, tails)
     waits = min(*intervals["waiting_time"], *by_count), max(*intervals["waiting_time"], *by_count)
+    # A nucleus may have formed up to a frame before it was seen.
+    waits = waits[0] * (1 - _frame_interval(runs) / best[0]), waits[1]
     intervals["waiting_time"] = float(waits[0]), float(waits[1])
     intervals["rate"] = float(1 / (waits[1] * volume)), float(1 / (waits[0] * volume))
     return FirstPassage(
@@ -151,7 +153,7 @@ def first_passage(
         nucleated=nucleated,
         sizes=sizes,
         mean_times=taus,
-        fitted=_model(sizes, *best),
+        fitted=_model(sizes, *best) if is_resolved else best[0] + best[3] * (sizes - sizes[0]),
     )
 
 
@@ -230,9 +232,9 @@ def _fit(sizes: np.ndarray, taus: np.ndarray, guess: np.ndarray, is_resolved: bo
     """The arguments of `_model`, with the slope as guessed. Without the rise, only its height."""
     _, critical, width, slope = guess
     if not is_resolved:
-        is_past = sizes >= min(critical + width, sizes[-1])
-        grown = slope * (sizes - sizes[0] / 2)  # the critical size is below all that were seen
-        return np.array([np.mean((taus - grown)[is_past]), *guess[1:]])
+        first = sizes[np.argmax(sizes >= min(critical + width, sizes[-1]))]
+        is_near = (sizes >= first) & (sizes <= 2 * first)  # further on, growth speeds up
+        return np.array([np.mean((taus - slope * (sizes - sizes[0]))[is_near]), *guess[1:]])
     scale = np.array([taus[-1], sizes[-1], sizes[-1]])
     fit = least_squares(
         lambda x: (_model(sizes, *np.append(x * scale, slope)) - taus) / taus[-1],
@@ -268,7 +270,7 @@ def _check_nucleation(
     last = np.array([n[-1] for _, n in runs])
     if early := [str(run) for run, (_, n) in enumerate(runs) if n[0] >= critical][:5]:
         raise NotMeasurable(f"Some runs begin with a nucleus already there: {', '.join(early)}.")
-    if waiting < _FEWEST_FRAMES * np.median([t[-1] / max(len(t) - 1, 1) for t, _ in runs]):
+    if waiting < _FEWEST_FRAMES * _frame_interval(runs):
         raise NotMeasurable("Nuclei appear within the first few frames, too soon to be timed.")
     is_lasting = np.mean(last[passed] > min(critical, sizes[-1] / 2)) > 0.75
     doubling = _doubling_time(runs, min(critical + width, sizes[-1] / 2))
@@ -302,3 +304,7 @@ def _doubling_time(runs: list[tuple[np.ndarray, np.ndarray]], size: float) -> fl
             )
             times.append((last - first) / (top / size - 1))
     return float(np.median(times)) if times else np.inf
+
+
+def _frame_interval(runs: list[tuple[np.ndarray, np.ndarray]]) -> float:
+    return float(np.median([t[-1] / max(len(t) - 1, 1) for t, _ in runs]))

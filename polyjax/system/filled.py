@@ -20,7 +20,7 @@ _RESOLVED = 0.88  # of the blurred outline; a body that stays below is thinner t
 _UNIFORM = 0.13  # the scatter of the density inside a liquid, over its mean
 _EDGE, _SPARSE = 0.4, 0.2  # of the usual density
 _BEYOND_CHANCE = 0.3  # of the filled or the empty volume, whichever is less
-_SAMPLE = 20_000
+_SAMPLE, _SHIFTS = 20_000, 4
 
 _Points = Float[np.ndarray, "points 3"]
 _Field = Float[np.ndarray, " cells"]
@@ -28,7 +28,6 @@ _Field = Float[np.ndarray, " cells"]
 
 class _Density(NamedTuple):
     grid: Grid
-    counts: _Field
     blurred: _Field
     usual: float
     """Where most beads are."""
@@ -39,7 +38,7 @@ class _Density(NamedTuple):
         counts = np.bincount(grid.of_beads, minlength=np.prod(grid.shape)).astype(np.float32)
         blurred = _blur(counts, grid)
         some = grid.of_beads[:: len(positions) // _SAMPLE + 1]
-        return cls(grid, counts, blurred, float(np.quantile(blurred[some], 0.7)))
+        return cls(grid, blurred, float(np.quantile(blurred[some], 0.7)))
 
     def volume_above(self, share: float) -> float:
         return float((self.blurred > share * self.usual).sum() * self.grid.cell_volume)
@@ -73,9 +72,11 @@ class FilledSpace:
         if not (is_resolved and scatter < _UNIFORM) and not _is_condensed(frame, chains, density):
             return whole
         weighted = float(weight.sum(dtype=float)) * grid.cell_volume
-        volume = len(chains.rows) * weighted / float(weight @ density.counts)
-        beads = float(weight[grid.locate(frame.positions)].sum(dtype=float))
-        return cls(volume, weighted / beads, is_resolved, density)
+        # Shifted across a cell, the planes of a crystal cannot beat against those of the grid.
+        shifts = grid.width * ((np.arange(_SHIFTS) + 0.5) / _SHIFTS - 0.5)
+        beads = np.mean([weight[grid.locate(frame.positions + each)] for each in shifts], axis=0)
+        volume = len(chains.rows) * weighted / float(beads[chains.rows].sum(dtype=float))
+        return cls(volume, weighted / float(beads.sum(dtype=float)), is_resolved, density)
 
     def contains(self, points: _Points) -> Bool[np.ndarray, " points"]:
         """Whether each lies in the densest cells that make up the volume."""

@@ -48,6 +48,14 @@ def test_chains_at_random_places_fill_their_box_however_dilute(density, stiffnes
     assert FilledSpace.of(frame, frame.chains, LINK).volume == frame.box.volume
 
 
+@pytest.mark.parametrize("link", [1.3, 1.45, 1.6])
+def test_the_planes_of_a_thin_crystal_do_not_beat_against_the_grid(link):
+    layers = np.mgrid[:30, :5, :60].reshape(3, -1).T * [1, 0.87, 0.5]
+    frame = chain_frame(layers, [30, 40, 30], 60)
+    space = FilledSpace.of(frame, frame.chains, link)
+    assert space.specific_volume == pytest.approx(0.435, rel=0.1)
+
+
 def test_a_single_layer_has_no_volume():
     layer = np.mgrid[:30, :1, :60].reshape(3, -1).T * [1, 1, 0.5]
     frame = chain_frame(layer, [30, 40, 30.5], 60)
