@@ -9,6 +9,7 @@ from polyjax.version import __version__
 if TYPE_CHECKING:
     from polyjax.analysis.crystal import analyze_crystal
     from polyjax.analysis.morphology import analyze_morphology
+    from polyjax.analysis.result import Result, load_result
     from polyjax.crystal import fit_crystal
     from polyjax.descriptors import fingerprints, three_body
     from polyjax.descriptors.scattering import structure_factor
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from polyjax.models import load_model
     from polyjax.morphology import fit_morphology
     from polyjax.neighbors import neighbor_list
-    from polyjax.results.result import Result
-    from polyjax.results.saved import load_result
     from polyjax.system.box import Box
     from polyjax.system.frame import Frame
 
@@ -58,8 +57,8 @@ _HOMES = {
     "load_model": "models",
     "fit_morphology": "morphology",
     "neighbor_list": "neighbors",
-    "Result": "results.result",
-    "load_result": "results.saved",
+    "Result": "analysis.result",
+    "load_result": "analysis.result",
     "Box": "system.box",
     "Frame": "system.frame",
 }

@@ -8,6 +8,8 @@ from typing import Any
 
 from polyjax.crystal import ROBUST, Method
 from polyjax.defaults import defaults
+from polyjax.io.inputs import DataSettings
+from polyjax.store.command import RunSettings
 
 AUTO = "auto"
 """In place of None, for a setting whose null turns off what a start has."""
@@ -16,25 +18,6 @@ _CRYSTAL, _MORPHOLOGY, _SIMULATION, _COPOLYMER, _SEQUENCES = (
     defaults(f"experiment/{name}")
     for name in ("crystal_ae", "morphology", "simulation", "copolymer_md", "sequences")
 )
-
-
-@dataclass
-class DataSettings:
-    path: Any = None
-    topology: str | None = None
-    frames: str | None = None
-    types: Any = None
-    molecules: Any = None
-    runs: str | None = None
-    periodic: Any = None
-    dt: float | None = None
-
-
-@dataclass
-class RunSettings:
-    output: str | None = None
-    overwrite: bool = False
-    seed: int = 0
 
 
 @dataclass

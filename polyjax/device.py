@@ -22,7 +22,7 @@ from polyjax.system.frame import Frame
 
 MAX_MEAN_NEIGHBORS = 20_000
 
-_FEWEST_ROWS = 8192  # small frames share one search, which takes seconds to compile
+_FEWEST_ROWS = 8192  # small frames share their kernels, which take seconds to compile
 _AMPLE_MEMORY = 28e9  # JAX takes three quarters of a card
 _CACHE_BYTES = 2**30
 
@@ -99,6 +99,11 @@ def rounded_up(size: float, steps_per_doubling: int) -> int:
     return math.ceil(2 ** (math.ceil(steps_per_doubling * math.log2(size)) / steps_per_doubling))
 
 
+def padded_size(rows: int) -> int:
+    """The ladder of sizes that kernels are compiled for. It is finer where waste costs more."""
+    return rounded_up(max(rows, _FEWEST_ROWS), 1 if rows <= 2**15 else 4 if rows <= 2**18 else 8)
+
+
 @checked
 def to_device(
     frame: Frame, cutoff: float, pad: bool = False
@@ -112,7 +117,7 @@ def to_device(
     cell = check_cutoff(frame, cutoff)
     positions = frame.positions
     if pad:
-        missing = rounded_up(max(len(frame), _FEWEST_ROWS), 4) - len(frame)
+        missing = padded_size(len(frame)) - len(frame)
         positions = np.pad(positions, ((0, missing), (0, 0)), constant_values=np.nan)
     with jax.enable_x64(True):
         return _centred(*jax.device_put((positions, cell)))

@@ -26,13 +26,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from polyjax import samples
+from polyjax.cli import EXPERIMENTS
+from polyjax.cli.arguments import quote_paths
 from polyjax.defaults import CONFIGS, defaults_of_all_choices, explained
 from polyjax.errors import PolyjaxError, check_range, with_remedy
 from polyjax.keys import flatten, unknown_key
 from polyjax.runtime.gpu_sharing import offer_gpus, take_gpus
 from polyjax.runtime.interrupts import interruptible
-from polyjax.tasks import EXPERIMENTS
-from polyjax.tasks.arguments import quote_paths
 
 _log = logging.getLogger("polyjax")
 
@@ -92,7 +92,7 @@ class AroundSweep(Callback):
             )
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        from polyjax.tasks.sweep import compare_jobs
+        from polyjax.cli.sweep import compare_jobs
 
         compare_jobs(Path(config.hydra.sweep.dir))
 

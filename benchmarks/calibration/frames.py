@@ -9,10 +9,10 @@ from benchmarks.calibration.cases import Family, Truths
 from benchmarks.known_crystals import POLYMERS, stem_crystal
 from polyjax import Frame, Trajectory, samples
 from polyjax.crystal import CrystalModel
-from polyjax.crystal.domains import DomainRule
-from polyjax.crystal.frames import ChainFrames
-from polyjax.crystal.labelling import Labeller
+from polyjax.crystal.analysis import CrystalAnalysis
+from polyjax.crystal.domains.properties import DomainRule
 from polyjax.crystal.measures import Measures
+from polyjax.crystal.polymer import PolymerFrames
 
 STEMS = "stem_length", "lamellar_thickness", "chain_tilt"
 LAYERS = "long_period", "interphase"
@@ -36,9 +36,10 @@ def _model(polymer: str | None = None) -> CrystalModel:
 def _measured(frame: Frame, axis: np.ndarray | None, model: CrystalModel) -> Measures:
     probe = model.probe
     rule = DomainRule(model.link_distance, probe.descriptor.chord)
-    frames = ChainFrames(Trajectory.from_frames([frame]), probe)
+    frames = PolymerFrames(Trajectory.from_frames([frame]), probe)
     measures = Measures("length", "time")
-    measures.of_frame(Labeller(model, frames, 3 * probe.scale, rule).last, axis, probe.bond_length)
+    analysis = CrystalAnalysis(frames.trajectory, model, frames, 3 * probe.scale, rule)
+    measures.of_frame(analysis.run_of(0).last, axis, probe.bond_length)
     return measures
 
 

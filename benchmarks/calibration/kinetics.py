@@ -7,10 +7,9 @@ from scipy.spatial import KDTree
 
 from benchmarks.calibration.cases import Family, Truths, correlated, log_uniform
 from polyjax.crystal.counts import FrameCounts
-from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.kinetics.fractions import Kinetics
+from polyjax.crystal.kinetics.runs import MOST_KEPT, Nuclei, Run
 from polyjax.crystal.measures import Measures
-from polyjax.crystal.nuclei import MOST_KEPT, Nuclei
-from polyjax.crystal.runs import Run
 
 NUCLEATION = "nucleation_rate", "critical_size", "zeldovich_factor"
 GROWTH = "growth_rate_across", "growth_rate_along"

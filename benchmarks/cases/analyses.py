@@ -15,10 +15,11 @@ import polyjax
 from benchmarks.systems import replica
 from benchmarks.timing import Row, beside, measure, require
 from polyjax import samples
-from polyjax.config import CrystalDataSettings, CrystalSettings, DataSettings, MorphologySettings
+from polyjax.cli import EXPERIMENTS
+from polyjax.config import CrystalDataSettings, CrystalSettings, MorphologySettings
 from polyjax.io.annotated import open_annotated
-from polyjax.results.publishing import read_summary
-from polyjax.tasks import EXPERIMENTS
+from polyjax.io.inputs import DataSettings
+from polyjax.store.folder import read_summary
 
 MODEL = Path(__file__).parents[2] / "tests" / "data" / "crystal_model_v1"
 MAP = MODEL.with_name("morphology_model_v1")

@@ -13,7 +13,7 @@ from experiments.tools import Bench, main, panels
 from polyjax import samples
 from polyjax.crystal import PAPER, ROBUST, Method, Probe
 from polyjax.device import keep_compiled_code
-from polyjax.runtime.progress import Checkpoints
+from polyjax.store.checkpoints import Checkpoints
 
 RADII, WINDOWS, SEEDS = (2.0, 2.8, 3.5), (1, 2, 3), range(10)
 SLICE_STARTS = (0.0, 0.33, 0.67)

@@ -1,49 +1,50 @@
 """From a trajectory to crystal labels, curves and figures: read, train, label, measure."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from heapq import nlargest
 from typing import Any
 
 import numpy as np
 
 from polyjax.analysis.arguments import resolve_call
+from polyjax.analysis.loop import Loop
+from polyjax.analysis.result import Result, check_figure_settings, new_result
 from polyjax.analysis.thermo import Thermo
 from polyjax.config import CrystalSettings
-from polyjax.crystal import CrystalModel, Probe, Thresholds, Tracker
-from polyjax.crystal.domains import DomainRule
-from polyjax.crystal.findings import RUN_TABLES, Findings
+from polyjax.crystal import CrystalModel, Probe, Thresholds
+from polyjax.crystal.analysis import CrystalAnalysis, RunFrame
+from polyjax.crystal.domains.properties import DomainRule
 from polyjax.crystal.fit import train_model
-from polyjax.crystal.frames import ChainFrames, with_key_frames
-from polyjax.crystal.hermans import parse_axis
-from polyjax.crystal.labelling import LabelledFrame, Labeller, Labellers
+from polyjax.crystal.lamellae.hermans import parse_axis
 from polyjax.crystal.measures import Measures
-from polyjax.crystal.records import FRAME_TABLES, annotate, join_records, with_survivors
+from polyjax.crystal.polymer import PolymerFrames, with_key_frames
+from polyjax.crystal.records import FRAME_TABLES, join_records
+from polyjax.crystal.results import RUN_TABLES, CrystalResults
 from polyjax.crystal.sampling import shows_more
-from polyjax.crystal.snapshots import Snapshots
 from polyjax.crystal.summary import notes_on_schemes, summarise
 from polyjax.descriptors.scale import bond_length, length_scale
 from polyjax.device import check_cutoff, device_name
 from polyjax.errors import UnseenPhase, check_choice
 from polyjax.io import Trajectory
-from polyjax.io.annotated import FORMATS, AnnotatedFrame, Columns, Record
+from polyjax.io.annotated import FORMATS, Columns
+from polyjax.io.inputs import describe_unit, select_frames
 from polyjax.io.lammps_writing import viewer_topology
 from polyjax.io.reading import TrajectoryLike
+from polyjax.io.tables import csv_bytes
 from polyjax.io.text import located
+from polyjax.models import check_as_trained, earlier_model
 from polyjax.report.crystal.sections import crystal_sections
-from polyjax.results.computed import ComputedResult
-from polyjax.results.growth import has_outgrown
-from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
-from polyjax.results.recorder import Recorder, describe_pass
-from polyjax.results.result import Result, check_figure_settings
+from polyjax.report.crystal.snapshots import Snapshots
+from polyjax.store.growth import has_outgrown
+from polyjax.store.recorder import Recorder, describe_pass
 from polyjax.system.frame import Frame
 
 NAME = "crystal_ae"
 BONDS = "bonds.data"
 TABLES = *RUN_TABLES, *FRAME_TABLES
-
-Label = Callable[[Labeller, Iterable[int]], Iterator[LabelledFrame]]
 
 _log = logging.getLogger(__name__)
 
@@ -84,20 +85,24 @@ def run_analysis(
     whole: Trajectory,
     given: CrystalModel | None,
     recorder: Recorder,
-    label: Label = Labeller.label,
-) -> ComputedResult:
-    """`label` gives the labelled frames, which the merge of a split run has on disk."""
+    parts: Callable[[int], Columns] | None = None,
+) -> Result:
+    """For the merge of a split run, `parts` gives the arrays of each labelled frame."""
     check_choice("labels_format", settings.labels_format, FORMATS)
     trajectory = select_frames(whole, settings.data.frames)
     check_figure_settings(settings.figures, settings.figure_column)
     parse_axis(settings.axis)
     thermo = Thermo.of(settings, whole, trajectory)
 
-    def go_through_frames(search: bool) -> ComputedResult:
-        labellers = prepare(settings, trajectory, given, recorder, search)
-        result = _label_frames(settings, labellers, label, thermo, recorder)
-        result.summary["settings"]["data"]["thermo"] = thermo.source
-        return result
+    def go_through_frames(search: bool) -> Result:
+        analysis = prepare(settings, trajectory, given, recorder, search)
+        loop = Loop(analysis, recorder, len(trajectory), f"labels.{settings.labels_format}")
+        if parts is not None:
+            loop.from_parts = partial(analysis.from_arrays, parts)
+        with recorder.stage("label"):
+            pictured: list[Snapshots] = []
+            start = loop.run("Labelling frames", partial(_watch, pictured), analysis.recount)
+        return _conclude(settings, analysis, loop, start, pictured, thermo)
 
     try:
         return go_through_frames(search=False)
@@ -115,13 +120,13 @@ def prepare(
     given: CrystalModel | None,
     recorder: Recorder,
     search: bool = False,
-) -> Labellers:
+) -> CrystalAnalysis:
     """Choose what the settings leave open, and train a model unless there is one."""
     with recorder.stage("prepare"):
         alike, key_frames = with_key_frames(trajectory)
         with located(trajectory.sources[0].path):
             _ = key_frames[0].chains
-        earlier = recorder.earlier_model(CrystalModel)
+        earlier = earlier_model(CrystalModel, recorder)
         if earlier and not given and _is_outgrown(earlier, alike):
             _log.info("The frames have outgrown the model, so training begins again.")
             earlier = None
@@ -133,7 +138,7 @@ def prepare(
             recorder.forget_frames()
             earlier = None
         model = earlier or given
-        frames = ChainFrames(alike, model.probe if model else probe)
+        frames = PolymerFrames(alike, model.probe if model else probe)
         frames.check_no_solvent()
         thresholds = _thresholds(
             settings, model.thresholds if model else Thresholds.for_chord(probe.descriptor.chord)
@@ -150,75 +155,62 @@ def prepare(
         model = model or train_model(frames, settings.method, settings.seed, checkpoints, search)
         model = replace(model, thresholds=thresholds, link_distance=link_distance)
         if earlier is None:
-            recorder.keep_model(model)
-    return Labellers(trajectory, Labeller(model, frames, radius, rule, settings.local_order))
+            recorder.keep_model(model.save)
+    return CrystalAnalysis(trajectory, model, frames, radius, rule, settings.local_order)
 
 
 def _is_outgrown(model: CrystalModel, trajectory: Trajectory) -> bool:
     seen = model.training.get("of_frames", 0)  # 0.3 did not record it
     if not seen or has_outgrown(len(trajectory), seen):
         return True
-    return shows_more(ChainFrames(trajectory, model.probe), seen, model.training["core_counts"])
+    return shows_more(PolymerFrames(trajectory, model.probe), seen, model.training["core_counts"])
 
 
-def used_settings(labeller: Labeller) -> dict[str, Any]:
-    model = labeller.model
+def used_settings(analysis: CrystalAnalysis) -> dict[str, Any]:
+    model = analysis.model
     return asdict(model.probe.descriptor) | {
         "sl_threshold": model.thresholds.sl,
         "ao_threshold": model.thresholds.ao,
-        "compactness_radius": labeller.compactness_radius,
-        "link_distance": labeller.rule.link_distance,
+        "compactness_radius": analysis.compactness_radius,
+        "link_distance": analysis.rule.link_distance,
         "method": model.training["method"],
     }
 
 
-def _label_frames(
+def _watch(pictured: list[Snapshots], index: int, measured: RunFrame) -> None:
+    """Only the run with the most crystal is pictured, so the best so far and the latest stay."""
+    run, labelled = measured
+    if not pictured or pictured[-1].run.span != run.span:
+        pictured[:] = [*nlargest(1, pictured, key=lambda each: each.most_crystal), Snapshots(run)]
+    pictured[-1].watch(index, labelled)
+
+
+def _conclude(
     settings: CrystalSettings,
-    labellers: Labellers,
-    label: Label,
+    analysis: CrystalAnalysis,
+    loop: Loop,
+    start: int,
+    pictured: list[Snapshots],
     thermo: Thermo,
-    recorder: Recorder,
-) -> ComputedResult:
-    trajectory, template = labellers.trajectory, labellers.template
-    # Only the run with the most crystal is pictured, so only its snapshots are kept.
-    pictured: list[tuple[float, Snapshots]] = []
-
-    def annotated(indices: range, before: Record | None) -> Iterator[AnnotatedFrame]:
-        for labeller, own in labellers.by_run(indices):
-            tracker, snapshots, most = Tracker(), Snapshots(labeller), 0.0
-            if own[0] and before is not None:
-                (previous,) = label(labeller, [own[0] - 1])
-                names = np.array([0, *before["names"]])
-                tracker = Tracker(names[previous.domains.of_bead], before["named"])
-            labelled = snapshots.watch(own, label(labeller, own))
-            for each in annotate(labeller.frames, labelled, tracker, labeller.rule.link_distance):
-                most = max(most, each.record["counts"]["shared"][0][0] / each.record["analysed"])
-                yield each
-            pictured[:] = [max([*pictured, (most, snapshots)], key=lambda each: each[0])]
-
-    def recount(record: Record, columns: Columns) -> Record:
-        labeller = labellers.of_frame(int(np.argmax(run_numbers == record["run"])))
-        return with_survivors(record, columns, labeller.last.labels)
-
-    with recorder.stage("label"):
-        name, run_numbers = f"labels.{settings.labels_format}", trajectory.runs
-        records, start = recorder.record_frames(
-            annotated, len(trajectory), name, "Labelling frames", recount
-        )
-
-    with recorder.stage("measure"):
-        times = trajectory.times
-        runs = [join_records(records, span, times, thermo.temperatures) for span in labellers.spans]
+) -> Result:
+    """From the records of all frames to the measures, the tables and the report."""
+    trajectory, model = analysis.trajectory, analysis.model
+    with loop.recorder.stage("measure"):
+        times, spans = trajectory.times, trajectory.run_spans
+        runs = [join_records(loop.records, span, times, thermo.temperatures) for span in spans]
         featured = max(runs, key=lambda run: run.kinetics.fraction[:, 0].max())
-        kept = [each for _, each in pictured if each.labeller.first_frame == featured.first_frame]
-        snapshots = kept[0] if kept else Snapshots(labellers.of_frame(featured.first_frame))
+        kept = [each for each in pictured if each.run.span.start == featured.first_frame]
+        snapshots = kept[0] if kept else Snapshots(analysis.run_of(featured.first_frame))
+        labelled, *shown = snapshots.choose(featured.kinetics, loop.measure)
         measures = Measures(trajectory.unit or "length unit", trajectory.time_unit)
         is_box_fixed = len(featured.box_volumes) > 1 and not np.ptp(featured.box_volumes)
         measures.of_record(*thermo.of_run[featured.number], is_box_fixed, settings.pressure)
+        frames, link_distance = snapshots.run.frames, analysis.rule.link_distance
         axis = parse_axis(settings.axis)
-        findings = Findings.of(runs, featured, snapshots, measures, axis, settings.seed)
+        results = CrystalResults.of(
+            runs, featured, labelled, frames, link_distance, measures, axis, settings.seed
+        )
 
-    model, frames = template.model, snapshots.labeller.frames
     system = {
         "fingerprint_size": model.probe.descriptor.size,
         "bond_length": model.probe.bond_length,
@@ -228,24 +220,16 @@ def _label_frames(
         "time_unit": trajectory.time_unit,
     }
     passed = describe_pass(trajectory, start, frames.notes + notes_on_schemes(featured.kinetics))
-    summary = recorder.summarise(
-        summarise(runs, featured) | findings.measures.summary() | system | passed,
-        **used_settings(template),
-        axis=findings.axis.tolist(),
+    summary = loop.recorder.summarise(
+        summarise(runs, featured) | measures.summary() | system | passed,
+        **used_settings(analysis),
+        axis=results.axis.tolist(),
     )
-    draw = partial(crystal_sections, summary, model, findings)
-    return ComputedResult(
-        summary,
-        model,
-        "Crystallinity",
-        findings.tables(),
-        draw,
-        name,
-        annotated,
-        records,
-        recorder,
-        {BONDS: partial(viewer_topology, frames.first)},
-    )
+    summary["settings"]["data"]["thermo"] = thermo.source
+    files = {name: partial(csv_bytes, table) for name, table in results.tables().items()}
+    files[BONDS] = partial(viewer_topology, frames.first)
+    draw = partial(crystal_sections, summary, model, results, *shown)
+    return new_result("Crystallinity", summary, model, loop, files, draw)
 
 
 def _probe(settings: CrystalSettings, key_frames: list[Frame], model: CrystalModel | None) -> Probe:
@@ -276,7 +260,7 @@ def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
     )
 
 
-def _announce(trajectory: Trajectory, frames: ChainFrames, rule: DomainRule) -> None:
+def _announce(trajectory: Trajectory, frames: PolymerFrames, rule: DomainRule) -> None:
     probe, descriptor, first = frames.probe, frames.probe.descriptor, frames.first
     _log.info(
         f"Runs: {len(trajectory.run_spans):,}. Frames: {len(trajectory):,}. Beads: {len(first):,}, "

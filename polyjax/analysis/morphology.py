@@ -8,12 +8,17 @@ from typing import Any
 
 from polyjax import samples
 from polyjax.analysis.arguments import resolve_call
+from polyjax.analysis.loop import Loop
+from polyjax.analysis.result import Result, check_figure_settings, new_result
 from polyjax.config import MorphologySettings
 from polyjax.device import device_name
 from polyjax.errors import PolyjaxError, check_choice
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS
+from polyjax.io.inputs import describe_unit, select_frames
 from polyjax.io.reading import TrajectoryLike
+from polyjax.io.tables import csv_bytes
+from polyjax.models import check_as_trained, earlier_model
 from polyjax.morphology import Lens, MorphologyModel
 from polyjax.morphology.alignment import FEWEST_FOR_NAMES, Similarity
 from polyjax.morphology.contacts import Contacts
@@ -23,19 +28,16 @@ from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.lens import PAPER_CUTOFF
 from polyjax.morphology.records import (
     FRAME_TABLES,
-    Placer,
+    MorphologyAnalysis,
     correlation_table,
     histograms_in,
     join_records,
 )
-from polyjax.morphology.snapshots import Snapshots
 from polyjax.morphology.summary import notes_on_map, summarise
 from polyjax.report.morphology.sections import morphology_sections, shown_frames
-from polyjax.results.computed import ComputedResult
-from polyjax.results.growth import has_outgrown
-from polyjax.results.inputs import check_as_trained, describe_unit, select_frames
-from polyjax.results.recorder import Recorder, describe_pass
-from polyjax.results.result import Result, check_figure_settings
+from polyjax.report.morphology.snapshots import Snapshots
+from polyjax.store.growth import has_outgrown
+from polyjax.store.recorder import Recorder, describe_pass
 from polyjax.system.frame import Frame, monomer_name
 
 NAME = "morphology"
@@ -85,13 +87,13 @@ def run_analysis(
     whole: Trajectory,
     given: MorphologyModel | None,
     recorder: Recorder,
-) -> ComputedResult:
+) -> Result:
     with recorder.stage("prepare"):
         trajectory = select_frames(whole, settings.data.frames).holding([0, -1])
         _check(settings)
         sticky_types, sticky_notes = _sticky_types(settings, trajectory)
         targets, names = _frame_tables(settings, trajectory)
-        earlier = _earlier_model(recorder, len(trajectory), given)
+        earlier = _earlier_maps(recorder, len(trajectory), given)
         lens = _lens(settings, trajectory[0], given or earlier)
         _log.info(
             f"Frames: {len(trajectory):,}. Device: {device_name()}. {describe_unit(trajectory)}\n"
@@ -108,23 +110,23 @@ def run_analysis(
             )
         )
         if earlier is None:
-            recorder.keep_model(model)
+            recorder.keep_model(model.save)
 
     with recorder.stage("place"):
-        placing, name = replace(model, lens=lens), f"sites.{settings.sites_format}"
-        placer = Placer(
-            trajectory, placing, sticky_types, settings.measures, settings.trajectories, Snapshots()
+        placing = replace(model, lens=lens)
+        analysis = MorphologyAnalysis(
+            trajectory, placing, sticky_types, settings.measures, settings.trajectories
         )
-        records, start = recorder.record_frames(
-            placer.annotate, len(trajectory), name, "Placing frames"
-        )
+        loop = Loop(analysis, recorder, len(trajectory), f"sites.{settings.sites_format}")
+        start = loop.run("Placing frames", (snapshots := Snapshots(placing)).watch)
+        records = loop.records
         lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
         if given is None and model.global_map is None:
             model = with_global_map(model, histograms_in(records), recorder.checkpoints)
 
     placed = join_records(records, trajectory, model, settings.trajectories, settings.alpha)
     placed = _aligned_and_named(placed, targets, names, settings.published is not None)
-    recorder.keep_model(placed.model)
+    recorder.keep_model(placed.model.save)
     notes = [_SAMPLE_NOTE] * (set(whole.files) == set(samples.COPOLYMER_RUNS))
     notes += trajectory[0].notes + sticky_notes + notes_on_map(placed)
     found = summarise(placed)
@@ -140,15 +142,10 @@ def run_analysis(
     tables = {TABLE: placed.table()}
     if len(placed.correlations):
         tables[CORRELATION_TABLE] = correlation_table(placed)
-    draw = partial(
-        morphology_sections,
-        summary,
-        placed,
-        placer.snapshots.choose(shown_frames(placed), placer.snapshot),
-    )
-    return ComputedResult(
-        summary, placed.model, "Morphology", tables, draw, name, placer.annotate, records, recorder
-    )
+    files = {name: partial(csv_bytes, table) for name, table in tables.items()}
+    shown = snapshots.choose(shown_frames(placed), loop.measure)
+    draw = partial(morphology_sections, summary, placed, shown)
+    return new_result("Morphology", summary, placed.model, loop, files, draw)
 
 
 def _check(settings: MorphologySettings) -> None:
@@ -203,11 +200,11 @@ def _frame_tables(
     )
 
 
-def _earlier_model(
+def _earlier_maps(
     recorder: Recorder, n_frames: int, given: MorphologyModel | None
 ) -> MorphologyModel | None:
     """The maps as an earlier attempt fitted them, unless the frames have outgrown them."""
-    model = recorder.earlier_model(MorphologyModel)
+    model = earlier_model(MorphologyModel, recorder)
     if model is not None:
         seen = model.training["frames"]
         may_gain_map = model.global_map is None and n_frames >= FEWEST_FRAMES and n_frames > seen

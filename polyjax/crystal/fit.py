@@ -11,11 +11,11 @@ from jaxtyping import Array, Float, Key, UInt32
 from scipy.special import expit
 
 from polyjax.arguments import checked
-from polyjax.crystal.frames import ChainFrames, with_key_frames
 from polyjax.crystal.labels import CLASSIFIER, Thresholds, Weights
 from polyjax.crystal.method import ROBUST, Method
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.order import environment_order, legendre, phase_boundary, shell_volumes
+from polyjax.crystal.polymer import PolymerFrames, with_key_frames
 from polyjax.crystal.probe import Probe
 from polyjax.crystal.sampling import draw_sample, take_rows
 from polyjax.descriptors import Descriptor
@@ -24,8 +24,9 @@ from polyjax.io.reading import TrajectoryLike, as_trajectory
 from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
 from polyjax.learn.training import Examples, Schedule, train
-from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
+from polyjax.runtime.progress import track
 from polyjax.runtime.xla import in_float32
+from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
 _CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half
@@ -62,14 +63,14 @@ def fit_crystal(
     """
     check_seed(seed)
     trajectory, key_frames = with_key_frames(as_trajectory(frames))
-    chain_frames = ChainFrames(trajectory, probe or Probe.for_frames(key_frames))
+    chain_frames = PolymerFrames(trajectory, probe or Probe.for_frames(key_frames))
     model = train_model(chain_frames, method, seed, NO_CHECKPOINTS, search=True)
     return replace(model, thresholds=thresholds or model.thresholds)
 
 
 @in_float32
 def train_model(
-    frames: ChainFrames, method: Method, seed: int, checkpoints: Checkpoints, search: bool
+    frames: PolymerFrames, method: Method, seed: int, checkpoints: Checkpoints, search: bool
 ) -> CrystalModel:
     """With `search`, all frames are looked through for a phase that the training frames lack."""
     descriptor, column_scale = (

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.crystal.avrami import Avrami, count_nuclei, fit_avrami
-from polyjax.crystal.conditions import clocks
-from polyjax.crystal.growth import Track, growth_rates, growth_tracks
-from polyjax.crystal.heat import HeatCapacity
-from polyjax.crystal.hermans import PHASES, hermans_estimate
-from polyjax.crystal.labelling import LabelledFrame
-from polyjax.crystal.lamellae import (
+from polyjax.crystal.calorimetry.heat import HeatCapacity
+from polyjax.crystal.calorimetry.ramps import find_ramp
+from polyjax.crystal.kinetics.avrami import Avrami, count_nuclei, fit_avrami
+from polyjax.crystal.kinetics.conditions import clocks
+from polyjax.crystal.kinetics.growth import Track, growth_rates, growth_tracks
+from polyjax.crystal.kinetics.nucleation import COVERAGE, FirstPassage, first_passage
+from polyjax.crystal.kinetics.runs import Run
+from polyjax.crystal.lamellae.folding import (
     adjacent_reentry,
     face_error,
     large_domains,
     stem_length,
     thickness_and_tilt,
 )
-from polyjax.crystal.passage import COVERAGE, FirstPassage, first_passage
-from polyjax.crystal.ramps import find_ramp
-from polyjax.crystal.runs import Run
-from polyjax.crystal.stack import NO_LAYERS, Profile
+from polyjax.crystal.lamellae.hermans import PHASES, hermans_estimate
+from polyjax.crystal.lamellae.stack import NO_LAYERS, Profile
+from polyjax.crystal.records import LabelledFrame
 from polyjax.estimates import STANDARD, Estimate, NotMeasurable
 from polyjax.io.thermo_rows import Rows
 

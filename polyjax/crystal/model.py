@@ -9,18 +9,18 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from polyjax.arguments import checked
-from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
 from polyjax.crystal.lattice import LatticeTest, check_box, find_lattice
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import Phases
+from polyjax.crystal.polymer import PolymerFrames
 from polyjax.crystal.probe import Probe
 from polyjax.descriptors import Descriptor, Strands
 from polyjax.errors import UnseenPhase
 from polyjax.io import Trajectory
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
-from polyjax.runtime import store
+from polyjax.store import models
 from polyjax.system.frame import Frame
 
 PHASE_NAMES = {"melt": "melt", "crystal": "crystal or aligned chains"}
@@ -76,9 +76,9 @@ class CrystalModel:
         """
         return self.probe.measure(frame, self._frames_of(frame).strands).description.fingerprint
 
-    def _frames_of(self, frame: Frame) -> ChainFrames:
+    def _frames_of(self, frame: Frame) -> PolymerFrames:
         self.probe.check_same_polymer([frame])
-        return ChainFrames(Trajectory.from_frames([frame]), self.probe)
+        return PolymerFrames(Trajectory.from_frames([frame]), self.probe)
 
     def assign(
         self, measurement: Measurement, strands: Strands, weights: Weights
@@ -127,10 +127,10 @@ class CrystalModel:
             "mixtures": self.weights.mixtures._asdict(),
             "losses": self.losses,
         }
-        store.save(folder, store.Stored(self.KIND, definition, arrays))
+        models.save(folder, models.Stored(self.KIND, definition, arrays))
 
     @classmethod
-    def from_stored(cls, stored: store.Stored) -> "CrystalModel":
+    def from_stored(cls, stored: models.Stored) -> "CrystalModel":
         definition, arrays = stored.definition, dict(stored.arrays)
         descriptor = Descriptor(**definition["descriptor"])
         losses = arrays.pop("losses")

@@ -11,16 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from polyjax.crystal.frames import TRAINING_FRAMES, ChainFrames
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
 from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order, quorum
+from polyjax.crystal.polymer import TRAINING_FRAMES, PolymerFrames
 from polyjax.descriptors import Descriptor
 from polyjax.io.trajectory import evenly_spaced
 from polyjax.runtime.parallel import on_this_device
-from polyjax.runtime.progress import Checkpoints
 from polyjax.runtime.sorting import sort_with_rows
 from polyjax.runtime.xla import wide_jit
+from polyjax.store.checkpoints import Checkpoints
 from polyjax.system.frame import Frame
 
 _ORDER_CLASSES = 10
@@ -48,7 +48,7 @@ class _FrameSample(NamedTuple):
 
 
 def draw_sample(
-    frames: ChainFrames, method: Method, seed: int, checkpoints: Checkpoints, search: bool
+    frames: PolymerFrames, method: Method, seed: int, checkpoints: Checkpoints, search: bool
 ) -> TrainingSample:
     """From evenly spaced frames. With `search`, a phase that they lack is sought in the others."""
     spaced = evenly_spaced(len(frames), TRAINING_FRAMES)
@@ -84,7 +84,7 @@ def draw_sample(
     return TrainingSample(phases(), chosen, fingerprints, int(size), histogram, most())
 
 
-def shows_more(frames: ChainFrames, start: int, core_counts: list[int]) -> bool:
+def shows_more(frames: PolymerFrames, start: int, core_counts: list[int]) -> bool:
     """Whether the frames from `start` on hold much more of a phase than a model has seen."""
     new = [index for index in evenly_spaced(len(frames), TRAINING_FRAMES) if index >= start]
     enough = np.maximum(_MUCH_MORE * np.array(core_counts), quorum(frames.n_analysed))
@@ -101,7 +101,7 @@ _stacked = jax.jit(jnp.vstack)
 
 
 def _sample_frames(
-    frames: ChainFrames,
+    frames: PolymerFrames,
     indices: list[int],
     method: Method,
     seed: int,

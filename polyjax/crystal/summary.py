@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.kinetics.fractions import Kinetics
+from polyjax.crystal.kinetics.runs import Run
 from polyjax.crystal.labels import SCHEMES
-from polyjax.crystal.runs import Run
 from polyjax.estimates import Estimate
 
 _NOTABLY_ORIENTED = 0.1  # of the beads; a melt or a crystal's fringe has a few percent

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Shaped
 
 from polyjax.io.digits import format_rows
 from polyjax.io.hoomd_gsd import append_frame, keep_frames
@@ -23,7 +22,7 @@ FORMATS = ("lammpstrj", "gsd")
 
 _HEADER_LINES = 9
 
-Columns = Mapping[str, Shaped[np.ndarray, " beads"]]
+Columns = Mapping[str, np.ndarray]
 Record = dict[str, Any]
 
 
@@ -48,14 +47,14 @@ class Writer(ABC):
 
 @contextmanager
 def open_annotated(path: Path, mark: int = 0) -> Iterator[Writer]:
-    """Open a dump or a GSD file, by its suffix, to go on after the frame that gave `mark`."""
+    """Open a dump, a GSD file or a file of `.arrays`, to go on after the frame that gave `mark`."""
     if path.suffix == ".gsd":
         keep_frames(path, mark)
         yield _GsdWriter(path, mark)
     else:
         with path.open("ab") as file:
             file.truncate(mark)
-            yield _DumpWriter(file)
+            yield (_ArrayWriter if path.suffix == ".arrays" else _DumpWriter)(file)
 
 
 def read_columns(path: Path, indices: Iterable[int]) -> Iterator[dict[str, np.ndarray]]:
@@ -140,6 +139,23 @@ class _DumpWriter(Writer):
         self._file.writelines(format_rows(list(table.values())))
         self._file.flush()
         return self._file.tell()
+
+
+class _ArrayWriter(_DumpWriter):
+    """The columns alone, of any shape and to the last bit."""
+
+    def append(self, frame: Frame, columns: Columns) -> int:
+        np.savez(archive := BytesIO(), allow_pickle=False, **columns)
+        self._file.write(archive.getbuffer())
+        self._file.flush()
+        return self._file.tell()
+
+
+def read_arrays(path: Path, start: int, stop: int) -> Columns:
+    """The frame between two marks of a file of `.arrays`."""
+    with path.open("rb") as file:
+        file.seek(start)
+        return dict(np.load(BytesIO(file.read(stop - start))))
 
 
 def _box_item(box: Box) -> str:

@@ -12,7 +12,7 @@ from jaxtyping import Int
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
 from polyjax.io.source import Source
-from polyjax.runtime.progress import atomic
+from polyjax.runtime.disk import atomic
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, bond_graph
 from polyjax.system.frame import Frame, check_bead_count

@@ -17,7 +17,8 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
 from polyjax.runtime.parallel import mesh_for, on_shards, on_this_device, replicate, shard
-from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
+from polyjax.runtime.progress import track
+from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
 _MOST_LEGS = 20  # the scan pauses this often to show progress and save a checkpoint
 

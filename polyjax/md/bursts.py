@@ -16,7 +16,7 @@ from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
 from polyjax.md.starts import copolymer_cluster, with_sequence
 from polyjax.runtime.parallel import devices
-from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints
+from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
 BURST_STEPS: int = defaults("experiment/sequences")["steps"]
 

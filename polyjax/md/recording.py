@@ -21,9 +21,9 @@ from polyjax.io.hoomd_gsd import GsdFile, keep_frames
 from polyjax.md.continuing import append_state
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation
-from polyjax.runtime import store
 from polyjax.runtime.disk import sync
 from polyjax.runtime.progress import skip
+from polyjax.store import models
 
 _LEAST_CHECKPOINTS, _KEPT_CHECKPOINTS = 20, 2
 _SECONDS_BETWEEN_CHECKPOINTS = 600
@@ -118,12 +118,12 @@ def saved_steps(folder: Path) -> list[int]:
 
 def _sound_checkpoint(
     simulation: Simulation, plan: Plan, paths: Sequence[Path], folder: Path
-) -> store.Stored | None:
+) -> models.Stored | None:
     """The latest that is undamaged, and whose frames the files still hold. Later ones go."""
     for step in saved_steps(folder):
         due = [each for each in plan.frame_steps if each <= step]
         with suppress(PolyjaxError, OSError):
-            checkpoint = store.load(folder / f"step{step}")
+            checkpoint = models.load(folder / f"step{step}")
             found = [_frame_checksums(paths, index) for index in range(len(due))]
             are_there = not due or all(
                 GsdFile(path).steps[: len(due)] == [first + each for each in due]
@@ -131,7 +131,7 @@ def _sound_checkpoint(
             )
             if are_there and checkpoint.definition.setdefault("frames", found) == found:
                 return checkpoint
-        store.remove(folder / f"step{step}")
+        models.remove(folder / f"step{step}")
     return None
 
 
@@ -162,9 +162,9 @@ def _save(
     arrays = simulation.checkpoint() | ({"thermo": np.array(rows)} if rows else {})
     definition = {"step": simulation.step, "frames": checksums}
     if not (target := folder / f"step{simulation.step}").exists():
-        store.save(target, store.Stored("checkpoint", definition, arrays))
+        models.save(target, models.Stored("checkpoint", definition, arrays))
     for older in saved_steps(folder)[_KEPT_CHECKPOINTS:]:
-        store.remove(folder / f"step{older}")
+        models.remove(folder / f"step{older}")
 
 
 def _rescue(simulation: Simulation, plan: Plan, files: Mapping[Path, Mapping[str, Any]]) -> str:

@@ -16,8 +16,9 @@ from polyjax.learn.umap import Umap, fit_umap
 from polyjax.morphology.lens import Lens
 from polyjax.morphology.model import MorphologyModel
 from polyjax.runtime.parallel import on_devices
-from polyjax.runtime.progress import NO_CHECKPOINTS, Checkpoints, track
+from polyjax.runtime.progress import track
 from polyjax.runtime.xla import in_float32
+from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 from polyjax.system.frame import Frame
 
 FEWEST_FRAMES = 8

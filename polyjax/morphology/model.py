@@ -14,8 +14,8 @@ from polyjax.learn.umap import Umap, transform
 from polyjax.morphology.alignment import Similarity
 from polyjax.morphology.lens import Lens, SiteHistograms
 from polyjax.morphology.sites import SiteRule
-from polyjax.runtime import store
 from polyjax.runtime.xla import in_float32
+from polyjax.store import models
 from polyjax.system.frame import Frame
 
 GLOBAL_BINS = 36
@@ -117,10 +117,10 @@ class MorphologyModel:
         }
         if self.global_map is not None:
             arrays["global_map"] = self.global_map._asdict()
-        store.save(folder, store.Stored(self.KIND, definition, arrays))
+        models.save(folder, models.Stored(self.KIND, definition, arrays))
 
     @classmethod
-    def from_stored(cls, stored: store.Stored) -> "MorphologyModel":
+    def from_stored(cls, stored: models.Stored) -> "MorphologyModel":
         definition, arrays = stored.definition, stored.arrays
         lens = definition["lens"] | {"rule": SiteRule(**definition["lens"]["rule"])}
         return cls(

@@ -1,10 +1,10 @@
 """What is written and remembered of each placed frame, and the map that those records make."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -18,13 +18,11 @@ from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.frames import Entry, find_trajectories, sequence_of
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.measures import RADII, TITLES, classical_measures
-from polyjax.morphology.model import MorphologyModel
+from polyjax.morphology.model import MorphologyModel, Placement
 from polyjax.morphology.palette import Palette
 from polyjax.morphology.sites import chains_if_any
-from polyjax.morphology.snapshots import Snapshot, Snapshots
-from polyjax.runtime.parallel import on_devices
 from polyjax.system.frame import Frame
-from polyjax.system.tracking import Tracker
+from polyjax.system.tracking import Event
 
 FRAME_TABLES = "aggregates.csv", "aggregate_events.csv"
 
@@ -32,82 +30,76 @@ _EVENTS = {"merger": "fusion", "split": "fission"}
 _SITE_REACH = 1.25  # of r_cut, which the paper chose as about the size of a chain
 
 
+class PlacedFrame(NamedTuple):
+    """One frame's results, on the host."""
+
+    frame: Frame
+    placement: Placement
+    aggregates: Aggregates
+    annotated: AnnotatedFrame
+
+
 @dataclass(frozen=True, eq=False)
-class Placer:
-    """All that is computed for each frame."""
+class MorphologyAnalysis:
+    """The steps of each frame, as `analysis.loop.Analysis` describes them."""
 
     trajectory: Trajectory
     model: MorphologyModel
     sticky_types: list[str]
     with_measures: bool
     are_trajectories: bool | None
-    snapshots: Snapshots
 
-    def annotate(self, indices: range, before: Record | None) -> Iterator[AnnotatedFrame]:
-        """Place these frames, and follow their aggregates from the frame before them."""
-        files, runs, tracker = self.trajectory.files, self.trajectory.runs, Tracker()
-        if before is not None and indices:
-            previous = self.aggregates(Contacts(self.trajectory[indices.start - 1]))
-            tracker = Tracker(np.array([0, *before["names"]])[_tracked(previous)], before["named"])
-        frames = on_devices(self._place, zip(indices, self.trajectory[list(indices)], strict=True))
-        for index, (each, aggregates) in zip(indices, frames, strict=True):
-            record = each.record
-            if (
-                before is None
-                or runs[index] != runs[index - 1]
-                or not self._follows(record, before)
-            ):
-                tracker = Tracker()
-            names, events = tracker.follow(_tracked(aggregates))
-            kinds = [_EVENTS.get(event.kind, event.kind) for event in events]
-            record |= {"names": names, "named": tracker.named}
-            record["measures"] |= {f"{kind}s": kinds.count(kind) for kind in _EVENTS.values()}
-            tables: tuple[dict[str, Any], ...] = (
-                aggregates.table()
-                | {
-                    "aggregate": np.pad(
-                        np.array(names, int), (0, len(aggregates.chains) - len(names))
-                    )
-                },
-                {"kind": kinds}
-                | {
-                    name: [event[column] for event in events]
-                    for column, name in enumerate(("aggregate", "other", "chains"), 1)
-                },
-            )
-            where = {"file": str(files[index]), "step": each.frame.step}
-            yield each._replace(
-                tables={
-                    name: {key: [value] * len(rows["kind"]) for key, value in where.items()} | rows
-                    for name, rows in zip(FRAME_TABLES, tables, strict=True)
-                }
-            )
-            before = record
+    def read(self, indices: Sequence[int]) -> Iterator[tuple[int, Frame]]:
+        return zip(indices, self.trajectory[list(indices)], strict=True)
+
+    def on_device(self, item: tuple[int, Frame]) -> Placement:
+        with located(self.trajectory.entries[item[0]].source.path):
+            return self.model.place(item[1])
+
+    def groups(self, placed: PlacedFrame) -> Int[np.ndarray, " chains"]:
+        return _tracked(placed.aggregates)
+
+    def annotate(
+        self, index: int, placed: PlacedFrame, names: list[int], events: list[Event]
+    ) -> AnnotatedFrame:
+        each, aggregates = placed.annotated, placed.aggregates
+        kinds = [_EVENTS.get(event.kind, event.kind) for event in events]
+        each.record["measures"] |= {f"{kind}s": kinds.count(kind) for kind in _EVENTS.values()}
+        free = len(aggregates.chains) - len(names)
+        tables: tuple[dict[str, Any], ...] = (
+            aggregates.table() | {"aggregate": np.pad(np.array(names, int), (0, free))},
+            {"kind": kinds}
+            | {
+                name: [event[column] for event in events]
+                for column, name in enumerate(("aggregate", "other", "chains"), 1)
+            },
+        )
+        where = {"file": str(self.trajectory.entries[index].source.path), "step": each.frame.step}
+        return each._replace(
+            tables={
+                name: {key: [value] * len(rows["kind"]) for key, value in where.items()} | rows
+                for name, rows in zip(FRAME_TABLES, tables, strict=True)
+            }
+        )
 
     def aggregates(self, contacts: Contacts) -> Aggregates:
         is_known = set(self.sticky_types) & set(contacts.types)
         reach = _SITE_REACH * self.model.lens.cutoff_for(contacts.frame)
         return find_aggregates(contacts, self.sticky_types if is_known else None, reach)
 
-    def snapshot(self, index: int) -> Snapshot:
-        frame = self.trajectory[index]
-        return Snapshot.take(
-            frame, self.model.place(frame), self.model, self.aggregates(Contacts(frame))
-        )
-
-    def _follows(self, record: Record, before: Record) -> bool:
+    def continues(self, index: int, placed: PlacedFrame, before: Record) -> bool:
         """Steps that rise by 1 are taken for an index into unrelated snapshots, unless declared."""
+        record, entries = placed.annotated.record, self.trajectory.entries
         (step, *system), (earlier, *other) = record["entry"], before["entry"]
         is_later = step > earlier + (self.are_trajectories is None)
         is_alike = system == other and record["chains"] == before["chains"]
-        return is_alike and is_later and self.are_trajectories is not False
+        is_same_run = entries[index].run == entries[index - 1].run
+        return is_same_run and is_alike and is_later and self.are_trajectories is not False
 
-    def _place(self, numbered: tuple[int, Frame]) -> tuple[AnnotatedFrame, Aggregates]:
-        (index, frame), model = numbered, self.model
+    def on_host(self, item: tuple[int, Frame], placed: Placement) -> PlacedFrame:
+        (index, frame), model = item, self.model
         with located(self.trajectory.entries[index].source.path):
-            placed, contacts = model.place(frame), Contacts(frame)
-            aggregates = self.aggregates(contacts)
-        self.snapshots.watch(index, frame, placed, model, aggregates)
+            aggregates = self.aggregates(contacts := Contacts(frame))
         view = placed.view
         measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors, "r_cut": view.r_cut}
         record = {
@@ -137,7 +129,8 @@ class Placer:
             "novelty": placed.site_novelty,
             **dict(zip(("Color.R", "Color.G", "Color.B"), colors, strict=True)),
         }
-        return AnnotatedFrame(view.sites, columns, record, source=frame), aggregates
+        annotated = AnnotatedFrame(view.sites, columns, record, source=frame)
+        return PlacedFrame(frame, placed, aggregates, annotated)
 
     @cached_property
     def _palette(self) -> Palette:

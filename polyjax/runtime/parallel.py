@@ -1,9 +1,11 @@
 """Spreading work over all visible devices."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import cycle
+from functools import partial
+from itertools import cycle, product
 from typing import Any, Generic, TypeVar
 
 import jax
@@ -14,7 +16,8 @@ from polyjax.runtime.xla import in_float32
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_AXIS = "devices"
+_AXIS, _END = "devices", object()
+_MOST_ON_HOST = 4  # frames, which bounds the memory
 
 
 def devices() -> list[Any]:
@@ -30,32 +33,50 @@ def shares(count: int) -> list[int]:
     return [len(range(first, count, len(devices()))) for first in range(len(devices()))]
 
 
-def on_devices(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """`map`, with the devices taking items in turn.
+def on_devices(
+    work: Callable[[_Item], Any],
+    items: Iterable[_Item],
+    then: Callable[[_Item, Any], Any] = lambda _, result: result,
+) -> Iterator[Any]:
+    """`then(item, work(item))` for each item, in order, with the devices taking items in turn.
 
-    Each works in a thread of its own, so the caller reads the next item and writes the last result
-    meanwhile. Frames are dealt out whole: their loops differ in length, and so may their shapes.
+    One thread draws the items, each device has a thread for `work`, and `then` runs in a pool. So
+    a device goes on with the next frame while the host reads, measures and writes others. Frames
+    are dealt out whole: their loops differ in length, and so may their shapes.
     """
-    available = devices()
-    if len(available) == 1:  # naming it anew would compile everything a second time
-        available = [jax.config.values["jax_default_device"]]
+    chosen, items = jax.config.values["jax_default_device"], iter(items)
+    # Naming the only device anew would compile everything a second time.
+    available = devices() if len(devices()) > 1 else [chosen]
+    in_flight = len(available) + min(max(cores() // 4, 2), _MOST_ON_HOST)
 
     @in_float32
-    def on(device: Any, item: _Item) -> _Result:
+    def call(device: Any, function: Callable[..., Any], *inputs: Future) -> Any:
+        arguments = [each.result() for each in inputs]
         with jax.default_device(device):
-            return work(item)
+            return _END if arguments and arguments[0] is _END else function(*arguments)
 
-    pending: deque[Future[_Result]] = deque()
-    pool = ThreadPoolExecutor(len(available))
+    reader, host = ThreadPoolExecutor(1), ThreadPoolExecutor(in_flight)
+    workers = [ThreadPoolExecutor(1) for _ in available]
+    pending: deque[Future] = deque()
     try:
-        for item, device in zip(items, cycle(available)):
-            pending.append(pool.submit(on, device, item))
-            if len(pending) > len(available):
+        for device, worker in cycle(zip(available, workers, strict=True)):
+            item = reader.submit(call, chosen, partial(next, items, _END))
+            result = worker.submit(call, device, work, item)
+            pending.append(host.submit(call, device, then, item, result))
+            del item, result  # or they would outlive their turn
+            if len(pending) == in_flight:
+                if pending[0].result() is _END:
+                    return
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)  # after Ctrl-C or an error, no further item is begun
+        # After Ctrl-C or an error, no further item is begun.
+        for wait, pool in product((False, True), (reader, *workers, host)):
+            pool.shutdown(wait, cancel_futures=True)
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class PerDevice(Generic[_Item]):

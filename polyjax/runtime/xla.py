@@ -33,8 +33,9 @@ def in_float32(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, 
 def wide_jit(
     *static: str, threads: bool = True
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
-    """`jax.jit`, for outermost calls only, with AVX-512 allowed: 1.5x on a CPU that has it.
+    """`jax.jit`, with AVX-512 allowed: 1.5x on a CPU that has it.
 
+    Within another `jit` it is a plain one, since the compiler's options are the outermost call's.
     Work in small steps is better off without `threads` on a CPU: they would only add CPU time.
     """
     # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
@@ -42,12 +43,16 @@ def wide_jit(
     options = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": unwanted}
 
     def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-        compiled = in_float32(jax.jit(function, static_argnames=static, compiler_options=options))
+        outermost = jax.jit(function, static_argnames=static, compiler_options=options)
+        nested = jax.jit(function, static_argnames=static)
 
-        @wraps(compiled)
+        @wraps(outermost)
+        @in_float32
         def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+            if isinstance(jax.device_put(np.empty(0, np.int32)), jax.core.Tracer):
+                return nested(*args, **kwargs)
             make_room_for_code()
-            return compiled(*args, **kwargs)
+            return outermost(*args, **kwargs)
 
         return wrapper
 

@@ -88,7 +88,7 @@ def test_saving_replaces_nothing_unasked(result, sample, tmp_path):
 
 
 def test_frames_that_are_not_held_are_labelled_again_alike(result, sample, monkeypatch):
-    monkeypatch.setattr("polyjax.results.recorder._MOST_HELD_BEADS", 7000)
+    monkeypatch.setattr("polyjax.store.recorder._MOST_HELD_BEADS", 7000)
     lean = analyze_crystal(sample[2::5], model=result.model)
     for index in (0, 3, -1):
         pd.testing.assert_frame_equal(lean.labels[index], result.labels[index])

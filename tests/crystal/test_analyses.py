@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from polyjax.crystal.counts import FrameCounts, count_labels
-from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.crystal.summary import notes_on_schemes, summarise_run
 from tests import reference
 

@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 from polyjax import neighbor_list
 from polyjax.crystal import Tracker, find_domains
-from polyjax.crystal.linking import LIKE_DIRECTION
-from polyjax.crystal.segments import find_segments
+from polyjax.crystal.domains.linking import LIKE_DIRECTION
+from polyjax.crystal.domains.segments import find_segments
 from polyjax.descriptors.correlation import pair_correlation
 from polyjax.system.chains import Chains
 from tests.systems import TILTED, chain_frame, rods, walks

@@ -8,9 +8,9 @@ import pytest
 from benchmarks.systems import replica
 from polyjax import Frame, PolyjaxError, Trajectory, fingerprints, fit_crystal, read
 from polyjax.crystal import PAPER, ROBUST, Probe
-from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.polymer import PolymerFrames
 from polyjax.crystal.sampling import draw_sample
-from polyjax.runtime.progress import NO_CHECKPOINTS
+from polyjax.store.checkpoints import NO_CHECKPOINTS
 from tests.systems import chain_frame, f1_score, rods, walks
 
 BRIEF_PAPER = replace(
@@ -84,7 +84,7 @@ def test_a_model_has_its_own_fingerprints_and_link_distance(sample, sample_model
 def test_a_melting_run_trains_on_frames_with_both_phases(sample):
     melting = sample[::-1]
     found = draw_sample(
-        ChainFrames(melting, Probe.for_frame(melting[0])), PAPER, 0, NO_CHECKPOINTS, True
+        PolymerFrames(melting, Probe.for_frame(melting[0])), PAPER, 0, NO_CHECKPOINTS, True
     )
     assert all(found.phases) and found.frames[0] < 10
 
@@ -92,7 +92,7 @@ def test_a_melting_run_trains_on_frames_with_both_phases(sample):
 def test_a_crystal_between_the_sampled_frames_is_found(sample):
     frames = [sample[0]] * 20
     frames[1] = sample[-1]
-    frames = ChainFrames(Trajectory.from_frames(frames), Probe.for_frame(frames[0]))
+    frames = PolymerFrames(Trajectory.from_frames(frames), Probe.for_frame(frames[0]))
     found = draw_sample(frames, ROBUST, 0, NO_CHECKPOINTS, search=True)
     assert found.phases.crystal and 1 in found.frames
 

@@ -7,11 +7,11 @@ import pytest
 
 from polyjax import Box, PolyjaxError, analyze_crystal
 from polyjax.crystal import find_domains
-from polyjax.crystal.hermans import direction_moments, hermans_estimate, parse_axis
-from polyjax.crystal.segments import Segment
-from polyjax.crystal.shapes import Shapes
-from polyjax.crystal.stack import Profile
-from polyjax.crystal.stems import Stems
+from polyjax.crystal.domains.segments import Segment
+from polyjax.crystal.domains.shapes import Shapes
+from polyjax.crystal.domains.stems import Stems
+from polyjax.crystal.lamellae.hermans import direction_moments, hermans_estimate, parse_axis
+from polyjax.crystal.lamellae.stack import Profile
 from tests.crystal.built import folded_stack, from_corner, grown
 from tests.systems import rods
 

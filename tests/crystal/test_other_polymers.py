@@ -9,8 +9,8 @@ import pytest
 import polyjax
 from polyjax import PolyjaxError
 from polyjax.crystal import Probe, Thresholds, find_domains
-from polyjax.crystal.frames import ChainFrames
 from polyjax.crystal.order import Phases
+from polyjax.crystal.polymer import PolymerFrames
 from polyjax.io.reading import as_trajectory
 from tests.results import summary
 from tests.systems import TILTED, chain_frame, walks
@@ -48,7 +48,7 @@ def test_a_helix_and_a_zigzag_of_one_bond_length_are_told_apart():
 def test_rods_as_long_as_the_box_are_endless_only_if_their_ends_stay_together(shrinking, closed):
     start = lattice_of(0, 1.54, 0)
     end = replace(start, positions=start.positions * [1, 1, shrinking], step=1)
-    frames = ChainFrames(as_trajectory([start, end]), Probe.for_frame(start))
+    frames = PolymerFrames(as_trajectory([start, end]), Probe.for_frame(start))
     assert frames.chains.closed.tolist() == [closed] * 36
 
 
@@ -125,7 +125,7 @@ def test_inspect_judges_a_large_file_by_its_start(command, monkeypatch):
     found = summary("whole")
     assert (found["frames"], found["strands"], found["chord"], found["problems"]) == (23, 70, 1, [])
 
-    monkeypatch.setattr("polyjax.tasks.inspection._MOST_BYTES", 3 * 10**6)
+    monkeypatch.setattr("polyjax.cli.inspection._MOST_BYTES", 3 * 10**6)
     monkeypatch.setattr("polyjax.io.lammps_dump._SCAN_BYTES", 2**18)
     assert not command("experiment=inspect", "output=start")
     assert summary("start")["frames_estimated"] and 19 <= summary("start")["frames"] <= 27
@@ -138,7 +138,7 @@ def test_short_molecules_that_may_be_solvent_are_pointed_out():
     mixture = polyjax.Frame.from_arrays(np.vstack([polymer, oligomers]), TILTED, None, molecules)
 
     def notes(frame):
-        return ChainFrames(
+        return PolymerFrames(
             polyjax.Trajectory.from_frames([frame]), Probe.for_frame(frame, chord=1)
         ).notes
 

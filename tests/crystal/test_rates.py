@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.calibration.kinetics import run_of
 from polyjax import PolyjaxError, analyze_crystal
-from polyjax.crystal.avrami import fit_avrami
-from polyjax.crystal.conditions import clocks
+from polyjax.crystal.kinetics.avrami import fit_avrami
+from polyjax.crystal.kinetics.conditions import clocks
 from tests.crystal.built import folded_stack, from_corner, grown
 from tests.systems import dump_text
 

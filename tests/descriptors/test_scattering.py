@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist
 
 from benchmarks.known_crystals import POLYMERS
 from polyjax import Frame, PolyjaxError, read, structure_factor
-from polyjax.crystal.structure import _q_max
+from polyjax.crystal.lamellae.structure import _q_max
 from polyjax.descriptors import powder, scattering
 from polyjax.descriptors.correlation import pair_correlation
 from tests.systems import TILTED, rods, walks

@@ -7,7 +7,7 @@ import pytest
 
 from polyjax import Frame, PolyjaxError, analyze_crystal, read
 from polyjax.crystal import Probe
-from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.polymer import PolymerFrames
 from polyjax.io.formats import open_source
 from polyjax.io.hoomd_gsd import append_frame
 from polyjax.io.restraints import _restraints
@@ -138,7 +138,9 @@ def test_a_solvent_of_short_molecules_is_not_analysed_unasked(tmp_path):
     append_frame(tmp_path / "a", replace(mixture, bonds=mixture.chains.bonds))
     with pytest.raises(PolyjaxError, match=r"(?s)50%.*data\.types=\[P\].*data\.types=\[P,S\]"):
         analyze_crystal(tmp_path / "a", chord=1)
-    ChainFrames(read(tmp_path / "a", types=[*"PS"]), Probe.for_frame(mixture, 1)).check_no_solvent()
+    PolymerFrames(
+        read(tmp_path / "a", types=[*"PS"]), Probe.for_frame(mixture, 1)
+    ).check_no_solvent()
 
 
 def test_a_tpr_file_is_judged_like_its_top_file():

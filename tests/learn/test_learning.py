@@ -7,7 +7,7 @@ from polyjax.crystal import PAPER
 from polyjax.learn.clustering import fit_mixture
 from polyjax.learn.networks import Autoencoder, Classifier
 from polyjax.learn.training import Examples, Schedule, train
-from polyjax.runtime.progress import Checkpoints
+from polyjax.store.checkpoints import Checkpoints
 
 POINTS = np.random.default_rng(0).normal(size=(500, 2)).astype(np.float32)
 

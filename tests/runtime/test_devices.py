@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 import polyjax
-from polyjax.crystal.domains import DomainRule
-from polyjax.crystal.frames import ChainFrames
-from polyjax.crystal.labelling import Labeller
+from polyjax.crystal.domains.properties import DomainRule
+from polyjax.crystal.polymer import PolymerFrames
 from tests.results import summary
 
 MODEL = Path(__file__).parents[1] / "data" / "crystal_model_v1"
@@ -23,13 +22,13 @@ import sys, jax, numpy as np
 jax.config.update("jax_num_cpu_devices", 4)
 import polyjax
 from polyjax import run, samples
-from polyjax.crystal.frames import ChainFrames
+from polyjax.crystal.frames import PolymerFrames
 from polyjax.runtime.parallel import gather, mesh_for, scatter
 
 frames = polyjax.read(samples.PVA_TRAJECTORY)
 model = polyjax.fit_crystal(frames)
 model.save("model")
-chain_frames = ChainFrames(frames, model.probe)
+chain_frames = PolymerFrames(frames, model.probe)
 used = chain_frames.measure(range(6), lambda _, __, seen: seen.packed.device.id)
 assert list(used) == [0, 1, 2, 3, 0, 1]
 sharded = scatter(np.arange(6), mesh_for(6))
@@ -123,7 +122,7 @@ def test_the_a100_preset_is_refused_where_hydra_would_ignore_it(command):
 
 def test_the_frame_loop_compiles_nothing_and_moves_nothing_unasked(sample, compilations):
     model = polyjax.load_model(MODEL)
-    labeller = Labeller(model, ChainFrames(sample, model.probe), 3.0, DomainRule(1.4, 1))
+    labeller = Labeller(model, PolymerFrames(sample, model.probe), 3.0, DomainRule(1.4, 1))
     list(labeller.label([0]))
     jax.config.update("jax_transfer_guard", "disallow")  # for all threads
     jax.config.update("jax_log_compiles", True)

@@ -7,8 +7,8 @@ import pytest
 
 from polyjax import fingerprints, three_body
 from polyjax.crystal.counts import count_labels
+from polyjax.crystal.domains.linking import link_beads
 from polyjax.crystal.labels import assign_labels
-from polyjax.crystal.linking import link_beads
 from polyjax.descriptors import Descriptor, describe, three_body_histograms
 from polyjax.device import to_device
 from polyjax.md import PVA, NoseHoover, Schedule, Simulation

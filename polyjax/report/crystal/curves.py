@@ -7,7 +7,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from polyjax.crystal import SCHEMES
 from polyjax.crystal.counts import COMPACTNESS_BINS
-from polyjax.crystal.kinetics import Kinetics
+from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.report.page import INK, panels
 
 COLORS = {"ae": "#0b5fa5", "sf": "#e69f00", "sl": "#009e73", "ao": "#cc79a7", "oriented": "#6b5b4b"}

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from polyjax.crystal.findings import Findings
-from polyjax.crystal.nuclei import EVENTS, Nuclei
-from polyjax.crystal.segments import Segment
-from polyjax.crystal.snapshots import Snapshot
+from polyjax.crystal.domains.segments import Segment
+from polyjax.crystal.kinetics.runs import EVENTS, Nuclei
+from polyjax.crystal.results import CrystalResults
 from polyjax.descriptors import Descriptor
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.crystal.pictures import boxes
+from polyjax.report.crystal.snapshots import Snapshot
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 from polyjax.report.view import DISTINCT_COLORS
 
@@ -101,9 +101,9 @@ def _over_time(nuclei: Nuclei, colors: dict[int, str]) -> Figure:
 
 
 def correlation_section(
-    findings: Findings, descriptor: Descriptor, link_distance: float
+    results: CrystalResults, descriptor: Descriptor, link_distance: float
 ) -> Section:
-    columns, radii = findings.correlations, findings.correlations["r"]
+    columns, radii = results.correlations, results.correlations["r"]
     figure, (axes, by_label) = panels(1, 2, 3.0, sharex=True)
     for shell, edge in enumerate(descriptor.edges[:-1]):
         axes.axvspan(edge, edge + descriptor.dr, color=FAINT, alpha=0.15 + 0.2 * (shell % 2), lw=0)
@@ -112,7 +112,7 @@ def correlation_section(
     axes.axvline(link_distance, color=DISTINCT_COLORS[0], ls="--", lw=0.8, label="link distance")
     top = 2 * max(np.nanmax(columns["g_between_chains"]), np.nanmedian(columns["g"]), 1)
     axes.set(
-        xlabel=f"r ({findings.measures.length_unit})", ylabel="g(r)", xlim=(0, None), ylim=(0, top)
+        xlabel=f"r ({results.measures.length_unit})", ylabel="g(r)", xlim=(0, None), ylim=(0, top)
     )
     for name, color in zip(("amorphous", "crystal"), DISTINCT_COLORS[1::-1], strict=True):
         if np.isfinite(values := columns[f"g_{name}"]).any():
@@ -122,7 +122,7 @@ def correlation_section(
     axes.legend(loc="upper right")
     return Section(
         "Pair correlation",
-        f"At step {findings.structure.step:,}. Left: g(r) of the backbone; the peaks of bonded "
+        f"At step {results.structure.step:,}. Left: g(r) of the backbone; the peaks of bonded "
         "beads may be cut off, and the grey bands are the fingerprint's shells. Right: around the "
         "beads of each ae label.",
         figure,

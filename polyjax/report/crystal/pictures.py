@@ -11,8 +11,8 @@ from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 
 from polyjax.crystal import SCHEMES, Labels, Thresholds
-from polyjax.crystal.snapshots import Snapshot
 from polyjax.report.crystal.curves import COLORS
+from polyjax.report.crystal.snapshots import Snapshot
 from polyjax.report.page import CAMERA, FAINT, INK, panels
 from polyjax.system.box import Box
 

@@ -1,16 +1,23 @@
 """The report's paragraphs: what to trust, and the methods as a paper would give them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from polyjax.crystal import CrystalModel
-from polyjax.crystal.findings import Findings
+from polyjax.crystal.results import CrystalResults
+from polyjax.report.crystal.snapshots import Snapshot
 from polyjax.report.page import Section
 
 _SMALL_BOX = 4  # times R_max
 
 
-def trust_section(summary: dict[str, Any], model: CrystalModel, findings: Findings) -> Section:
-    kinetics, settings = findings.featured.kinetics, summary["settings"]
+def trust_section(
+    summary: dict[str, Any],
+    model: CrystalModel,
+    results: CrystalResults,
+    snapshots: Iterable[Snapshot],
+) -> Section:
+    kinetics, settings = results.featured.kinetics, summary["settings"]
     sentences = [
         "The answer counts the beads that the scheme ae calls crystalline: "
         + (
@@ -28,10 +35,10 @@ def trust_section(summary: dict[str, Any], model: CrystalModel, findings: Findin
         "Where a crystal ends is a matter of definition, so compare shares only within one "
         "scheme. The other three schemes are there for comparison."
     )
-    narrowest = min(each.box.heights.min() for each in findings.snapshots.values())
+    narrowest = min(each.box.heights.min() for each in snapshots)
     if narrowest < _SMALL_BOX * settings["R_max"] and kinetics.phases.crystal:
         sentences.append("The box is small, so a crystal soon feels its own image.")
-    measures = findings.measures
+    measures = results.measures
     sentences.append(
         f"These data support {len(measures.found)} of the numbers that papers give, and the table "
         "below says why they do not support the others."
@@ -39,7 +46,7 @@ def trust_section(summary: dict[str, Any], model: CrystalModel, findings: Findin
     return Section("What to trust", " ".join(sentences))
 
 
-def methods_paragraph(summary: dict[str, Any], model: CrystalModel, findings: Findings) -> str:
+def methods_paragraph(summary: dict[str, Any], model: CrystalModel, results: CrystalResults) -> str:
     settings, unit = summary["settings"], summary["length_unit"] or "length units"
     text = (
         f"Crystalline beads were identified with polyjax {summary['versions']['polyjax']}, after "
@@ -55,9 +62,9 @@ def methods_paragraph(summary: dict[str, Any], model: CrystalModel, findings: Fi
         + f" Crystalline beads within {settings['link_distance']:g} {unit} that point the same way "
         f"formed domains of at least {settings['smallest_domain']} beads."
     )
-    if findings.measures.passage:
+    if results.measures.passage:
         text += (
-            f" The nucleation rate came from the mean first-passage times of {len(findings.runs)} "
+            f" The nucleation rate came from the mean first-passage times of {len(results.runs)} "
             "runs (Wedekind, Strey and Reguera, 2007), with unfinished runs "
             "treated as censored, and its interval from resampling the runs."
         )

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polyjax.crystal import SCHEMES
-from polyjax.crystal.findings import Findings
-from polyjax.crystal.heat import CP, CV, ENERGY, HeatCapacity
+from polyjax.crystal.calorimetry.heat import CP, CV, ENERGY, HeatCapacity
+from polyjax.crystal.kinetics.nucleation import COVERAGE
 from polyjax.crystal.measures import coverage
-from polyjax.crystal.passage import COVERAGE
+from polyjax.crystal.results import CrystalResults
 from polyjax.report.crystal.curves import COLORS, FRACTION, time_axis
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 
@@ -42,8 +42,8 @@ _HEATS = {
 }
 
 
-def numbers_section(findings: Findings) -> Section:
-    measures = findings.measures
+def numbers_section(results: CrystalResults) -> Section:
+    measures = results.measures
     rows = [
         (
             title,
@@ -58,14 +58,14 @@ def numbers_section(findings: Findings) -> Section:
         ("; ".join(NAMES[name] for name in names), f"Left out. {reason}")
         for reason, names in groupby(missing, measures.left_out.get)
     ]
-    axis = ", ".join(f"{round(x, 2) + 0:g}" for x in findings.axis)
-    where = f" of run {findings.featured.number}" * (len(findings.runs) > 1)
-    temperature = findings.featured.kinetics.temperature
+    axis = ", ".join(f"{round(x, 2) + 0:g}" for x in results.axis)
+    where = f" of run {results.featured.number}" * (len(results.runs) > 1)
+    temperature = results.featured.kinetics.temperature
     is_assumed = temperature is None and (measures.passage or measures.tracks or measures.avrami)
     return Section(
         "The numbers",
         "Each range is one standard error, unless it is marked as a 95% interval. Stems, lamellae "
-        f"and orientation are those at step {findings.structure.step:,}{where}, with Hermans' "
+        f"and orientation are those at step {results.structure.step:,}{where}, with Hermans' "
         f"factors about ({axis}). measures.csv has this table."
         + " No temperature was given; the melt shows no sign that it changes."
         * bool(is_assumed),
@@ -73,9 +73,9 @@ def numbers_section(findings: Findings) -> Section:
     )
 
 
-def runs_section(findings: Findings) -> Section:
+def runs_section(results: CrystalResults) -> Section:
     figure, (share, size) = panels(1, 2, 3.6, sharex=True)
-    runs = findings.runs
+    runs = results.runs
     for axes, curves, label in (
         (share, [100 * run.kinetics.fraction[:, 0] for run in runs], FRACTION),
         (size, [run.nuclei.largest for run in runs], "largest domain (beads)"),
@@ -83,7 +83,7 @@ def runs_section(findings: Findings) -> Section:
         times = [time_axis(axes, run.kinetics.steps) for run in runs]
         for x, y in list(zip(times, curves, strict=True))[:_MOST_LINES]:
             axes.plot(x, y, ".-" if len(x) < 3 else "-", color=FAINT, lw=0.9)
-        featured = runs.index(findings.featured)
+        featured = runs.index(results.featured)
         axes.plot(
             times[featured],
             curves[featured],
@@ -98,7 +98,7 @@ def runs_section(findings: Findings) -> Section:
         "The runs",
         "A grey line for each run, and their mean with its standard error, for as long as all of "
         f"them last. The sections on single frames and domains show run "
-        f"{findings.featured.number}, which has the most crystal.",
+        f"{results.featured.number}, which has the most crystal.",
         figure,
     )
 
@@ -112,8 +112,8 @@ def _draw_mean(axes: Axes, times: list[np.ndarray], curves: list[np.ndarray]) ->
     axes.fill_between(shared, mean - error, mean + error, color=COLORS["ae"], alpha=0.25, lw=0)
 
 
-def rate_sections(findings: Findings) -> Iterator[Section]:
-    measures = findings.measures
+def rate_sections(results: CrystalResults) -> Iterator[Section]:
+    measures = results.measures
     time, length = f"time ({measures.time_unit})", measures.length_unit
     if passage := measures.passage:
         figure, (axes,) = panels(1, 1, 3.2)
@@ -127,7 +127,7 @@ def rate_sections(findings: Findings) -> Iterator[Section]:
         yield Section(
             "First passage",
             "The mean time at which a run's largest domain first reaches each size. "
-            f"{passage.nucleated} of the {len(findings.runs)} runs nucleate; any others count for "
+            f"{passage.nucleated} of the {len(results.runs)} runs nucleate; any others count for "
             "as long as they waited. The slope after the rise is the time that growth takes.",
             figure,
         )
@@ -157,8 +157,8 @@ def rate_sections(findings: Findings) -> Iterator[Section]:
         )
     if measures.heat:
         yield _heat_section(measures.heat)
-    if np.isfinite(findings.decay[2:, 0]).any():
-        yield _decay_section(findings.decay)
+    if np.isfinite(results.decay[2:, 0]).any():
+        yield _decay_section(results.decay)
 
 
 def _heat_section(heat: HeatCapacity) -> Section:

@@ -6,42 +6,47 @@ from typing import Any
 import numpy as np
 
 from polyjax.crystal import SCHEMES, CrystalModel
-from polyjax.crystal.findings import Findings
-from polyjax.crystal.kinetics import Kinetics
-from polyjax.crystal.snapshots import MOST_BONDS, Snapshot
+from polyjax.crystal.kinetics.fractions import Kinetics
+from polyjax.crystal.results import CrystalResults
 from polyjax.report.crystal import curves, pictures
 from polyjax.report.crystal.nuclei import correlation_section, nuclei_sections
 from polyjax.report.crystal.prose import methods_paragraph, trust_section
 from polyjax.report.crystal.rates import numbers_section, rate_sections, runs_section
-from polyjax.report.crystal.structure import roc_section, structure_sections
+from polyjax.report.crystal.snapshots import MOST_BONDS, Snapshot
+from polyjax.report.crystal.structure import roc_curves, roc_section, structure_sections
 from polyjax.report.crystal.view import view_section
 from polyjax.report.page import Section, Table, input_row
 
 
 def crystal_sections(
-    summary: dict[str, Any], model: CrystalModel, findings: Findings
+    summary: dict[str, Any],
+    model: CrystalModel,
+    results: CrystalResults,
+    snapshots: dict[int, Snapshot],
+    scenes: dict[int, Snapshot],
 ) -> list[Section]:
-    kinetics, snapshots = findings.featured.kinetics, findings.snapshots
+    """The `scenes` are the `snapshots` and some more, for the 3D view."""
+    kinetics = results.featured.kinetics
     featured, main, settings = kinetics.featured, snapshots[kinetics.featured], summary["settings"]
     first, box, *latent = _overview(
         summary, kinetics, list(snapshots.values()), main, model.needs_lattice
     )
     return [
-        trust_section(summary, model, findings),
-        *([runs_section(findings)] if len(findings.runs) > 1 else []),
+        trust_section(summary, model, results, snapshots.values()),
+        *([runs_section(results)] if len(results.runs) > 1 else []),
         first,
-        view_section(findings),
-        numbers_section(findings),
+        view_section(results.featured, scenes),
+        numbers_section(results),
         box,
-        *nuclei_sections(findings.featured.nuclei, main, featured, settings),
-        *rate_sections(findings),
-        *structure_sections(findings),
-        correlation_section(findings, model.probe.descriptor, settings["link_distance"]),
+        *nuclei_sections(results.featured.nuclei, main, featured, settings),
+        *rate_sections(results),
+        *structure_sections(results),
+        correlation_section(results, model.probe.descriptor, settings["link_distance"]),
         *_analyses(summary, kinetics, model, main, featured),
-        *([roc_section(findings.roc, main.step)] if findings.roc else []),
+        *([roc_section(roc, main.step)] if (roc := roc_curves(main)) else []),
         *latent,
         *_provenance(summary, model),
-        Section("Methods", methods_paragraph(summary, model, findings)),
+        Section("Methods", methods_paragraph(summary, model, results)),
     ]
 
 

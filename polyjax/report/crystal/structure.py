@@ -1,22 +1,37 @@
 """The report's sections on one frame's structure: scattering, lamellae and the largest domain."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from polyjax.crystal.agreement import Roc
-from polyjax.crystal.findings import Findings
-from polyjax.crystal.structure import Structure
+from polyjax.crystal.lamellae.structure import Structure
+from polyjax.crystal.results import CrystalResults
 from polyjax.report.crystal.curves import COLORS, logarithmic
+from polyjax.report.crystal.snapshots import Snapshot
 from polyjax.report.page import FAINT, INK, Section, panels
 
 _GROUP_COLORS = {"rest": COLORS["sf"], "crystal": COLORS["ae"], "whole": INK}
 
 
-def structure_sections(findings: Findings) -> Iterator[Section]:
-    structure, unit = findings.structure, findings.measures.length_unit
+class Roc(NamedTuple):
+    """The shares of amorphous and of crystalline beads that pass a falling threshold."""
+
+    false: Float[np.ndarray, " thresholds"]
+    true: Float[np.ndarray, " thresholds"]
+    scheme: tuple[float, float]
+    """The same two shares by the scheme's own labels."""
+
+    @property
+    def area(self) -> float:
+        return float(np.trapezoid(self.true, self.false))
+
+
+def structure_sections(results: CrystalResults) -> Iterator[Section]:
+    structure, unit = results.structure, results.measures.length_unit
     about = "the largest domain's director" if len(structure.largest_domain) else "the chains' axis"
     yield Section(
         "Scattering",
@@ -27,7 +42,7 @@ def structure_sections(findings: Findings) -> Iterator[Section]:
         _scattering(structure, unit),
     )
     if len(structure.stem_lengths):
-        profile = findings.measures.profile
+        profile = results.measures.profile
         figure, (stems, above, side, *layers) = panels(1, 3 + bool(profile), 2.9)
         stems.hist(structure.stem_lengths, 25, color=COLORS["ae"])
         stems.set(xlabel=f"stem length ({unit})", ylabel="stems", xlim=(0, None))
@@ -92,3 +107,22 @@ def roc_section(curves: dict[str, Roc], step: int) -> Section:
         "that some threshold gives the labels of ae.",
         figure,
     )
+
+
+def roc_curves(snapshot: Snapshot) -> dict[str, Roc]:
+    """Against `ae`, on the snapshot's sample of beads. `sf` has no threshold, and so one point."""
+    points = snapshot.points
+    is_crystal = np.asarray(points.ae) == 1
+    if is_crystal.all() or not is_crystal.any():
+        return {}
+    scores = {"sf": points.sf, "sl": snapshot.trans_runs, "ao": snapshot.orientation}
+    curves = {}
+    for name, score in scores.items():
+        marked = np.asarray(getattr(points, name)) == 1
+        own = float(marked[~is_crystal].mean()), float(marked[is_crystal].mean())
+        rank = np.unique(-np.asarray(score, float), return_inverse=True)[1] + 1
+        false, true = (
+            np.bincount(rank, each).cumsum() / each.sum() for each in (~is_crystal, is_crystal)
+        )
+        curves[name] = Roc(false, true, own)
+    return curves

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from polyjax.crystal.findings import Findings
+from polyjax.crystal.kinetics.runs import Run
 from polyjax.report.crystal.curves import COLORS
+from polyjax.report.crystal.snapshots import Snapshot
 from polyjax.report.page import FAINT, Section
 from polyjax.report.view import DISTINCT_COLORS, Scene, View
 
 
-def view_section(findings: Findings) -> Section:
+def view_section(run: Run, snapshots: dict[int, Snapshot]) -> Section:
     """The largest domains of the featured frame keep their colours through time."""
-    run, scenes = findings.featured, []
+    scenes = []
     colored = list(run.nuclei.sizes[run.kinetics.featured])[: len(DISTINCT_COLORS)]
-    for index, snapshot in findings.scenes.items():
+    for index, snapshot in snapshots.items():
         labels, ranks = snapshot.cloud_labels.T
         by_rank = [
             colored.index(name) + 2 if name in colored else 1 for name in run.nuclei.sizes[index]
@@ -36,5 +37,5 @@ def view_section(findings: Findings) -> Section:
         "The box in 3D",
         "Drag to turn the box, and move the slider to go through time. A click on a name in the "
         "legend hides those beads. In a large system, only a sample of the beads is shown.",
-        view=View(scenes, legends, list(findings.scenes).index(run.kinetics.featured)),
+        view=View(scenes, legends, list(snapshots).index(run.kinetics.featured)),
     )

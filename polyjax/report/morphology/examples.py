@@ -10,7 +10,7 @@ from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology import MorphologyModel
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.palette import Palette
-from polyjax.morphology.snapshots import Snapshot
+from polyjax.report.morphology.snapshots import Snapshot
 from polyjax.report.page import panels
 
 _MOST_EXAMPLES = 8

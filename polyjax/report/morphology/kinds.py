@@ -10,9 +10,9 @@ from matplotlib.patches import Patch
 
 from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology.global_map import GlobalMap
-from polyjax.morphology.snapshots import MOST_PORTRAITS, Portrait, Snapshot
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.morphology.rendering import MONOMER_COLORS, render_spheres
+from polyjax.report.morphology.snapshots import MOST_PORTRAITS, Portrait, Snapshot
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 from polyjax.report.view import DISTINCT_COLORS, Scene, View
 

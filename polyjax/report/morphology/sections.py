@@ -7,9 +7,9 @@ import numpy as np
 
 from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.model import NOVELTY_LIMIT
-from polyjax.morphology.snapshots import Snapshot
 from polyjax.report.morphology import examples, kinds, maps
 from polyjax.report.morphology.rendering import render
+from polyjax.report.morphology.snapshots import Snapshot
 from polyjax.report.page import Section, Table, input_row
 from polyjax.runtime.progress import track
 

@@ -1,0 +1,1 @@
+"""The heat capacity along a ramp of the temperature, and its peak."""

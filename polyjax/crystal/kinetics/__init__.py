@@ -1,0 +1,1 @@
+"""How the crystal comes and goes: its curves, and the rates that are fitted to them."""

@@ -1,0 +1,1 @@
+"""A close look at one frame: stems, stacks, orientation and scattering."""

@@ -1,1 +1,0 @@
-"""Results, and the folders that they are written to and resumed in."""

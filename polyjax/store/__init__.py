@@ -1,0 +1,1 @@
+"""What polyjax keeps on disk: result folders, their journals, checkpoints and models."""
