@@ -10,7 +10,7 @@ from benchmarks.known_crystals import POLYMERS, stem_crystal
 from polyjax import Frame, Trajectory, samples
 from polyjax.crystal import CrystalModel
 from polyjax.crystal.analysis import CrystalAnalysis
-from polyjax.crystal.domains.properties import DomainRule
+from polyjax.crystal.domains.properties import SMALLEST_DOMAIN
 from polyjax.crystal.measures import Measures
 from polyjax.crystal.polymer import PolymerFrames
 
@@ -35,10 +35,9 @@ def _model(polymer: str | None = None) -> CrystalModel:
 
 def _measured(frame: Frame, axis: np.ndarray | None, model: CrystalModel) -> Measures:
     probe = model.probe
-    rule = DomainRule(model.link_distance, probe.descriptor.chord)
     frames = PolymerFrames(Trajectory.from_frames([frame]), probe)
     measures = Measures("length", "time")
-    analysis = CrystalAnalysis(frames.trajectory, model, frames, 3 * probe.scale, rule)
+    analysis = CrystalAnalysis(frames.trajectory, model, frames, 3 * probe.scale, SMALLEST_DOMAIN)
     measures.of_frame(analysis.run_of(0).last, axis, probe.bond_length)
     return measures
 

@@ -49,7 +49,6 @@ def run_of(
     unused = np.zeros((frames, 4))
     counts = FrameCounts(
         crystal[:, None, None] * np.ones((4, 4), int),
-        unused.astype(int),
         unused,
         np.zeros((frames, 4, 1), int),
         unused,
@@ -61,7 +60,7 @@ def run_of(
     return Run(
         number,
         0,
-        Kinetics(steps, ones, temperatures, counts, _BEADS),
+        Kinetics(steps, ones, temperatures, counts, unused.astype(int), _BEADS),
         Nuclei(steps, is_seen.sum(axis=1), by_name, steps, *tallies),
         steps.astype(float),
         _VOLUME * ones,

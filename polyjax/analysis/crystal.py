@@ -16,7 +16,7 @@ from polyjax.analysis.thermo import Thermo
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel, Probe, Thresholds
 from polyjax.crystal.analysis import CrystalAnalysis, RunFrame
-from polyjax.crystal.domains.properties import DomainRule
+from polyjax.crystal.domains.properties import check_smallest
 from polyjax.crystal.fit import train_model
 from polyjax.crystal.lamellae.hermans import parse_axis
 from polyjax.crystal.measures import Measures
@@ -147,8 +147,8 @@ def prepare(
         link_distance = _length(settings, "link_distance", link_distance, frames.first)
         radius = settings.scaled.compactness_radius * frames.probe.scale
         radius = _length(settings, "compactness_radius", radius, frames.first)
-        rule = DomainRule(link_distance, probe.descriptor.chord, settings.smallest_domain)
-        _announce(trajectory, frames, rule)
+        check_smallest(settings.smallest_domain)
+        _announce(trajectory, frames, link_distance)
 
     with recorder.stage("train"):
         checkpoints = replace(recorder.checkpoints, prefix="again-" * search)
@@ -156,7 +156,9 @@ def prepare(
         model = replace(model, thresholds=thresholds, link_distance=link_distance)
         if earlier is None:
             recorder.keep_model(model.save)
-    return CrystalAnalysis(trajectory, model, frames, radius, rule, settings.local_order)
+    return CrystalAnalysis(
+        trajectory, model, frames, radius, settings.smallest_domain, settings.local_order
+    )
 
 
 def _is_outgrown(model: CrystalModel, trajectory: Trajectory) -> bool:
@@ -172,7 +174,7 @@ def used_settings(analysis: CrystalAnalysis) -> dict[str, Any]:
         "sl_threshold": model.thresholds.sl,
         "ao_threshold": model.thresholds.ao,
         "compactness_radius": analysis.compactness_radius,
-        "link_distance": analysis.rule.link_distance,
+        "link_distance": analysis.link_distance,
         "method": model.training["method"],
     }
 
@@ -205,7 +207,7 @@ def _conclude(
         measures = Measures(trajectory.unit or "length unit", trajectory.time_unit)
         is_box_fixed = len(featured.box_volumes) > 1 and not np.ptp(featured.box_volumes)
         measures.of_record(*thermo.of_run[featured.number], is_box_fixed, settings.pressure)
-        frames, link_distance = snapshots.run.frames, analysis.rule.link_distance
+        frames, link_distance = snapshots.run.frames, analysis.link_distance
         axis = parse_axis(settings.axis)
         results = CrystalResults.of(
             runs, featured, labelled, frames, link_distance, measures, axis, settings.seed
@@ -260,7 +262,7 @@ def _thresholds(settings: CrystalSettings, defaults: Thresholds) -> Thresholds:
     )
 
 
-def _announce(trajectory: Trajectory, frames: PolymerFrames, rule: DomainRule) -> None:
+def _announce(trajectory: Trajectory, frames: PolymerFrames, link_distance: float) -> None:
     probe, descriptor, first = frames.probe, frames.probe.descriptor, frames.first
     _log.info(
         f"Runs: {len(trajectory.run_spans):,}. Frames: {len(trajectory):,}. Beads: {len(first):,}, "
@@ -268,5 +270,5 @@ def _announce(trajectory: Trajectory, frames: PolymerFrames, rule: DomainRule) -
         f"Device: {device_name()}.\n"
         f"{describe_unit(frames.trajectory)} Bond length {probe.bond_length:.3g}, scale "
         f"{probe.scale:g}: R_max={descriptor.R_max:g} dr={descriptor.dr:g} "
-        f"n_max={descriptor.n_max} chord={descriptor.chord} link_distance={rule.link_distance:g}"
+        f"n_max={descriptor.n_max} chord={descriptor.chord} link_distance={link_distance:g}"
     )

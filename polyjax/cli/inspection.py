@@ -152,11 +152,8 @@ def _polymer(trajectory: Trajectory, n_frames: int, problems: list[str]) -> _Fac
     frames = PolymerFrames(one_run, probe)
     analysed = frames.n_analysed
     problems += frames.notes
-    probe.check_bonds(
-        first,
-        chains.bonds[:, 0],
-        int(lengths.argmax()) if lengths.max() > probe.longest_bond else -1,
-    )
+    if lengths.max() > probe.longest_bond:
+        probe.check_bonds(first, int(chains.bonds[lengths.argmax(), 0]))
     neighbors = mean_neighbors(analysed, check_cutoff(first, descriptor.R_max), descriptor.R_max)
     per_frame = len(first) * _SECONDS_PER_BEAD + analysed * neighbors * _SECONDS_PER_NEIGHBOR
     seconds = _FIXED_SECONDS + (n_frames + min(n_frames, _FRAMES_SEEN_TWICE)) * per_frame

@@ -2,6 +2,7 @@
 
 from polyjax.crystal.domains.properties import Domains, find_domains
 from polyjax.crystal.fit import fit_crystal
+from polyjax.crystal.kernel import CrystalFrame, Parameters, Problem, Status, analyze_frame
 from polyjax.crystal.kinetics.nucleation import FirstPassage, first_passage
 from polyjax.crystal.labels import SCHEMES, Labels, Thresholds
 from polyjax.crystal.method import PAPER, ROBUST, Method
@@ -13,14 +14,19 @@ __all__ = [
     "PAPER",
     "ROBUST",
     "SCHEMES",
+    "CrystalFrame",
     "CrystalModel",
     "Domains",
     "FirstPassage",
     "Labels",
     "Method",
+    "Parameters",
     "Probe",
+    "Problem",
+    "Status",
     "Thresholds",
     "Tracker",
+    "analyze_frame",
     "find_domains",
     "first_passage",
     "fit_crystal",

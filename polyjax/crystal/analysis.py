@@ -2,21 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Int
 
-from polyjax.crystal.counts import count_labels
-from polyjax.crystal.domains.linking import link_beads
-from polyjax.crystal.domains.properties import DomainRule, Domains
 from polyjax.crystal.domains.shapes import Shapes
-from polyjax.crystal.domains.stems import Stems
+from polyjax.crystal.kernel import CrystalFrame, Parameters, analyze_frame
 from polyjax.crystal.labels import SCHEMES
-from polyjax.crystal.lamellae.hermans import direction_moments
 from polyjax.crystal.model import CrystalModel
 from polyjax.crystal.polymer import PolymerFrames
 from polyjax.crystal.records import Conditions, LabelledFrame, annotate, count_survivors
@@ -24,6 +20,7 @@ from polyjax.descriptors.local_order import LocalOrder, local_order
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.text import located
 from polyjax.io.trajectory import Trajectory
+from polyjax.runtime.parallel import PerDevice
 from polyjax.system.frame import Frame
 from polyjax.system.tracking import Event
 
@@ -50,7 +47,7 @@ class CrystalAnalysis:
     frames: PolymerFrames
     """Those that the settings were chosen from."""
     compactness_radius: float
-    rule: DomainRule
+    smallest_domain: int
     with_local_order: bool = False
     _latest: PolymerRun | None = None
 
@@ -111,53 +108,44 @@ class CrystalAnalysis:
         survivors = count_survivors([columns[name] for name in SCHEMES], last)
         return record | {"counts": record["counts"] | {"survivors": survivors}}
 
-    def _label(self, frames: PolymerFrames, frame: Frame) -> Any:
-        model, strands = self.model, frames.strands
-        measurement = frames.probe.start(frame, strands, self.compactness_radius)
-        labels, lattice = model.assign(measurement, strands, model.weights)
-        counts = count_labels(
-            measurement, strands, labels, lattice, jnp.stack(labels.schemes), model.needs_lattice
-        )
-        links = link_beads(
-            measurement.sites,
-            measurement.cell,
-            strands,
-            labels.ae,
-            measurement.aligned,
-            self.rule.link_distance,
-            self.rule.chord,
-        )
-        seen = measurement.description
-        frames.probe.check_bonds(frame, frames.chains.rows, int(measurement.broken_slot))
-        model.check_frame(frame, measurement, lattice, frames.n_analysed)
-        return jax.device_get((labels, seen.orientation, seen.stem_length, counts, links))
+    @cached_property
+    def _parameters(self) -> PerDevice[Parameters]:
+        return PerDevice(self.model.parameters(self.smallest_domain, self.compactness_radius))
 
-    def _measure(self, frames: PolymerFrames, frame: Frame, arrays: Any) -> LabelledFrame:
-        labels, orientation, stem_length, counts, (roots, directions) = arrays
-        chains, link = frames.chains, self.rule.link_distance
-        domains = Domains.from_links(roots, directions, chains, len(frame), self.rule)
-        where, order = (frame.centred_on(chains).positions, frame.box), None
-        if self.with_local_order:
-            columns = local_order(
-                Frame.from_arrays(where[0][chains.rows], frame.box), link, directions.T
-            )
-            order = LocalOrder(
-                *(chains.by_row(np.asarray(each), len(frame), -1) for each in columns)
-            )
-        stems = Stems.locate(*where, chains, domains, link)
-        shapes = Shapes.measure(*where, domains, stems, link)
-        moments = direction_moments(directions, labels.ae[chains.rows])
-        conditions = Conditions.of(frame, labels, stem_length, chains, link)
+    def _label(self, frames: PolymerFrames, frame: Frame) -> tuple[CrystalFrame, LocalOrder | None]:
+        positions, cell = frames.probe.send(frame, self.compactness_radius)
+        found = analyze_frame(positions, cell, frames.strands.get(), self._parameters.get())
+        found, chains = jax.device_get(found), frames.chains
+        self.model.check(frame, found.status)
+        if not self.with_local_order:
+            return found, None
+        sites = Frame.from_arrays(frame.centred_on(chains).positions[chains.rows], frame.box)
+        order = local_order(sites, self.link_distance, found.directions.T[: len(sites)])
+        return found, LocalOrder(*(chains.by_row(np.asarray(e), len(frame), -1) for e in order))
+
+    def _measure(
+        self, frames: PolymerFrames, frame: Frame, arrays: tuple[CrystalFrame, LocalOrder | None]
+    ) -> LabelledFrame:
+        (found, order), chains, n_beads = arrays, frames.chains, len(frame)
+        labels, stem_length = found.labels.trimmed(n_beads), np.asarray(found.stem_length)[:n_beads]
+        domains, positions = (
+            found.domains.trimmed(chains, n_beads),
+            frame.centred_on(chains).positions,
+        )
         return LabelledFrame(
             frame,
             labels,
-            orientation,
+            np.asarray(found.orientation)[:n_beads],
             stem_length,
-            counts,
+            found.counts,
             domains,
-            stems,
-            shapes,
-            moments,
-            conditions,
+            Shapes.measure(positions, frame.box, domains, self.link_distance),
+            np.asarray(found.moments, float),
+            Conditions.of(frame, labels, stem_length, chains, self.link_distance),
             order,
         )
+
+    @property
+    def link_distance(self) -> float:
+        assert self.model.link_distance is not None
+        return self.model.link_distance

@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.crystal.labels import Labels
 from polyjax.crystal.lattice import LatticeTest
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import MELT_CORE
-from polyjax.descriptors import Strands
-from polyjax.neighbors import neighbor_sums
-from polyjax.runtime.xla import sum_together, wide_jit
+from polyjax.descriptors.strands import Backbone
+from polyjax.neighbors.columns import Columns, select_beads
+from polyjax.neighbors.tiles import Tiles, fold_columns
+from polyjax.runtime.xla import AnyArray, sum_together, take, wide_jit
 
 COMPACTNESS_BINS = 20
 
@@ -20,18 +21,16 @@ COMPACTNESS_BINS = 20
 class FrameCounts(NamedTuple):
     """Counts by scheme, for one frame or, along a leading axis, for many."""
 
-    shared: Int[Array | np.ndarray, "*frames 4 4"]
+    shared: Int[AnyArray, "*frames 4 4"]
     """Beads that two schemes both call crystalline; on the diagonal, that one does."""
-    survivors: Int[Array | np.ndarray, "*frames 4"]
-    """Beads that are crystalline here and in the last frame."""
-    compactness: Float[Array | np.ndarray, "*frames 4"]
+    compactness: Float[AnyArray, "*frames 4"]
     """The mean crystalline share of a crystalline bead's neighbours, or NaN."""
-    compactness_histogram: Int[Array | np.ndarray, "*frames 4 bins"]
-    member_fractions: Float[Array | np.ndarray, "*frames members"]
-    core_counts: Int[Array | np.ndarray, "*frames 2"]
+    compactness_histogram: Int[AnyArray, "*frames 4 bins"]
+    member_fractions: Float[AnyArray, "*frames members"]
+    core_counts: Int[AnyArray, "*frames 2"]
     """Beads that are surely crystal, and surely not."""
-    oriented: Int[Array | np.ndarray, "*frames"]
-    without_lattice: Int[Array | np.ndarray, "*frames 4"]
+    oriented: Int[AnyArray, "*frames"]
+    without_lattice: Int[AnyArray, "*frames 4"]
     """Beads that a scheme calls crystalline, though they lie on no lattice."""
 
     @property
@@ -39,31 +38,21 @@ class FrameCounts(NamedTuple):
         return np.diagonal(self.shared, axis1=-2, axis2=-1)
 
 
-@wide_jit("needs_lattice")
+@wide_jit()
 def count_labels(
+    backbone: Backbone,
     measurement: Measurement,
-    strands: Strands,
     labels: Labels,
     lattice: LatticeTest,
-    last: Int[Array, "4 beads"],
-    needs_lattice: bool,
+    radius: Float[AnyArray, ""],
+    needs_lattice: Bool[AnyArray, ""],
 ) -> FrameCounts:
-    """`last` holds the schemes' labels of the last frame."""
-    crystalline, at_end = jnp.stack(labels.schemes) == 1, last == 1
-    along_strands = crystalline[:, strands.rows]
-    # The neighbours are counted already, so this search can leave out all the melt.
-    sums, _ = neighbor_sums(
-        lambda _, other: other,
-        jnp.where(along_strands.any(axis=0), measurement.sites, jnp.nan).T,
-        measurement.cell,
-        measurement.compactness_radius[None],
-        list(along_strands.astype(jnp.float32)),
-        check_range=False,
-    )
+    crystalline = jnp.stack(labels.schemes) == 1
+    along_strands = [backbone.by_slot(each, False) for each in crystalline]
     # In integers, so that a share on the edge of a bin falls the same way on every device.
-    slots = strands.slot_of_rows(len(labels.ae))
-    alike = sums[slots, 0].T.astype(jnp.int32)
-    neighbors = jnp.maximum(measurement.close_neighbors[slots], 1)
+    alike = _alike_neighbors(measurement.columns._replace(cutoff=radius), along_strands)
+    alike = alike[backbone.slots].T - 1  # less itself
+    neighbors = jnp.maximum(measurement.close_neighbors[backbone.slots], 1)
     bins = jnp.minimum(alike * COMPACTNESS_BINS // neighbors, COMPACTNESS_BINS - 1)
     counted = jnp.where(crystalline, bins, -1)
     histogram = sum_together(
@@ -76,11 +65,26 @@ def count_labels(
         shared=jnp.stack(
             sum_together([(crystalline & row).astype(jnp.int32) for row in crystalline])
         ),
-        survivors=(crystalline & at_end).sum(axis=1),
         compactness=(alike / neighbors).mean(axis=1, where=crystalline),
         compactness_histogram=jnp.stack(histogram, axis=1),
         member_fractions=labels.member_fractions,
-        core_counts=by_lattice if needs_lattice else measurement.core_counts,
+        core_counts=jnp.where(needs_lattice, by_lattice, measurement.core_counts),
         oriented=(labels.oriented == 1).sum(),
         without_lattice=(crystalline & has_none).sum(axis=1),
     )
+
+
+def _alike_neighbors(columns: Columns, flags: list[Bool[Array, " slots"]]) -> Int[Array, "slots 4"]:
+    """For each slot with any flag, the slots within the cutoff that have each."""
+    ae, sf, sl, ao = (each.astype(jnp.int32) for each in flags)
+
+    def count(totals: Int[Array, "slots 4"], tiles: Tiles) -> Int[Array, "slots 4"]:
+        is_near = tiles.distance_squared < columns.cutoff**2
+        sums = sum_together([jnp.where(is_near, each, 0) for each in tiles.other.attributes])
+        halves = [half for each in sums for half in (each & 0xFFFF, each >> 16)]
+        return totals.at[tiles.rows].add(jnp.stack(halves, axis=-1), mode="drop")
+
+    # The neighbours are counted already, so this search can leave out all the melt.
+    flagged = select_beads(columns, take((ae | sf | sl | ao) > 0, columns.order))
+    nothing = jnp.zeros((len(ae), 4), jnp.int32)
+    return fold_columns(count, nothing, flagged, (ae | sf << 16, sl | ao << 16))

@@ -83,7 +83,10 @@ def train_model(
 
     # Ward's clustering and the mixtures are scikit-learn's, and see the sample on the host.
     fingerprints = jax.device_get(sample.fingerprints)[: sample.size]
-    features, order = legendre(fingerprints), environment_order(fingerprints, descriptor)
+    features, order = (
+        legendre(fingerprints),
+        environment_order(fingerprints, shell_volumes(descriptor)),
+    )
     autoencoder = Autoencoder(descriptor.size, method.width, method.depth, method.hidden_bias)
     with ThreadPoolExecutor(1) as host:  # which would otherwise wait for the device
         ward = host.submit(ward_split, features * column_scale)
@@ -96,8 +99,9 @@ def train_model(
             checkpoints,
         )
 
-    latents = jax.device_get(_encode(autoencoder, autoencoders, inputs))[:, : sample.size]
-    mixtures = _fit_mixtures(latents, min(method.components, sample.size // 10), seed, checkpoints)
+    latents = jax.device_get(_encode(autoencoder, autoencoders, inputs))
+    components = min(method.components, sample.size // 10)
+    mixtures = _fit_mixtures(latents[:, : sample.size], components, seed, checkpoints)
     boundary = phase_boundary(sample.order_histogram)
     clusters = ward.result()
     is_crystal = clusters == np.argmax([order[clusters == cluster].mean() for cluster in (0, 1)])
@@ -168,8 +172,12 @@ def _column_scale(descriptor: Descriptor, method: Method) -> Float[np.ndarray, "
 def _split(inputs: Array, targets: Array, size: int) -> tuple[Examples, Examples]:
     """Training and validation rows, of the first `size`. A small sample is repeated."""
     training = np.resize(np.arange(size // 5, size), len(inputs) * 4 // 5)
-    parts = jax.device_put([training, np.arange(size // 5)])
-    first, second = (Examples(take_rows(inputs, rows), take_rows(targets, rows)) for rows in parts)
+    validation = np.arange(len(inputs) // 5)
+    parts = jax.device_put([(training, None), (validation, validation < size // 5)])
+    first, second = (
+        Examples(take_rows(inputs, rows), take_rows(targets, rows), counts)
+        for rows, counts in parts
+    )
     return first, second
 
 
@@ -196,11 +204,11 @@ def _fit_mixtures(
 def _name_components(
     mixtures: Mixture,
     latents: Float[np.ndarray, "members rows 2"],
-    order: Float[np.ndarray, " rows"],
+    order: Float[np.ndarray, " sampled"],
     boundary: float,
 ) -> Float[np.ndarray, "members components"]:
     """How crystalline each component is, by the mean order of its beads; of two, the higher is."""
-    shares = jax.device_get(_posteriors(*jax.device_put((mixtures, latents))))
+    shares = jax.device_get(_posteriors(*jax.device_put((mixtures, latents))))[:, : len(order)]
     mean_order = order @ shares / (shares.sum(axis=1) + 1e-30)
     if mean_order.shape[1] == 2:
         return np.eye(2, dtype=np.float32)[mean_order.argmax(axis=1)]

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float, Int8, PyTree
+from jaxtyping import Array, Bool, Float, Int, Int8, PyTree
 
 from polyjax.arguments import checked
 from polyjax.crystal.lattice import LatticeTest
@@ -18,7 +17,7 @@ from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder, Classifier, encode_by_all
-from polyjax.runtime.xla import fusion_barrier, map_rows, sum_together, wide_jit
+from polyjax.runtime.xla import AnyArray, fusion_barrier, map_rows, sum_together, wide_jit
 
 SCHEMES = ("ae", "sf", "sl", "ao")
 
@@ -53,40 +52,43 @@ class Thresholds:
 class Weights(NamedTuple):
     """All that was learned."""
 
-    column_scale: Float[Array | np.ndarray, " size"]
+    column_scale: Float[AnyArray, " size"]
     """What the networks' P2 inputs are multiplied by."""
     autoencoders: PyTree
     mixtures: Mixture
-    crystallinity: Float[Array | np.ndarray, "members components"]
+    crystallinity: Float[AnyArray, "members components"]
     """How crystalline each component of each mixture is, from 0 to 1."""
     classifier: PyTree
-    conformation_axis: Float[Array | np.ndarray, " pairs"]
+    conformation_axis: Float[AnyArray, " pairs"]
     """The first principal component of the conformation, pointing to straighter chains."""
-    conformation_mean: Float[Array | np.ndarray, " pairs"]
+    conformation_mean: Float[AnyArray, " pairs"]
 
 
 class Labels(NamedTuple):
     """Per bead: 1 is crystalline, 0 amorphous, and -1 (or NaN) not analysed."""
 
-    ae: Int8[Array | np.ndarray, " beads"]
-    sf: Int8[Array | np.ndarray, " beads"]
-    sl: Int8[Array | np.ndarray, " beads"]
-    ao: Int8[Array | np.ndarray, " beads"]
-    probability: Float[Array | np.ndarray, " beads"]
+    ae: Int8[AnyArray, " beads"]
+    sf: Int8[AnyArray, " beads"]
+    sl: Int8[AnyArray, " beads"]
+    ao: Int8[AnyArray, " beads"]
+    probability: Float[AnyArray, " beads"]
     """Of `ae` crystal: the mean over the ensemble."""
-    latent: Float[Array | np.ndarray, "beads 2"]
+    latent: Float[AnyArray, "beads 2"]
     """Of the ensemble's first member."""
-    z_conf: Float[Array | np.ndarray, " beads"]
-    lattice: Float[Array | np.ndarray, " beads"]
+    z_conf: Float[AnyArray, " beads"]
+    lattice: Float[AnyArray, " beads"]
     """The amplitude of the Bragg peaks around a bead: about 0.25 in a fluid, and 1 at most."""
-    oriented: Int8[Array | np.ndarray, " beads"]
+    oriented: Int8[AnyArray, " beads"]
     """1 for a bead that is aligned with its surroundings, but on no lattice."""
-    member_fractions: Float[Array | np.ndarray, " members"]
+    member_fractions: Float[AnyArray, " members"]
     """The crystalline fraction by each member alone."""
 
     @property
-    def schemes(self) -> tuple[Int8[Array | np.ndarray, " beads"], ...]:
+    def schemes(self) -> tuple[Int8[AnyArray, " beads"], ...]:
         return self.ae, self.sf, self.sl, self.ao
+
+    def trimmed(self, n_beads: int) -> "Labels":
+        return Labels._make([*(each[:n_beads] for each in self[:-1]), self.member_fractions])
 
 
 class _Verdict(NamedTuple):
@@ -99,19 +101,26 @@ class _Verdict(NamedTuple):
     z_conf: Float[Array, " beads"]
 
 
-@wide_jit("autoencoder", "thresholds", "only_phase", "needs_lattice")
+class LabelArrays(NamedTuple):
+    """All that the labels take from a model, as an argument of kernels."""
+
+    weights: Weights
+    sl: Int[AnyArray, ""]
+    ao: Float[AnyArray, ""]
+    has_seen: Bool[AnyArray, "2"]
+    """Crystal, and melt. For a model that saw only one, the learned schemes have one answer."""
+    needs_lattice: Bool[AnyArray, ""]
+
+
+@wide_jit("autoencoder")
 def assign_labels(
+    fingerprints: Float[Array, "beads size"],
     measurement: Measurement,
     lattice: LatticeTest,
-    weights: Weights,
+    model: LabelArrays,
     autoencoder: Autoencoder,
-    thresholds: Thresholds,
-    only_phase: str | None,
-    needs_lattice: bool,
 ) -> Labels:
-    """Label a frame. For a model that saw `only_phase`, the learned schemes have one answer."""
-    description = measurement.description
-    analysed = description.analysed
+    weights, analysed = model.weights, measurement.stem_length >= 0
 
     def judge(fingerprints: Float[Array, "rows size"]) -> _Verdict:
         features = legendre(fingerprints)
@@ -124,29 +133,29 @@ def assign_labels(
             ),
         ).T
         logit = jnp.asarray(CLASSIFIER.apply(weights.classifier, inputs))
-        if only_phase is not None:
-            votes, logit = (jnp.full_like(each, only_phase == "crystal") for each in (votes, logit))
+        votes, logit = (
+            jnp.where(model.has_seen.all(), each, model.has_seen[0]) for each in (votes, logit)
+        )
         conformation = features[:, -len(weights.conformation_axis) :] - weights.conformation_mean
         z_conf = (conformation * weights.conformation_axis).sum(axis=1)
         return _Verdict(votes.mean(axis=1).clip(0, 1), votes > 0.5, logit > 0, latents[0], z_conf)
 
-    verdict = map_rows(judge, description.fingerprint, by_device(cpu=1024, accelerator=2**18))
+    verdict = map_rows(judge, fingerprints, by_device(cpu=1024, accelerator=2**18))
     probability = jnp.where(measurement.packed, verdict.probability, 0)
     votes = verdict.votes.T & measurement.packed
-    if needs_lattice:
-        at_most, at_least = (
-            jax.nn.sigmoid(each / _MARGIN_WIDTH)
-            for each in (lattice.margin_if_aligned, lattice.margin)
-        )
-        probability = jnp.clip(probability, at_least, at_most)
-        votes = votes & (at_most > 0.5) | (at_least > 0.5)
+    at_most, at_least = (
+        jnp.where(model.needs_lattice, jax.nn.sigmoid(margin / _MARGIN_WIDTH), otherwise)
+        for margin, otherwise in ((lattice.margin_if_aligned, 1), (lattice.margin, 0))
+    )
+    probability = jnp.clip(probability, at_least, at_most)
+    votes = votes & (at_most > 0.5) | (at_least > 0.5)
     is_aligned = measurement.packed & (measurement.order > ALIGNED)
     oriented = is_aligned & (lattice.margin_if_aligned <= 0)
     crystalline = (
         probability > 0.5,
         verdict.classified & measurement.packed,
-        description.stem_length >= thresholds.sl,
-        description.orientation > thresholds.ao,
+        measurement.stem_length >= model.sl,
+        measurement.orientation > model.ao,
     )
     ae, sf, sl, ao, oriented = (
         jnp.where(analysed, flags, -1).astype(jnp.int8) for flags in (*crystalline, oriented)

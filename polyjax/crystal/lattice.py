@@ -7,11 +7,9 @@ from jaxtyping import Array, Bool, Float
 
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import CRYSTAL_CORE, quorum
-from polyjax.descriptors import Strands
-from polyjax.descriptors.lattice import NARROWEST_BOX, LatticeOrder, lattice_order
-from polyjax.errors import PolyjaxError
+from polyjax.descriptors.lattice import lattice_order
+from polyjax.descriptors.strands import Backbone, BondCount
 from polyjax.runtime.xla import wide_jit
-from polyjax.system.frame import Frame
 
 _OWN_PHASE = 0.4  # how much a bead's own place counts, beside the peaks around it
 # Amid aligned chains, bundles that look like a lattice arise by chance; in a melt they do not.
@@ -39,31 +37,10 @@ class LatticeTest(NamedTuple):
     is_box_too_narrow: Bool[Array, ""]
 
 
-def find_lattice(measurement: Measurement, strands: Strands, chord: int) -> LatticeTest:
-    """Test every bead of a measured frame for positional order, without waiting for the device."""
-    order = lattice_order(
-        measurement.sites,
-        measurement.cell,
-        strands,
-        chord,
-        measurement.aligned,
-        measurement.density,
-    )
-    return _judge(order, measurement, strands)
-
-
-def check_box(frame: Frame, is_too_narrow: bool, spacing: float) -> None:
-    if is_too_narrow:
-        sides = " x ".join(f"{side:.3g}" for side in frame.box.heights)
-        raise PolyjaxError(
-            f"At step {frame.step} the box ({sides}) is too small to tell a crystal: across the "
-            f"aligned chains, it is under {NARROWEST_BOX:g} times their spacing of {spacing:.3g}.",
-            "A chain and its own images always form a lattice. Simulate a wider box.",
-        )
-
-
 @wide_jit()
-def _judge(order: LatticeOrder, measurement: Measurement, strands: Strands) -> LatticeTest:
+def find_lattice(backbone: Backbone, measurement: Measurement, chord: BondCount) -> LatticeTest:
+    """Test every bead of a measured frame for positional order."""
+    order = lattice_order(backbone, chord, measurement.aligned, measurement.density)
     stems, every = order.of_stems, order.of_all
     # Towards a melt, alignment draws a crystal's outline. Towards a nematic, only the phase does.
     of_stems = stems.amplitude + _OWN_PHASE * stems.filling**2 * (stems.in_phase - stems.amplitude)
@@ -77,10 +54,10 @@ def _judge(order: LatticeOrder, measurement: Measurement, strands: Strands) -> L
     if_aligned = jnp.maximum(of_stems - threshold, margin)
     evidence = jnp.maximum(of_stems * (measurement.aligned | (margin > 0)), of_all).clip(0, 1)
 
-    analysed = measurement.description.analysed
-    slots = strands.slot_of_rows(len(analysed))
+    analysed = measurement.stem_length >= 0
     evidence, if_aligned, margin = (
-        jnp.where(analysed, each[slots], jnp.nan) for each in (evidence, if_aligned, margin)
+        jnp.where(analysed, each[backbone.slots], jnp.nan)
+        for each in (evidence, if_aligned, margin)
     )
     is_core = measurement.packed & (measurement.order > CRYSTAL_CORE)
     is_sure = jnp.where(is_core, if_aligned, margin) > _SURE

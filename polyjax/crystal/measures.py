@@ -84,7 +84,7 @@ class Measures:
         self, labelled: LabelledFrame, axis: Float[np.ndarray, "3"] | None, bond_length: float
     ) -> None:
         """Without an `axis`, Hermans' factors are about the one that the chains prefer."""
-        domains, stems, shapes = labelled.domains, labelled.stems, labelled.shapes
+        domains, stems, shapes = labelled.domains, labelled.domains.stems, labelled.shapes
         for phase, name in enumerate(PHASES):
             with self._trying(f"hermans_{name}"):
                 self.found[f"hermans_{name}"] = hermans_estimate(

@@ -1,7 +1,7 @@
 """A trained crystal model: what it is, how it labels frames, and how it is stored."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 import jax
@@ -9,18 +9,21 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from polyjax.arguments import checked
-from polyjax.crystal.labels import Labels, Thresholds, Weights, assign_labels
-from polyjax.crystal.lattice import LatticeTest, check_box, find_lattice
-from polyjax.crystal.measurement import Measurement
+from polyjax.crystal.domains.properties import SMALLEST_DOMAIN, check_smallest
+from polyjax.crystal.kernel import Parameters, Problem, Status, label_backbone
+from polyjax.crystal.labels import LabelArrays, Labels, Thresholds, Weights
 from polyjax.crystal.order import Phases
 from polyjax.crystal.polymer import PolymerFrames
 from polyjax.crystal.probe import Probe
 from polyjax.descriptors import Descriptor, Strands
-from polyjax.errors import UnseenPhase
+from polyjax.descriptors.lattice import NARROWEST_BOX
+from polyjax.descriptors.strands import trace_backbone
+from polyjax.errors import PolyjaxError, UnseenPhase
 from polyjax.io import Trajectory
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder
 from polyjax.store import models
+from polyjax.system.cell import Cell
 from polyjax.system.frame import Frame
 
 PHASE_NAMES = {"melt": "melt", "crystal": "crystal or aligned chains"}
@@ -57,13 +60,29 @@ class CrystalModel:
                 another size. One that holds a phase which the model has not seen is refused.
 
         Returns:
-            Arrays with a row for each bead of the frame.
+            NumPy arrays with a row for each bead of the frame.
+        """
+        strands = self._frames_of(frame).strands.get()
+        backbone = trace_backbone(*self.probe.send(frame), strands)
+        labels, status = jax.device_get(label_backbone(backbone, self.parameters())[2:])
+        self.check(frame, status)
+        return labels.trimmed(len(frame))
+
+    @checked
+    def inputs(
+        self, frame: Frame, smallest_domain: int = SMALLEST_DOMAIN
+    ) -> tuple[Float[Array, "rows 3"], Cell, Strands, Parameters]:
+        """The arguments of `analyze_frame`, on the device.
+
+        They are padded to a size that like systems share. The last two serve all frames of a run.
+
+        Args:
+            frame: Of the polymer that the model was trained on.
+            smallest_domain: The fewest beads of a domain.
         """
         frames = self._frames_of(frame)
-        measurement = self.probe.measure(frame, frames.strands)
-        labels, lattice = self.assign(measurement, frames.strands, jax.device_put(self.weights))
-        self.check_frame(frame, measurement, lattice, frames.n_analysed)
-        return labels
+        model = replace(self, link_distance=self.link_distance or frames.correlation.link_distance)
+        return *self.probe.send(frame), frames.strands.get(), model.parameters(smallest_domain)
 
     @checked
     def fingerprints(self, frame: Frame) -> Float[Array, "beads size"]:
@@ -74,30 +93,38 @@ class CrystalModel:
         Returns:
             cos^2 values, and a row of NaN for a bead that is not analysed.
         """
-        return self.probe.measure(frame, self._frames_of(frame).strands).description.fingerprint
+        return self.probe.measure(frame, self._frames_of(frame).strands.get())[1][: len(frame)]
 
     def _frames_of(self, frame: Frame) -> PolymerFrames:
         self.probe.check_same_polymer([frame])
         return PolymerFrames(Trajectory.from_frames([frame]), self.probe)
 
-    def assign(
-        self, measurement: Measurement, strands: Strands, weights: Weights
-    ) -> tuple[Labels, LatticeTest]:
-        """With this model's weights, wherever they have been put."""
-        lattice = find_lattice(measurement, strands, self.probe.descriptor.chord)
-        fixed = self.autoencoder, self.thresholds, self.only_phase, self.needs_lattice
-        return assign_labels(measurement, lattice, weights, *fixed), lattice
-
-    def check_frame(
-        self, frame: Frame, measurement: Measurement, lattice: LatticeTest, n_beads: int
-    ) -> None:
-        """Refuse a frame that this model cannot judge."""
-        counts, is_narrow, spacing = jax.device_get(
-            (measurement.core_counts, lattice.is_box_too_narrow, lattice.spacing)
+    def parameters(
+        self, smallest_domain: int = SMALLEST_DOMAIN, compactness_radius: float | None = None
+    ) -> Parameters:
+        check_smallest(smallest_domain)
+        labels = LabelArrays(
+            self.weights,
+            np.array(self.thresholds.sl, np.int32),
+            np.array(self.thresholds.ao, np.float32),
+            np.array([self.only_phase in (None, phase) for phase in Phases._fields]),
+            np.array(self.needs_lattice),
         )
-        check_box(frame, bool(is_narrow), float(spacing))
-        other = "melt" if self.only_phase == "crystal" else "crystal"
-        if self.only_phase and getattr(Phases.from_counts(counts, n_beads), other):
+        probe, link = self.probe.arrays(compactness_radius), np.float32(self.link_distance or 0)
+        return jax.device_put(Parameters(probe, labels, link, self.autoencoder, smallest_domain))
+
+    def check(self, frame: Frame, status: Status) -> None:
+        self.probe.check_bonds(frame, int(status.broken_row))
+        if status.problem == Problem.NARROW_BOX:
+            sides = " x ".join(f"{side:.3g}" for side in frame.box.heights)
+            raise PolyjaxError(
+                f"At step {frame.step} the box ({sides}) is too small to tell a crystal: across "
+                f"the aligned chains, it is under {NARROWEST_BOX:g} times their spacing of "
+                f"{status.stem_spacing:.3g}.",
+                "A chain and its own images always form a lattice. Simulate a wider box.",
+            )
+        if self.only_phase and status.problem == Problem.UNSEEN_PHASE:
+            other = "melt" if self.only_phase == "crystal" else "crystal"
             raise UnseenPhase(
                 f"This model has seen only {PHASE_NAMES[self.only_phase]}, and step {frame.step} "
                 f"holds {PHASE_NAMES[other]}.",

@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.descriptors import Descriptor
+from polyjax.runtime.xla import AnyArray
 
 CRYSTAL_CORE = 0.55
 """Above the order that a melt reaches, even a freshly stretched one."""
@@ -53,11 +54,9 @@ def shell_volumes(descriptor: Descriptor) -> Float[np.ndarray, " shells"]:
     return (volumes / volumes.sum()).astype(np.float32)
 
 
-def environment_order(fingerprints: _Values, descriptor: Descriptor) -> _Values:
+def environment_order(fingerprints: _Values, shell_volumes: Float[AnyArray, " shells"]) -> _Values:
     """P2 of each bead's whole environment."""
-    return legendre(
-        (fingerprints[:, : descriptor.n_shells] * shell_volumes(descriptor)).sum(axis=1)
-    )
+    return legendre((fingerprints[:, : len(shell_volumes)] * shell_volumes).sum(axis=1))
 
 
 def count_cores(order: Float[Array, " beads"], packed: Bool[Array, " beads"]) -> Int[Array, "2"]:

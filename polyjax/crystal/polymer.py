@@ -7,7 +7,7 @@ from itertools import compress
 from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Array, Int
 from scipy.sparse.csgraph import connected_components
 
 from polyjax.crystal.measurement import Measurement
@@ -116,8 +116,8 @@ class PolymerFrames:
         )
 
     @cached_property
-    def strands(self) -> Strands:
-        return Strands.from_chains(self.chains)
+    def strands(self) -> PerDevice[Strands]:
+        return PerDevice(Strands.from_chains(self.chains, pad=True))
 
     @property
     def notes(self) -> list[str]:
@@ -172,12 +172,12 @@ class PolymerFrames:
             yield frame
 
     def measure(
-        self, indices: Iterable[int], use: Callable[[int, Frame, Measurement], _Result]
+        self, indices: Iterable[int], use: Callable[[int, Frame, Array, Measurement], _Result]
     ) -> Iterator[_Result]:
-        """What `use` makes of each of these frames, with the frames spread over the devices."""
-        indices, strands = list(indices), PerDevice(self.strands)
+        """What `use` makes of each frame and its fingerprints, with frames spread over devices."""
+        indices, strands = list(indices), self.strands
         return on_devices(
-            lambda each: use(*each, self.probe.measure(each[1], strands.get())),
+            lambda each: use(*each, *self.probe.measure(each[1], strands.get())[1:]),
             zip(indices, self.read(indices), strict=True),
         )
 

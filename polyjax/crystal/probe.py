@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float
 
 from polyjax.arguments import checked
 from polyjax.crystal.lattice import find_lattice
-from polyjax.crystal.measurement import Measurement, measure_frame
+from polyjax.crystal.measurement import Environment, Measurement, ProbeArrays, measure_frame
 from polyjax.crystal.order import quorum
 from polyjax.defaults import defaults
 from polyjax.descriptors import Descriptor, Strands
 from polyjax.descriptors.chords import chord_of_packed_stems
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale, typical_strand
+from polyjax.descriptors.strands import Backbone, trace_backbone
 from polyjax.device import to_device
 from polyjax.errors import PolyjaxError, check_range
+from polyjax.system.cell import Cell
 from polyjax.system.frame import Frame
 
 _COMPACTNESS_RADIUS = defaults("experiment/crystal_ae")["scaled"]["compactness_radius"]
@@ -87,8 +89,8 @@ class Probe:
 
     def count_lattice(self, frame: Frame) -> int:
         """The beads that are crystalline beyond doubt, which takes no model to tell."""
-        strands = self.descriptor.strands(frame.chains)
-        lattice = find_lattice(self.measure(frame, strands), strands, self.descriptor.chord)
+        backbone, _, measurement = self.measure(frame)
+        lattice = find_lattice(backbone, measurement, self.descriptor.arrays.chord)
         is_sure, amplitude = jax.device_get((lattice.is_sure, lattice.amplitude))
         return int(np.count_nonzero(is_sure & (amplitude > _CLEAR_LATTICE)))
 
@@ -119,29 +121,36 @@ class Probe:
     def longest_bond(self) -> float:
         return _LONGEST_BOND * self.bond_length
 
-    def measure(self, frame: Frame, strands: Strands) -> Measurement:
-        measurement = self.start(frame, strands)
-        self.check_bonds(frame, strands.rows, int(jax.device_get(measurement.broken_slot)))
-        return measurement
-
-    def start(
-        self, frame: Frame, strands: Strands, compactness_radius: float | None = None
-    ) -> Measurement:
-        """`measure`, without waiting for the device. The caller must `check_bonds`."""
-        radius = compactness_radius or self.compactness_radius
-        positions, cell = to_device(
-            frame, max(self.descriptor.R_max, Descriptor.R_max * self.scale, radius)
+    def arrays(self, compactness_radius: float | None = None) -> ProbeArrays:
+        own, default = self.descriptor, Descriptor.scaled(self.scale)
+        full = replace(own, R_max=default.R_max, dr=default.dr)
+        return ProbeArrays(
+            Environment.of(own, self.scale),
+            Environment.of(full, self.scale) if own.R_max < 0.9 * default.R_max else None,
+            np.array(self.longest_bond, np.float32),
+            np.array(compactness_radius or self.compactness_radius, np.float32),
         )
-        longest, reach = jax.device_put((np.float32(self.longest_bond), np.float32(radius)))
-        return measure_frame(positions, cell, strands, longest, reach, self.descriptor, self.scale)
 
-    def check_bonds(
-        self, frame: Frame, rows: Int[Array | np.ndarray, " slots"], broken_slot: int
-    ) -> None:
-        if broken_slot >= 0:
+    def send(
+        self, frame: Frame, compactness_radius: float | None = None
+    ) -> tuple[Float[Array, "rows 3"], Cell]:
+        radius = compactness_radius or self.compactness_radius
+        reach = max(self.descriptor.R_max, Descriptor.R_max * self.scale, radius)
+        return to_device(frame, reach, pad=True)
+
+    def measure(
+        self, frame: Frame, strands: Strands | None = None
+    ) -> tuple[Backbone, Float[Array, "rows size"], Measurement]:
+        strands = strands or self.descriptor.strands(frame.chains, pad=True)
+        backbone = trace_backbone(*self.send(frame), strands)
+        fingerprints, measurement = measure_frame(backbone, jax.device_put(self.arrays()))
+        self.check_bonds(frame, int(jax.device_get(measurement.broken_row)))
+        return backbone, fingerprints, measurement
+
+    def check_bonds(self, frame: Frame, broken_row: int) -> None:
+        if broken_row >= 0:
             raise PolyjaxError(
-                f"At step {frame.step}, the bond after bead "
-                f"{frame.ids[jax.device_get(rows)[broken_slot]]} "
+                f"At step {frame.step}, the bond after bead {frame.ids[broken_row]} "
                 f"spans half the box or over {_LONGEST_BOND:g} typical bonds of "
                 f"{self.bond_length:.3g}.",
                 "Check that the topology belongs to this trajectory, that no bond broke, and "

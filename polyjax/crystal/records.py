@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
 from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.domains.properties import Domains
 from polyjax.crystal.domains.segments import Segment
 from polyjax.crystal.domains.shapes import Shapes
-from polyjax.crystal.domains.stems import Stems
 from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.crystal.kinetics.runs import EVENTS, MOST_KEPT, Nuclei, Run
 from polyjax.crystal.labels import SCHEMES, Labels
@@ -22,6 +21,7 @@ from polyjax.crystal.polymer import PolymerFrames
 from polyjax.descriptors.local_order import LocalOrder
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.tables import Table
+from polyjax.runtime.xla import AnyArray
 from polyjax.system.box import Box
 from polyjax.system.chains import Chains
 from polyjax.system.filled import FilledSpace
@@ -75,7 +75,6 @@ class LabelledFrame(NamedTuple):
     stem_length: Int[np.ndarray, " beads"]
     counts: FrameCounts
     domains: Domains
-    stems: Stems
     shapes: Shapes
     moments: Moments
     conditions: Conditions
@@ -105,9 +104,7 @@ class LabelledFrame(NamedTuple):
         )
         like, layout = jax.tree.flatten(self[1:])
         leaves = [saved[str(n)] for n in range(len(like))]
-        return LabelledFrame(
-            frame, *jax.tree.unflatten(layout, leaves)
-        )
+        return LabelledFrame(frame, *jax.tree.unflatten(layout, leaves))
 
 
 def annotate(
@@ -119,7 +116,11 @@ def annotate(
 ) -> AnnotatedFrame:
     """`names` are those that the frame's domains 1, 2, ... keep through time."""
     chains, run = frames.chains, frames.trajectory.entries[0].run
-    frame, domains, stems = frames.with_molecules(labelled.frame), labelled.domains, labelled.stems
+    frame, domains, stems = (
+        frames.with_molecules(labelled.frame),
+        labelled.domains,
+        labelled.domains.stems,
+    )
     firsts, molecules = chains.rows[chains.starts], np.asarray(frame.molecules)
     tables: tuple[dict[str, Any], ...] = (
         {"domain": names} | domains.table() | labelled.shapes.table(),
@@ -187,6 +188,9 @@ def join_records(
     def column(key: str) -> np.ndarray:
         return np.array([record[key] for record in records])
 
+    def counted(key: str) -> np.ndarray:
+        return np.array([record["counts"][key] for record in records])
+
     def by_name(key: str) -> list[dict[int, Any]]:
         return [dict(zip(record["names"], record[key], strict=False)) for record in records]
 
@@ -195,9 +199,8 @@ def join_records(
         steps,
         column("specific_volume"),
         None if temperatures is None else temperatures[own],
-        FrameCounts(
-            *(np.array([each["counts"][name] for each in records]) for name in FrameCounts._fields)
-        ),
+        FrameCounts(*map(counted, FrameCounts._fields)),
+        counted("survivors"),
         n_beads,
     )
     nuclei = Nuclei(
@@ -224,7 +227,7 @@ def join_records(
     )
 
 
-def count_survivors(schemes: Sequence[Array | np.ndarray], last: Labels) -> list[int]:
+def count_survivors(schemes: Sequence[AnyArray], last: Labels) -> list[int]:
     """By scheme, the beads that are crystalline both here and in the last frame."""
     pairs = zip(schemes, last.schemes, strict=True)
     return [int(np.count_nonzero((now == 1) & (at_end == 1))) for now, at_end in pairs]

@@ -13,13 +13,13 @@ from jaxtyping import Array, Float, Int
 
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.method import Method
-from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order, quorum
+from polyjax.crystal.order import HISTOGRAM_EDGES, Phases, environment_order, quorum, shell_volumes
 from polyjax.crystal.polymer import TRAINING_FRAMES, PolymerFrames
 from polyjax.descriptors import Descriptor
 from polyjax.io.trajectory import evenly_spaced
 from polyjax.runtime.parallel import on_this_device
 from polyjax.runtime.sorting import sort_with_rows
-from polyjax.runtime.xla import wide_jit
+from polyjax.runtime.xla import AnyArray, wide_jit
 from polyjax.store.checkpoints import Checkpoints
 from polyjax.system.frame import Frame
 
@@ -41,7 +41,7 @@ class TrainingSample(NamedTuple):
 
 
 class _FrameSample(NamedTuple):
-    fingerprints: Float[Array | np.ndarray, "rows size"]
+    fingerprints: Float[AnyArray, "rows size"]
     size: Int[np.ndarray, ""]
     order_histogram: Int[np.ndarray, " bins"]
     core_counts: Int[np.ndarray, "2"]
@@ -88,7 +88,7 @@ def shows_more(frames: PolymerFrames, start: int, core_counts: list[int]) -> boo
     """Whether the frames from `start` on hold much more of a phase than a model has seen."""
     new = [index for index in evenly_spaced(len(frames), TRAINING_FRAMES) if index >= start]
     enough = np.maximum(_MUCH_MORE * np.array(core_counts), quorum(frames.n_analysed))
-    counts = frames.measure(new, lambda _, __, measured: jax.device_get(measured.core_counts))
+    counts = frames.measure(new, lambda *measured: jax.device_get(measured[-1].core_counts))
     return any((each > enough).any() for each in counts)
 
 
@@ -111,13 +111,15 @@ def _sample_frames(
 ) -> Iterator[tuple[int, _FrameSample]]:
     """If a phase is `wanted`, frames without it keep no fingerprints."""
 
-    def sample(index: int, frame: Frame, measurement: Measurement) -> _FrameSample:
+    def sample(
+        index: int, frame: Frame, fingerprints: Array, measurement: Measurement
+    ) -> _FrameSample:
         rows = np.random.default_rng([seed, index]).permutation(frames.analysed_rows)
         if method.sampling == "slice" and len(rows) > method.beads:
             height = frame.box.fractional(frame.positions[rows] - frame.box.origin)[:, 2]
             rows = rows[np.argsort((height - method.slice_start) % 1)]
         found = _FrameSample(
-            *_choose(measurement.description.fingerprint, rows, frames.probe.descriptor, method),
+            *_choose(fingerprints, rows, frames.probe.descriptor, method),
             jax.device_get(measurement.core_counts),
         )
         if wanted is None or Phases.from_counts(found.core_counts, frames.n_analysed)[wanted]:
@@ -139,23 +141,23 @@ def _choose(
     """The first of these rows, how many those are, and the histogram of the order of all."""
     padded = np.pad(rows, (0, len(fingerprints) - len(rows)), constant_values=-1)
     is_balanced = method.sampling == "balanced"
-    chosen, size, histogram = _first_rows(
-        fingerprints, jax.device_put(padded), descriptor, method.beads, is_balanced
-    )
-    return chosen, jax.device_get(size), jax.device_get(histogram)
+    wanted, volumes = jax.device_put((padded, shell_volumes(descriptor)))
+    chosen, *counts = _first_rows(fingerprints, wanted, volumes, method.beads, is_balanced)
+    size, histogram = jax.device_get(counts)
+    return chosen, size, histogram
 
 
-@wide_jit("descriptor", "total", "is_balanced")
+@wide_jit("total", "is_balanced")
 def _first_rows(
     fingerprints: Float[Array, "beads size"],
     rows: Int[Array, " beads"],
-    descriptor: Descriptor,
+    shell_volumes: Float[Array, " shells"],
     total: int,
     is_balanced: bool,
 ) -> tuple[Float[Array, "rows size"], Int[Array, ""], Int[Array, " bins"]]:
     """If balanced, of each class of order, so that a small nucleus counts as much as its melt."""
     order, n_classes = (
-        environment_order(fingerprints, descriptor)[rows],
+        environment_order(fingerprints, shell_volumes)[rows],
         _ORDER_CLASSES if is_balanced else 1,
     )
     classes = (order * n_classes).astype(int).clip(0, n_classes - 1)

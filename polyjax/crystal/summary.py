@@ -124,7 +124,7 @@ def _answer(kinetics: Kinetics) -> str:
         return f"The crystal goes from {fraction[0]:.1%} at {when(0)} to {end}."
     if onset == len(fraction) - 1:
         return f"A crystal forms after {when(-2)} and holds {end}."
-    survived = kinetics.frame_counts.survivors[onset, 0] / kinetics.frame_counts.counts[onset, 0]
+    survived = kinetics.survivors[onset, 0] / kinetics.frame_counts.counts[onset, 0]
     return (
         f"Crystal appears at {when(onset)} and grows to {end}, when {survived:.0%} of "
         "the beads in those first nuclei are crystalline still."

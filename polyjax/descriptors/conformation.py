@@ -1,18 +1,16 @@
 """How straight a chain is around each bead."""
 
-import math
-
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from polyjax.descriptors.strands import Strands
-from polyjax.runtime.xla import fusion_barrier, take
+from polyjax.descriptors.strands import BondCount, Strands
+from polyjax.runtime.xla import AnyArray, fusion_barrier, take
 from polyjax.system.cell import dot
 
 
 def window_alignment(
-    chords: Float[Array, "3 beads"], strands: Strands, chord: int, n_max: int
+    chords: Float[Array, "3 beads"], strands: Strands, chord: BondCount, n_max: int
 ) -> Float[Array, "beads pairs"]:
     """(u_j . u_k)^2 among the 2 n_max + 1 chords around each bead, ordered by k - j, then j.
 
@@ -21,7 +19,7 @@ def window_alignment(
     half = n_max * chord
     centre = strands.keep_within(strands.place - chord // 2, half, half + chord)
     gaps = range(1, 2 * n_max + 1)
-    places = [centre + shift for shift in range(-half, half, chord)]
+    places = [centre + number * chord for number in range(-n_max, n_max)]
     places += [strands.place + gap * chord for gap in gaps]
 
     def fetch(slots: list[Int[Array, " beads"]]) -> list[Float[Array, " beads"]]:
@@ -38,20 +36,22 @@ def window_alignment(
 
 
 def stem_lengths(
-    chords: Float[Array, "3 beads"], strands: Strands, chord: int, trans_angle: float
+    chords: Float[Array, "3 beads"],
+    strands: Strands,
+    chord: BondCount,
+    least_cosine: Float[AnyArray, ""],
 ) -> Int[Array, " beads"]:
     """The number of consecutive trans beads around each bead, or 0 if it is not trans.
 
-    A bead is trans if the chords that end and start at it make at least `trans_angle` degrees.
+    A bead is trans if the chords that end and start at it have at least the `least_cosine`.
     One too near an end for that takes the nearest angle, as it takes the nearest chord. With single
     bonds, as in the paper, an end bead has no angle.
     """
     arriving = chords[:, strands.slot_at(strands.place - chord)]
-    is_straight = dot(arriving, chords) >= -math.cos(math.radians(trans_angle))
+    is_straight = dot(arriving, chords) >= least_cosine
     nearest = strands.slot_at(strands.keep_within(strands.place, chord, chord))
     trans = is_straight[nearest] & (strands.closed | (strands.length > 2 * chord))
-    if chord == 1:
-        trans &= nearest == jnp.arange(len(trans))
+    trans &= (chord > 1) | (nearest == jnp.arange(len(trans)))
 
     slot = jnp.arange(len(trans))
     first = slot - strands.place

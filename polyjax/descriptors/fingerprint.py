@@ -1,9 +1,10 @@
 """The bond-vector fingerprint of Bhardwaj, Sommer and Werner: environment, then conformation."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -11,11 +12,19 @@ from jaxtyping import Array, Bool, Float, Int
 from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
-from polyjax.descriptors.environment import alignment_sums, mean_alignment
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
-from polyjax.descriptors.strands import Strands, bead_directions, bond_vectors, chord_directions
+from polyjax.descriptors.strands import (
+    Backbone,
+    Strands,
+    bead_directions,
+    chord_vectors,
+    trace_backbone,
+    unit,
+)
 from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
+from polyjax.neighbors.columns import Columns, sort_into_columns
+from polyjax.neighbors.sums import column_sums
 from polyjax.runtime.xla import wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.chains import ASK_FOR_TOPOLOGY, Chains
@@ -23,10 +32,10 @@ from polyjax.system.frame import Frame
 
 MAX_SHELLS = 64
 MAX_N_MAX = 10
+ISOTROPIC = 1 / 3
+"""The mean cos^2 between random directions, which an empty shell is given."""
 
 _DEFAULTS = defaults("experiment/crystal_ae")
-
-_Numbers = TypeVar("_Numbers", Array, np.ndarray)
 
 
 @checked
@@ -94,7 +103,9 @@ class Descriptor:
     def edges(self) -> Float[np.ndarray, " edges"]:
         return self.dr * np.arange(1, self.n_shells + 2)
 
-    def holds_window(self, lengths: _Numbers, closed: _Numbers) -> _Numbers:
+    def holds_window(
+        self, lengths: Int[np.ndarray, " strands"], closed: Bool[np.ndarray, " strands"]
+    ) -> Bool[np.ndarray, " strands"]:
         """A ring has as many bonds as beads, and an open strand one fewer."""
         return lengths + closed >= self.window
 
@@ -113,8 +124,28 @@ class Descriptor:
             )
         return chains.select(chains.lengths > self.chord)
 
-    def strands(self, chains: Chains) -> Strands:
-        return Strands.from_chains(self.directed(chains))
+    def strands(self, chains: Chains, pad: bool = False) -> Strands:
+        return Strands.from_chains(self.directed(chains), pad)
+
+    @property
+    def arrays(self) -> "DescriptorArrays":
+        numbers = self.edges, self.R_max, -math.cos(math.radians(self.trans_angle))
+        chord, window = (np.array(each, np.int32) for each in (self.chord, self.window))
+        edges, R_max, cosine = (np.array(each, np.float32) for each in numbers)
+        return DescriptorArrays(edges, R_max, cosine, chord, window, self.n_max)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class DescriptorArrays:
+    """A descriptor as an argument of kernels, of which only the fingerprint's size is compiled."""
+
+    edges: Any
+    R_max: Any
+    trans_cosine: Any
+    chord: Any
+    window: Any
+    n_max: int = field(metadata={"static": True})
 
 
 class Description(NamedTuple):
@@ -143,25 +174,14 @@ def describe(
         strands: The chains, from `descriptor.strands(frame.chains)`.
         descriptor: The lengths and the chord. Under `jit` it is static.
 
-    >>> import jax
     >>> rod = Frame.from_arrays(np.outer(range(8), [0.5, 0, 0]), [20, 20, 20], molecules=[1] * 8)
     >>> descriptor = Descriptor(R_max=1.2, n_max=1)
     >>> strands = descriptor.strands(rod.chains)
     >>> jax.jit(describe, static_argnums=3)(*to_device(rod, 1.2), strands, descriptor).stem_length
     Array([0, 6, 6, 6, 6, 6, 6, 0], dtype=int32)
     """
-    return _describe(positions, cell, strands, descriptor, [descriptor.R_max])[0]
-
-
-def describe_and_count(
-    positions: Float[Array, "beads 3"],
-    cell: Cell,
-    strands: Strands,
-    descriptor: Descriptor,
-    radius: Float[Array, ""],
-) -> tuple[Description, Int[Array, " slots"]]:
-    """`describe`, and from the same search the neighbours within one more radius."""
-    return _describe(positions, cell, strands, descriptor, [descriptor.R_max, radius])
+    backbone = trace_backbone(positions, cell, strands)
+    return describe_backbone(backbone, descriptor.arrays, [descriptor.R_max])[0]
 
 
 @checked
@@ -196,48 +216,54 @@ def fingerprints(
     """
     scale = length_scale(bond_length(frame)) if R_max is None or dr is None else 1.0
     descriptor = Descriptor.scaled(scale, R_max=R_max, dr=dr, n_max=n_max, chord=chord)
-    strands = descriptor.strands(frame.chains)
-    return _fingerprints(*to_device(frame, descriptor.R_max), strands, descriptor)
+    strands = descriptor.strands(frame.chains, pad=True)
+    backbone = trace_backbone(*to_device(frame, descriptor.R_max, pad=True), strands)
+    return _fingerprints(backbone, descriptor.arrays)[: len(frame)]
 
 
-@wide_jit("descriptor")
-def _fingerprints(
-    positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, descriptor: Descriptor
-) -> Float[Array, "beads size"]:
+@wide_jit()
+def _fingerprints(backbone: Backbone, descriptor: DescriptorArrays) -> Float[Array, "beads size"]:
     # Without the mean orientation, the search can stop at the last shell.
-    return _describe(positions, cell, strands, descriptor, [])[0].fingerprint
+    return describe_backbone(backbone, descriptor, [])[0].fingerprint
 
 
-def _describe(
-    positions: Float[Array, "beads 3"],
-    cell: Cell,
-    strands: Strands,
-    descriptor: Descriptor,
-    more_radii: list[float | Array],
-) -> tuple[Description, Int[Array, " slots"]]:
-    chord = descriptor.chord
-    sites = strands.sites(positions, cell)
-    chords = chord_directions(bond_vectors(sites, cell, strands), strands, chord)
+def describe_backbone(
+    backbone: Backbone, descriptor: DescriptorArrays, more_radii: list[Any]
+) -> tuple[Description, Float[Array, "3 slots"], Columns, Int[Array, " slots"]]:
+    """The orientation is that within the first of the `more_radii`.
+
+    Returns:
+        The description and, for later searches, each slot's direction, the sorted slots, and
+        their neighbours within the last radius.
+    """
+    strands, chord, n_shells = backbone.strands, descriptor.chord, len(descriptor.edges) - 1
+    chords = unit(chord_vectors(backbone.bonds, strands, chord)[0])
     directions = bead_directions(chords, strands, chord)
 
-    radii = jnp.array([*descriptor.edges.tolist(), *more_radii], jnp.float32)
-    sums, counts = alignment_sums(sites.T, cell, directions, radii)
-    shells = mean_alignment(jnp.diff(sums), jnp.diff(counts))[:, : descriptor.n_shells]
-    whole = descriptor.n_shells + bool(more_radii)
+    radii = jnp.append(descriptor.edges, jnp.array(more_radii, jnp.float32))
+    columns = sort_into_columns(backbone.sites, backbone.cell, radii.max())
+    sums, counts = column_sums(_cos_squared, columns, radii, tuple(directions))
+    sums, whole = sums[..., 0], n_shells + bool(more_radii)
+    shells = _mean_alignment(jnp.diff(sums), jnp.diff(counts))[:, :n_shells]
     window = window_alignment(chords, strands, chord, descriptor.n_max)
-    stems = stem_lengths(chords, strands, chord, descriptor.trans_angle)
+    stems = stem_lengths(chords, strands, chord, descriptor.trans_cosine)
 
-    slots = strands.slot_of_rows(len(positions))
-    is_analysed = descriptor.holds_window(strands.length, strands.closed)
-    slots = jnp.where(is_analysed[slots], slots, len(is_analysed))
-
-    def in_row_order(values: Array, missing: float) -> Array:
-        return values.at[slots].get(mode="fill", fill_value=missing)
-
+    holds_window = backbone.by_row(strands.length + strands.closed >= descriptor.window, False)
+    analysed = backbone._replace(slots=jnp.where(holds_window, backbone.slots, len(stems)))
     description = Description(
-        in_row_order(jnp.hstack([shells, window]), math.nan),
-        in_row_order(mean_alignment(sums[:, whole], counts[:, whole]), math.nan),
-        in_row_order(counts[:, whole], -1),
-        in_row_order(stems, -1),
+        analysed.by_row(jnp.hstack([shells, window]), math.nan),
+        analysed.by_row(_mean_alignment(sums[:, whole], counts[:, whole]), math.nan),
+        analysed.by_row(counts[:, whole], -1),
+        analysed.by_row(stems, -1),
     )
-    return description, counts[:, -1]
+    return description, directions, columns, counts[:, -1]
+
+
+def _mean_alignment(
+    sums: Float[Array, "*shape"], counts: Int[Array, "*shape"]
+) -> Float[Array, "*shape"]:
+    return jnp.where(counts > 0, jnp.clip(sums / counts, 0, 1), ISOTROPIC)
+
+
+def _cos_squared(own: tuple[Array, ...], other: tuple[Array, ...]) -> list[Array]:
+    return [(own[0] * other[0] + own[1] * other[1] + own[2] * other[2]) ** 2]

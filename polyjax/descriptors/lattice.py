@@ -14,13 +14,20 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.descriptors import bragg
-from polyjax.descriptors.strands import Strands, bond_vectors, partial_chords, unit
-from polyjax.device import by_device, rounded_up
+from polyjax.descriptors.strands import (
+    Backbone,
+    BondCount,
+    Strands,
+    bond_vectors,
+    chord_vectors,
+    unit,
+)
+from polyjax.device import by_device
 from polyjax.neighbors.columns import Columns, places_of, select_beads, sort_into_columns
 from polyjax.neighbors.spheres import Spheres, beads_around
 from polyjax.neighbors.tiles import Tiles, fold_columns
 from polyjax.runtime.tiling import ceil_divide
-from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
+from polyjax.runtime.xla import fusion_barrier, group_sums, sum_together, take
 from polyjax.system.cell import Cell, dot, heights
 
 NARROWEST_BOX = 2.5
@@ -35,7 +42,6 @@ _SPHERE_WIDTH = 5.7  # of a square that holds as many stems as a sphere does by 
 _NOISE, _SIGNIFICANT = 0.3, 0.46  # amplitudes: in a dense nematic, and beyond any fluid
 _DOUBT = 0.3  # the support at which a point's own phase counts half
 _MOST_ROUNDS, _LEAST_NEARNESS = 3, 0.004
-_FEWEST_ROWS = 2**15
 _STEPS = 2**16  # scattered terms are integers, which add up alike in any order
 
 _PerSlot = Float[Array, " slots"]
@@ -66,7 +72,7 @@ class LatticeOrder(NamedTuple):
 
 
 class _Points(NamedTuple):
-    """A row per slot and some to spare, with lengths in stem spacings."""
+    """A row per slot, with lengths in stem spacings."""
 
     positions: Float[Array, "3 rows"]
     """On the axis of the chain; NaN for a slot that is thinned out."""
@@ -80,30 +86,20 @@ class _Points(NamedTuple):
 
 
 def lattice_order(
-    positions: Float[Array, "3 slots"],
-    cell: Cell,
-    strands: Strands,
-    chord: int,
-    aligned: Bool[Array, " slots"],
-    density: _PerSlot,
+    backbone: Backbone, chord: BondCount, aligned: Bool[Array, " slots"], density: _PerSlot
 ) -> LatticeOrder:
     """`density` is the number of slots per volume around each, or NaN where it is not packed."""
-    points, is_point, stride, spacing = _thinned(positions, cell, strands, chord, aligned, density)
-    of_stems, of_all = _order_along_chains(_sums_over_spheres(points), is_point, strands, stride)
+    points, is_point, stride, spacing = _thinned(backbone, chord, aligned, density)
+    sums = _sums_over_spheres(points)
+    of_stems, of_all = _order_along_chains(sums, is_point, backbone.strands, stride)
     return LatticeOrder(of_stems, of_all, spacing, points.is_box_too_narrow)
 
 
-@wide_jit("chord")
 def _thinned(
-    positions: Float[Array, "3 slots"],
-    cell: Cell,
-    strands: Strands,
-    chord: int,
-    aligned: Bool[Array, " slots"],
-    density: _PerSlot,
+    backbone: Backbone, chord: BondCount, aligned: Bool[Array, " slots"], density: _PerSlot
 ) -> tuple[_Points, Bool[Array, " slots"], Int[Array, ""], Float[Array, ""]]:
     """The points, their slots, the bonds from one to the next, and the stem spacing."""
-    on_axis, chords = _chain_axes(positions, cell, strands, chord)
+    strands, (on_axis, chords) = backbone.strands, _chain_axes(backbone, chord)
     rises = jnp.sqrt(dot(chords, chords)) / chord
     spacing, rise = _stem_spacing(density, rises, aligned)
     stride = jnp.clip(jnp.ceil(spacing / rise - 0.25), 1, 16).astype(jnp.int32)
@@ -111,21 +107,14 @@ def _thinned(
     from_middle = jnp.abs(2 * strands.place - (strands.length - 1))
     is_point = ((from_middle + stride) // 2 % stride == 0) & ~jnp.isnan(density)
     point_density = 2 / math.sqrt(3) * spacing / (rise * stride)
-    directions, cell = unit(chords), cell / spacing
+    directions, cell = unit(chords), backbone.cell / spacing
     is_narrow = _narrowness(cell, directions).max(axis=0) > _SPHERE_WIDTH / NARROWEST_BOX
 
-    # Systems of like size then share the search, which takes seconds to compile.
-    def padded(values: Array, fill: float = 0) -> Array:
-        missing = rounded_up(max(len(aligned), _FEWEST_ROWS), 4) - len(aligned)
-        return jnp.pad(
-            values.T, [(0, missing)] + [(0, 0)] * (values.ndim - 1), constant_values=fill
-        ).T
-
     points = _Points(
-        padded(jnp.where(is_point, on_axis / spacing, jnp.nan), math.nan),
-        padded(directions),
-        padded(aligned),
-        padded(_ranks(positions / spacing, cell, strands)),
+        jnp.where(is_point, on_axis / spacing, jnp.nan),
+        directions,
+        aligned,
+        _ranks(backbone.sites / spacing, cell, strands),
         cell,
         point_density * 8 * math.pi / 15 * bragg.RADIUS**3,
         2 * (aligned & is_narrow).sum() > aligned.sum(),
@@ -134,16 +123,16 @@ def _thinned(
 
 
 def _chain_axes(
-    positions: Float[Array, "3 slots"], cell: Cell, strands: Strands, chord: int
+    backbone: Backbone, chord: BondCount
 ) -> tuple[Float[Array, "3 slots"], Float[Array, "3 slots"]]:
     """Each slot's place on its helix's axis, which is a mean over its chord; and that chord."""
+    strands = backbone.strands
     start = strands.keep_within(strands.place - chord // 2, 0, chord)
-    slot = strands.slot_at(start)
-    *inner, whole = partial_chords(bond_vectors(positions, cell, strands), strands, chord)
-    if chord <= 2:  # a zig-zag is thin, and beads on a lattice must stay where they are
-        return positions, whole[:, slot]
-    middle, chords = (positions + sum(inner) / chord)[:, slot], whole[:, slot]
-    return middle + chords * (strands.place - start - (chord - 1) / 2) / chord, chords
+    slot, (whole, between) = strands.slot_at(start), chord_vectors(backbone.bonds, strands, chord)
+    middle, chords = (backbone.sites + between / chord)[:, slot], whole[:, slot]
+    on_axis = middle + chords * (strands.place - start - (chord - 1) / 2) / chord
+    # A zig-zag is thin, and beads on a lattice must stay where they are.
+    return jnp.where(chord <= 2, backbone.sites, on_axis), chords
 
 
 def _stem_spacing(
@@ -151,11 +140,13 @@ def _stem_spacing(
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
     """And the rise per bond. The denser beads count most, since a surface halves the density."""
     packed = ~jnp.isnan(density)
-    density = jnp.where(packed, density, 0)
+    density, rises = (jnp.where(packed, each, 0) for each in (density, rises))
+    scales = jnp.stack([density.max(), rises.max()]) + 1e-30
+    density, rises = density / scales[0], rises / scales[1]
     weights = density**2 * jnp.where(aligned, 1, 1e-3)  # the aligned beads, if there are any
-    weights /= jnp.maximum(weights.sum(), 1e-30)
-    rise = jnp.where(packed.any(), (weights * rises).sum(), 1)
-    typical = jnp.where(packed.any(), (weights * density).sum(), 1)
+    # The last digit of the spacing chooses the centres, so padding must not change it.
+    sums = group_sums(jnp.stack([weights, weights * density, weights * rises]))[:, 0]
+    typical, rise = jnp.where(packed.any(), scales * sums[1:] / sums[0], 1)
     return jnp.sqrt(2 / math.sqrt(3) / (typical * rise)), rise
 
 
@@ -171,7 +162,6 @@ def _ranks(
     return by_shape << 22 | (slot * jnp.uint32(2654435761) >> 10).astype(jnp.int32)  # for ties
 
 
-@wide_jit()
 def _sums_over_spheres(points: _Points) -> _Sums:
     """Round after round, while some points are not well inside a sphere of their own kind."""
     n_rows = len(points.ranks)
@@ -289,7 +279,6 @@ def _beyond_chance(
     return jnp.clip((amplitude - excess) / (1 - excess), 0, ceiling[:, None])
 
 
-@wide_jit()
 def _order_along_chains(
     sums: _Sums, is_point: Bool[Array, " slots"], strands: Strands, stride: Int[Array, ""]
 ) -> tuple[Peaks, Peaks]:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from polyjax.arguments import checked
 from polyjax.descriptors.fingerprint import Descriptor
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale
-from polyjax.descriptors.strands import Strands, directions_along
+from polyjax.descriptors.strands import Strands, bond_vectors, directions_along
 from polyjax.device import check_cutoff
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.neighbors import Tiles
@@ -81,7 +81,7 @@ def _order(
 ) -> Float[Array, " beads"]:
     sites = strands.sites(positions, cell)
     aligned, weight = _weighted_sums(
-        radius, sites, directions_along(sites, cell, strands, chord), cell
+        radius, sites, directions_along(bond_vectors(sites, cell, strands), strands, chord), cell
     )
     # The small constant takes the order of a bead without neighbours smoothly to zero.
     order = (1.5 * aligned - 0.5 * weight) / (weight + 1e-2)

@@ -1,17 +1,23 @@
 """Chains on the device, and directions along them."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from polyjax.runtime.xla import in_float32
+from polyjax.device import padded_size
+from polyjax.runtime.xla import AnyArray, group_sums, wide_jit
 from polyjax.system.cell import Cell, dot, wrap
 from polyjax.system.chains import Chains
 
 _PerBead = Int[Array, " beads"]
+BondCount = int | Int[AnyArray, ""]
+"""A number of bonds. It may be traced, so that all polymers share their compiled code."""
+
+_NO_ROW = np.iinfo(np.int32).max
 
 
 class Strands(NamedTuple):
@@ -27,45 +33,74 @@ class Strands(NamedTuple):
     """Where backbones have rings: the other rows of each slot's site, filled up with its own."""
 
     @classmethod
-    @in_float32
-    def from_chains(cls, chains: Chains) -> "Strands":
-        return _spread_over_beads(
-            *jax.device_put((chains.rows, chains.lengths, chains.closed, chains.companions))
+    def from_chains(cls, chains: Chains, pad: bool = False) -> "Strands":
+        """With `pad`, empty slots are added up to a size that like systems share."""
+        spare = padded_size(len(chains.rows)) - len(chains.rows) if pad else 0
+
+        def padded(values: np.ndarray, fill: int, dtype: type = np.int32) -> np.ndarray:
+            widths = [(0, 0)] * (values.ndim - 1) + [(0, spare)]
+            return np.pad(values.astype(dtype), widths, constant_values=fill)
+
+        strand = chains.strand_of
+        arrays = (
+            padded(chains.rows, _NO_ROW),
+            padded(np.arange(len(strand)) - chains.starts[strand], 0),
+            padded(chains.lengths[strand], 1),
+            padded(chains.closed[strand], False, bool),
+            None if chains.companions is None else padded(chains.companions, _NO_ROW),
         )
+        return cls(*jax.device_put(arrays))
 
     def sites(self, positions: Float[Array, "rows 3"], cell: Cell) -> Float[Array, "3 beads"]:
-        """Each slot's position: its bead's, or the centre of its atoms."""
-        own = positions[self.rows].T
+        """Each slot's position: its bead's, the centre of its atoms, or NaN if it is empty."""
+        own = jnp.asarray(positions).at[self.rows].get(mode="fill").T
         if self.companions is None:
             return own
-        offsets = wrap(positions.T[:, self.companions] - own[:, None], cell)
+        offsets = wrap(jnp.asarray(positions).T[:, self.companions] - own[:, None], cell)
         return own + offsets.sum(axis=1) / (1 + (self.companions != self.rows).sum(axis=0))
 
     def slot_of_rows(self, n_rows: int) -> Int[Array, " rows"]:
         """The slot after the last stands for none."""
         rows = self.rows if self.companions is None else jnp.vstack([self.rows, self.companions])
-        return jnp.full(n_rows, len(self.rows)).at[rows].set(jnp.arange(len(self.rows)))
+        slots = jnp.arange(len(self.rows), dtype=jnp.int32)
+        return jnp.full(n_rows, len(slots), jnp.int32).at[rows].set(slots, mode="drop")
 
     def slot_at(self, place: Int[Array, "*shifts beads"]) -> Int[Array, "*shifts beads"]:
         """The slot at a place of each bead's own strand, at most one turn beyond its ends."""
         turns = (place >= self.length).astype(place.dtype) - (place < 0)
         return jnp.arange(len(self.rows)) - self.place + place - turns * self.length
 
-    def keep_within(self, place: _PerBead, before: int, after: int) -> _PerBead:
+    def keep_within(self, place: _PerBead, before: BondCount, after: BondCount) -> _PerBead:
         """Move a place inwards until the strand has that many beads on each side. Rings have."""
         return jnp.where(self.closed, place, jnp.clip(place, before, self.length - 1 - after))
 
 
-@jax.jit
-def _spread_over_beads(
-    rows: _PerBead,
-    lengths: Int[Array, " strands"],
-    closed: Bool[Array, " strands"],
-    companions: Int[Array, "most beads"] | None,
-) -> Strands:
-    strand = jnp.repeat(jnp.arange(len(lengths)), lengths, total_repeat_length=len(rows))
-    place = jnp.arange(len(rows)) - (jnp.cumsum(lengths) - lengths)[strand]
-    return Strands(rows, place, lengths[strand], closed[strand], companions)
+class Backbone(NamedTuple):
+    """The strands in one frame. Its shapes no longer depend on the polymer's rings."""
+
+    sites: Float[Array, "3 slots"]
+    bonds: Float[Array, "3 slots"]
+    cell: Cell
+    strands: Strands
+    sizes: Int[Array, " slots"]
+    """The rows of the frame that each slot stands for; 0 if it is empty."""
+    slots: Int[Array, " rows"]
+    """Of each row of the frame, or the one after the last."""
+
+    def by_row(self, values: Shaped[Array, "slots ..."], missing: float) -> Array:
+        return values.at[self.slots].get(mode="fill", fill_value=missing)
+
+    def by_slot(self, values: Shaped[Array, " rows"], missing: float) -> Shaped[Array, " slots"]:
+        return values.at[self.strands.rows].get(mode="fill", fill_value=missing)
+
+
+@wide_jit()
+def trace_backbone(positions: Float[Array, "rows 3"], cell: Cell, strands: Strands) -> Backbone:
+    sites, sizes = strands.sites(positions, cell), (strands.rows != _NO_ROW).astype(jnp.int32)
+    if strands.companions is not None:
+        sizes += (strands.companions != strands.rows).sum(axis=0)
+    bonds, slots = bond_vectors(sites, cell, strands), strands.slot_of_rows(len(positions))
+    return Backbone(sites, bonds, cell, strands._replace(companions=None), sizes, slots)
 
 
 def bond_vectors(
@@ -75,22 +110,16 @@ def bond_vectors(
     return wrap(positions[:, strands.slot_at(strands.place + 1)] - positions, cell)
 
 
-def chord_directions(
-    bonds: Float[Array, "3 beads"], strands: Strands, chord: int
-) -> Float[Array, "3 beads"]:
-    """Unit vectors along the `chord` bonds that start at each slot."""
-    return unit(partial_chords(bonds, strands, chord)[-1])
+def chord_vectors(
+    bonds: Float[Array, "3 beads"], strands: Strands, chord: BondCount
+) -> tuple[Float[Array, "3 beads"], Float[Array, "3 beads"]]:
+    """From each slot to the one `chord` further on; and the sum of the vectors to those between."""
 
+    def add_bond(number: Int[Array, ""], sums: tuple[Array, Array]) -> tuple[Array, Array]:
+        whole, between = sums
+        return whole + bonds[:, strands.slot_at(strands.place + number)], between + whole
 
-def partial_chords(
-    bonds: Float[Array, "3 beads"], strands: Strands, chord: int
-) -> list[Float[Array, "3 beads"]]:
-    """From each slot to the ones 1, 2, ... `chord` further on."""
-    return list(
-        accumulate(
-            bonds[:, strands.slot_at(strands.place + n)] if n else bonds for n in range(chord)
-        )
-    )
+    return lax.fori_loop(1, chord, add_bond, (bonds, jnp.zeros_like(bonds)))
 
 
 def unit(vectors: Float[Array, "3 *shape"]) -> Float[Array, "3 *shape"]:
@@ -98,14 +127,22 @@ def unit(vectors: Float[Array, "3 *shape"]) -> Float[Array, "3 *shape"]:
 
 
 def bead_directions(
-    chords: Float[Array, "3 beads"], strands: Strands, chord: int
+    chords: Float[Array, "3 beads"], strands: Strands, chord: BondCount
 ) -> Float[Array, "3 beads"]:
     """Each bead's own direction: the chord that is centred on it, as far as the ends allow."""
     return chords[:, strands.slot_at(strands.keep_within(strands.place - chord // 2, 0, chord))]
 
 
 def directions_along(
-    sites: Float[Array, "3 beads"], cell: Cell, strands: Strands, chord: int
+    bonds: Float[Array, "3 beads"], strands: Strands, chord: BondCount
 ) -> Float[Array, "3 beads"]:
-    chords = chord_directions(bond_vectors(sites, cell, strands), strands, chord)
-    return bead_directions(chords, strands, chord)
+    return bead_directions(unit(chord_vectors(bonds, strands, chord)[0]), strands, chord)
+
+
+def orientation_tensors(
+    directions: Float[Array, "3 beads"], groups: Int[Array, " beads"], count: int
+) -> Float[Array, "3 3 count"]:
+    """The sums of u u over the directions u in each group."""
+    rows, columns = np.triu_indices(3)
+    sums = group_sums(directions[rows] * directions[columns], groups, count)
+    return sums[np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])]

@@ -14,7 +14,7 @@ import optax
 from jax import lax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
-from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
+from jaxtyping import Array, Bool, Float, Int, Key, PRNGKeyArray, PyTree, UInt32
 
 from polyjax.runtime.parallel import mesh_for, on_shards, on_this_device, replicate, shard
 from polyjax.runtime.progress import track
@@ -40,6 +40,8 @@ class Schedule:
 class Examples(NamedTuple):
     inputs: Float[Array | np.ndarray, "rows size"]
     targets: Float[Array | np.ndarray, "rows ..."]
+    counts: Bool[Array | np.ndarray, " rows"] | None = None
+    """Of validation rows: False for padding, by which samples of any size share their code."""
 
 
 class _State(NamedTuple):
@@ -143,7 +145,8 @@ class _Trainer:
 
     def _mean_loss(self, weights: Array, examples: Examples) -> Float[Array, ""]:
         outputs = self.network.apply(self._unflatten(weights), examples.inputs)
-        return self.loss(outputs, examples.targets).mean()
+        losses = self.loss(outputs, examples.targets)
+        return losses.T.mean(where=examples.counts)
 
     def _run_batch(self, state: _State, batch: Examples) -> tuple[_State, Float[Array, ""]]:
         value, gradient = jax.value_and_grad(self._mean_loss)(state.weights, batch)

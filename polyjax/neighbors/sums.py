@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree, Shaped
 
-from polyjax.neighbors.columns import sort_into_columns
+from polyjax.neighbors.columns import Columns, sort_into_columns
 from polyjax.neighbors.tiles import BLOCK, Tiles, fold_columns, fold_neighbors
 from polyjax.runtime.xla import fusion_barrier, sum_together, take, without_gradient
 from polyjax.system.cell import Cell
@@ -75,7 +75,18 @@ def neighbor_sums(
         )
         return jnp.where(sums[..., :1] > 0, jnp.nan, sums[..., 1:]), counts
 
-    attributes = without_gradient(attributes)
+    columns = sort_into_columns(positions.T, cell, radii.max())
+    return column_sums(pair_values, columns, radii, attributes)
+
+
+def column_sums(
+    pair_values: Callable[[PyTree, PyTree], Sequence[Float[Array, "..."]]],
+    columns: Columns,
+    radii: Float[Array, " radii"],
+    attributes: PyTree[Shaped[Array, " beads"]],
+) -> tuple[Float[Array, "beads radii values"], Int[Array, "beads radii"]]:
+    """`neighbor_sums`, unchecked, for beads that are sorted for the largest radius."""
+    attributes, n_beads = without_gradient(attributes), len(columns.order)
     with_itself = jnp.stack(
         [_pack(value) for value in pair_values(attributes, attributes)], axis=-1
     )[:, None]
@@ -86,7 +97,7 @@ def neighbor_sums(
         values = pair_values(tiles.own.attributes, tiles.other.attributes)
         terms = _sum_within(tiles.distance_squared, list(map(_pack, values)), squares[skipped:])
         sums = jnp.stack([0 * terms[0]] * skipped * len(values) + terms, axis=-1)
-        sums = jnp.where(tiles.rows[..., None] < len(positions), sums, 0)
+        sums = jnp.where(tiles.rows[..., None] < n_beads, sums, 0)
         parts = jnp.concatenate(_unpack(sums), axis=-1).reshape(len(sums), -1)
         return lax.scatter_add(totals, tiles.rows[:, :1] * width, parts, _AS_ONE_RUN, mode="clip")
 
@@ -95,11 +106,10 @@ def neighbor_sums(
     beyond = (radii[:inner].max(), partial(add_tiles, inner)) if inner > 1 else None
 
     # Summed in the order of the search, a block's totals are one run of memory.
-    columns = sort_into_columns(positions.T, cell, radii.max())
-    slots = jnp.arange(len(positions), dtype=jnp.int32)
+    slots = jnp.arange(n_beads, dtype=jnp.int32)
     totals = fold_columns(
         partial(add_tiles, 0),
-        jnp.zeros((len(positions) + BLOCK) * width, jnp.int32),
+        jnp.zeros((n_beads + BLOCK) * width, jnp.int32),
         columns._replace(order=slots),
         jax.tree.map(lambda each: take(jnp.asarray(each), columns.order), attributes),
         beyond,

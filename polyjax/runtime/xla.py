@@ -2,21 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jaxtyping import Array, Bool, Float, Int, Integer, Shaped
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Integer, Shaped
 
 from polyjax.errors import NotDifferentiable
 from polyjax.runtime.maps import make_room_for_code
 
+if TYPE_CHECKING:
+    AnyArray = Any
+else:
+    AnyArray = Array | np.ndarray  # a kernel's result, on the device or fetched
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Values = TypeVar("_Values")
+
+_GROUP_STEPS = 2.0**36  # leaves room for 10^8 terms
 
 
 def in_float32(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -144,6 +151,24 @@ def running_sums(values: Int[Array, "*rows n"]) -> Int[Array, "*rows n"]:
     """`cumsum` along a short last axis, in one vectorised loop."""
     is_earlier = np.tri(values.shape[-1], dtype=np.int32)
     return sum_together([values[..., None, :].astype(jnp.int32) * is_earlier])[0]
+
+
+def group_sums(
+    terms: Float[Array, "values n"],
+    groups: Int[Array, " n"] | None = None,
+    count: int = 1,
+    bound: ArrayLike = 1.0,
+) -> Float[Array, "values count"]:
+    """The sums of terms within +-`bound`, by group or of all. Groups from `count` on are dropped.
+
+    They are added as long integers, which lose no digits and come out alike in any order.
+    """
+    steps = jnp.round(terms * (_GROUP_STEPS / bound))
+    with jax.enable_x64(True):
+        steps, sums = steps.T.astype(jnp.int64), jnp.zeros((count, len(terms)), jnp.int64)
+        sums = steps.sum(0)[None] if groups is None else sums.at[groups].add(steps, mode="drop")
+        sums = sums.astype(jnp.float32)
+    return sums.T * (bound / _GROUP_STEPS)
 
 
 def map_rows(

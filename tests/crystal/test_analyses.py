@@ -13,7 +13,6 @@ def kinetics(counts, survivors=None, n_beads=1000, oriented=0):
     frames = len(counts)
     frame_counts = FrameCounts(
         shared=counts[:, None, None] * np.ones((4, 4), int),
-        survivors=np.array(counts if survivors is None else survivors)[:, None] * np.ones(4, int),
         compactness=np.zeros((frames, 4)),
         compactness_histogram=np.zeros((frames, 4, 20), int),
         member_fractions=counts[:, None] / n_beads + np.array([-0.01, 0.01]),
@@ -21,7 +20,8 @@ def kinetics(counts, survivors=None, n_beads=1000, oriented=0):
         oriented=np.full(frames, oriented),
         without_lattice=np.tile([0, 0, 0, oriented], (frames, 1)),
     )
-    return Kinetics(100 * np.arange(frames), np.ones(frames), None, frame_counts, n_beads)
+    lasting = np.array(counts if survivors is None else survivors)[:, None] * np.ones(4, int)
+    return Kinetics(100 * np.arange(frames), np.ones(frames), None, frame_counts, lasting, n_beads)
 
 
 def test_growth_and_survival_follow_the_papers_formulas():

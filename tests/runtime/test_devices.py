@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import polyjax
-from polyjax.crystal.domains.properties import DomainRule
 from polyjax.crystal.polymer import PolymerFrames
 from tests.results import summary
 

@@ -6,10 +6,11 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.descriptors import Strands
-from polyjax.descriptors.strands import directions_along
-from polyjax.neighbors import Tiles, fold_neighbors
-from polyjax.runtime.xla import wide_jit
-from polyjax.system.cell import Cell, dot
+from polyjax.neighbors import Tiles
+from polyjax.neighbors.columns import Columns, select_beads
+from polyjax.neighbors.tiles import fold_columns
+from polyjax.runtime.xla import take
+from polyjax.system.cell import dot
 
 LIKE_DIRECTION = 0.85
 """The least cos^2 between linked beads: 23 degrees."""
@@ -17,31 +18,26 @@ LIKE_DIRECTION = 0.85
 _PerSlot = Int[Array, " slots"]
 
 
-@wide_jit("chord")
 def link_beads(
-    sites: Float[Array, "3 slots"],
-    cell: Cell,
+    columns: Columns,
     strands: Strands,
-    labels: Int[Array | np.ndarray, " beads"],
-    aligned: Bool[Array | np.ndarray, " slots"],
-    link_distance: Float[Array, ""] | float,
-    chord: int,
-) -> tuple[_PerSlot, Float[Array, "3 slots"]]:
-    """For each slot, the lowest slot of its domain, or -1 if its label is not 1; and its direction.
+    directions: Float[Array, "3 slots"],
+    crystalline: Bool[Array, " slots"],
+    aligned: Bool[Array, " slots"],
+) -> _PerSlot:
+    """For each crystalline slot, the lowest slot of its domain, by links up to the cutoff.
 
     Beads that are not `aligned` are crystalline by their lattice alone, and link in any direction.
     No pair list is stored. In each search, a bead notes the lowest and the highest domain that it
     touches, and those are merged. Two or three searches leave none that touch.
     """
-    crystalline = labels[strands.rows] == 1
-    directions = directions_along(sites, cell, strands, chord)
-    present = jnp.where(crystalline, sites, jnp.nan).T
+    present = select_beads(columns, take(crystalline, columns.order))
 
     def touched(roots: _PerSlot) -> Int[Array, "2 slots"]:
         def visit(found: Array, tiles: Tiles) -> Array:
             (own_root, *own), (root, *other) = tiles.own.attributes, tiles.other.attributes
             cosine = own[0] * other[0] + own[1] * other[1] + own[2] * other[2]
-            linked = (tiles.distance_squared < link_distance**2) & (
+            linked = (tiles.distance_squared < columns.cutoff**2) & (
                 cosine**2 + own[3] * other[3] > LIKE_DIRECTION
             )
             offered = jnp.where(linked, root, own_root)
@@ -55,15 +51,14 @@ def link_beads(
 
         itself = jnp.stack([roots, -roots], axis=1)
         attributes = roots, *directions, 1 - aligned.astype(directions.dtype)
-        return jnp.abs(fold_neighbors(visit, itself, present, cell, link_distance, attributes).T)
+        return jnp.abs(fold_columns(visit, itself, present, attributes).T)
 
     def search_and_merge(state: tuple[_PerSlot, Array]) -> tuple[_PerSlot, Array]:
         partners = touched(state[0])
         return _merged(state[0], partners), (partners != state[0]).any()
 
     start = _along_strands(crystalline, directions, strands), crystalline.any()
-    roots, _ = lax.while_loop(lambda state: state[1], search_and_merge, start)
-    return jnp.where(crystalline, roots, -1), directions
+    return lax.while_loop(lambda state: state[1], search_and_merge, start)[0]
 
 
 def _along_strands(

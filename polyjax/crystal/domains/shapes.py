@@ -51,10 +51,9 @@ class Shapes(NamedTuple):
         positions: Float[np.ndarray, "rows 3"],
         box: Box,
         domains: Domains,
-        stems: Stems,
         link_distance: float,
     ) -> "Shapes":
-        rows = np.flatnonzero(domains.of_bead)
+        rows, stems = np.flatnonzero(domains.of_bead), domains.stems
         group, count = domains.of_bead[rows] - 1, len(domains.sizes)
         whole, gaps = made_whole(positions[rows], group, count, box, link_distance)
         sizes = np.bincount(group, minlength=count)

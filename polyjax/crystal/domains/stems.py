@@ -2,58 +2,53 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.crystal.domains.properties import Domains
-from polyjax.crystal.domains.segments import Segment
-from polyjax.system.box import Box
-from polyjax.system.chains import Chains
+from polyjax.crystal.domains.segments import Segment, Threading
+from polyjax.descriptors.strands import Backbone
+from polyjax.runtime.xla import AnyArray, group_sums
+from polyjax.system.cell import dot, wrap
 
 
 class Stems(NamedTuple):
-    domains: Int[np.ndarray, " stems"]
-    """From 1, largest first."""
-    first_rows: Int[np.ndarray, " stems"]
-    beads: Int[np.ndarray, " stems"]
-    vectors: Float[np.ndarray, "stems 3"]
+    domains: Int[AnyArray, " stems"]
+    """From 1, largest first; 0 in padding."""
+    first_rows: Int[AnyArray, " stems"]
+    beads: Int[AnyArray, " stems"]
+    vectors: Float[AnyArray, "stems 3"]
     """From the first bead to the last."""
-    centres: Float[np.ndarray, "stems 3"]
-    followed_by: Int[np.ndarray, " stems"]
+    centres: Float[AnyArray, "stems 3"]
+    """In any periodic image, and from the origin of the positions on the device."""
+    followed_by: Int[AnyArray, " stems"]
     """A `Segment`."""
-    is_adjacent: Bool[np.ndarray, " stems"]
+    is_adjacent: Bool[AnyArray, " stems"]
     """Whether a loop leads to a stem in the first shell of neighbours."""
 
     @property
     def lengths(self) -> Float[np.ndarray, " stems"]:
-        return np.linalg.norm(self.vectors, axis=1)
+        return np.linalg.norm(np.asarray(self.vectors, float), axis=1)
 
-    @classmethod
-    def locate(
-        cls,
-        positions: Float[np.ndarray, "rows 3"],
-        box: Box,
-        chains: Chains,
-        domains: Domains,
-        link_distance: float,
-    ) -> "Stems":
-        segments = domains.segments
-        beads, strand = segments.stem_lengths, chains.strand_of[segments.stem_starts]
-        firsts, stem = np.cumsum(beads) - beads, np.repeat(np.arange(len(beads)), beads)
-        begin, length = chains.starts[strand][stem], chains.lengths[strand][stem]
-        slots = (segments.stem_starts - firsts)[stem] + np.arange(len(stem))
-        rows = chains.rows[begin + (slots - begin) % length]  # a stem may go on round its ring
 
-        along = positions[rows]
-        walk = np.cumsum(box.minimum_image(np.diff(along, axis=0, prepend=along[:1])), axis=0)
-        vectors = walk[firsts + beads - 1] - walk[firsts]
-        centres = along[firsts] - walk[firsts] + np.add.reduceat(walk, firsts) / beads[:, None]
+def locate_stems(
+    backbone: Backbone,
+    threading: Threading,
+    directors: Float[Array, "3 domains"],
+    link_distance: Float[Array, ""],
+) -> Stems:
+    spans, cell, following = threading.spans, backbone.cell, threading.following
+    beads, domains = spans.beads, jnp.abs(spans.headings)
+    # Each bond moves all beads after it, and so the centre by their share.
+    later = 1 - (threading.place + 1) / beads[threading.stem_of]
+    terms = jnp.vstack([backbone.bonds, backbone.bonds * later])
+    stem = jnp.where(threading.place + 1 < beads[threading.stem_of], threading.stem_of, len(beads))
+    vectors, offsets = jnp.split(group_sums(terms, stem, len(beads), jnp.abs(cell).sum()), 2)
+    centres = backbone.sites[:, spans.starts] + offsets
 
-        onward = box.minimum_image(centres[segments.next_stems] - centres)
-        aside = np.cross(onward, domains.directors[segments.stem_domains - 1])
-        is_adjacent = (segments.after_stems == Segment.LOOP) & (
-            np.linalg.norm(aside, axis=1) < link_distance
-        )
-        is_adjacent &= segments.next_stems != np.arange(len(beads))
-        kinds = segments.after_stems
-        return cls(segments.stem_domains, rows[firsts], beads, vectors, centres, kinds, is_adjacent)
+    onward = wrap(centres[:, following] - centres, cell)
+    aside = jnp.cross(onward, directors[:, domains - 1], axis=0)
+    is_adjacent = (threading.after == Segment.LOOP) & (dot(aside, aside) < link_distance**2)
+    is_adjacent &= following != jnp.arange(len(beads))
+    first_rows = backbone.strands.rows[spans.starts]
+    return Stems(domains, first_rows, beads, vectors.T, centres.T, threading.after, is_adjacent)

@@ -24,6 +24,8 @@ class Kinetics:
     specific_volume: Float[np.ndarray, " frames"]
     temperature: Float[np.ndarray, " frames"] | None
     frame_counts: FrameCounts
+    survivors: Int[np.ndarray, "frames 4"]
+    """Beads that are crystalline both in a frame and in the last."""
     n_beads: int
 
     @property
@@ -61,9 +63,8 @@ class Kinetics:
     def survival(self) -> tuple[_ByScheme, _ByScheme]:
         """f_s, the odds over chance that a crystalline bead ends crystalline, and its error."""
         counts = np.where(self.frame_counts.counts > 0, self.frame_counts.counts, np.nan)
-        survivors = np.asarray(self.frame_counts.survivors)
-        ratio = survivors / counts * self.n_beads / counts[-1]
-        return ratio, ratio / np.sqrt(np.where(survivors > 0, survivors, np.nan))
+        ratio = self.survivors / counts * self.n_beads / counts[-1]
+        return ratio, ratio / np.sqrt(np.where(self.survivors > 0, self.survivors, np.nan))
 
     @property
     def peak(self) -> int:
@@ -119,7 +120,7 @@ class Kinetics:
             "N": self.frame_counts.counts,
             "dN": self.growth,
             **dict(zip(("df", "df_error"), self.relative_growth, strict=True)),
-            "survivors": self.frame_counts.survivors,
+            "survivors": self.survivors,
             **dict(zip(("fs", "fs_error"), self.survival, strict=True)),
             "compactness": self.frame_counts.compactness,
         }

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
 from polyjax.crystal.domains.properties import Domains
+from polyjax.descriptors.strands import Backbone, orientation_tensors
 from polyjax.errors import PolyjaxError
 from polyjax.estimates import Estimate, NotMeasurable
+from polyjax.runtime.xla import wide_jit
 
 PHASES = ("amorphous", "crystal")
 
@@ -31,14 +34,18 @@ def parse_axis(axis: object) -> Float[np.ndarray, "3"] | None:
     return vector / length
 
 
+@wide_jit()
 def direction_moments(
-    directions: Float[np.ndarray, "3 slots"], labels: Int[np.ndarray, " slots"]
-) -> Moments:
-    moments = np.zeros((_BLOCKS, 2, 3, 3))
+    backbone: Backbone, directions: Float[Array, "3 slots"], labels: Int[Array, " beads"]
+) -> Float[Array, "blocks 2 3 3"]:
+    """The slots of each phase are cut into blocks of equal length."""
+    phases, groups = backbone.by_slot(labels, -1), jnp.full(len(backbone.sizes), 2 * _BLOCKS)
     for phase in (0, 1):
-        for block, units in enumerate(np.array_split(directions[:, labels == phase], _BLOCKS, 1)):
-            moments[block, phase] = units @ units.T
-    return moments
+        rank = jnp.cumsum(phases == phase)
+        size, longer = jnp.divmod(rank[-1], _BLOCKS)
+        block = sum(rank > n * size + jnp.minimum(n, longer) for n in range(1, _BLOCKS))
+        groups = jnp.where(phases == phase, 2 * block + phase, groups)
+    return orientation_tensors(directions, groups, 2 * _BLOCKS).T.reshape(_BLOCKS, 2, 3, 3)
 
 
 def hermans_factors(
@@ -65,7 +72,7 @@ def hermans_estimate(
     without_each = hermans_factors(total - moments, axis)[:, phase]
     error = without_each.std() * np.sqrt(len(moments) - 1)
     factors = hermans_factors(total, axis)
-    fringe = _FRINGE[phase] * len(domains.segments.stem_lengths) / np.trace(total[phase])
+    fringe = _FRINGE[phase] * len(domains.stems.beads) / np.trace(total[phase])
     # The fringe can account for no more than the disorder of the domains, or the order of the rest.
     most = (
         1 - np.average(domains.nematic_order, weights=domains.sizes) if phase else abs(factors[0])

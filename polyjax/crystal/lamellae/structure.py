@@ -57,7 +57,7 @@ class Structure(NamedTuple):
             {name: standard_errors(frame, groups[name], scattering[name]) for name in groups},
             axis,
             pattern,
-            labelled.stems.lengths,
+            labelled.domains.stems.lengths,
             (whole - whole.sum(axis=0) / max(len(whole), 1)) @ basis.T,
         )
 

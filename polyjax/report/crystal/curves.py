@@ -62,9 +62,7 @@ def survival_and_growth(kinetics: Kinetics) -> Figure:
     figure, (*survival, growth, relative) = panels(rows, 2, 3.2 * rows, sharex=True)
     if survival:
         survivors, ratio = survival
-        _by_scheme(
-            survivors, kinetics, np.asarray(kinetics.frame_counts.survivors), "survivors Nₛ (beads)"
-        )
+        _by_scheme(survivors, kinetics, np.asarray(kinetics.survivors), "survivors Nₛ (beads)")
         _by_scheme(ratio, kinetics, kinetics.survival[0], "fₛ (times chance)", kinetics.survival[1])
         ratio.axhline(1, color=INK, lw=0.6)
     _by_scheme(growth, kinetics, kinetics.growth, "growth ΔN (beads per frame)")
