@@ -17,13 +17,15 @@ from polyjax.device import by_device
 from polyjax.errors import PolyjaxError
 from polyjax.learn.clustering import Mixture
 from polyjax.learn.networks import Autoencoder, Classifier, encode_by_all
-from polyjax.runtime.xla import AnyArray, fusion_barrier, map_rows, sum_together, wide_jit
+from polyjax.neighbors.columns import places_of
+from polyjax.runtime.xla import AnyArray, fusion_barrier, map_rows, sum_together, take, wide_jit
 
 SCHEMES = ("ae", "sf", "sl", "ao")
 
 CLASSIFIER = Classifier(width=16, depth=2)
 
 _MARGIN_WIDTH = 0.015  # of the lattice's amplitude, over which a bead's probability turns
+_NO_SAY = 1e-6  # in a probability
 
 
 @checked
@@ -91,16 +93,6 @@ class Labels(NamedTuple):
         return Labels._make([*(each[:n_beads] for each in self[:-1]), self.member_fractions])
 
 
-class _Verdict(NamedTuple):
-    """What the networks make of each bead."""
-
-    probability: Float[Array, " beads"]
-    votes: Bool[Array, "beads members"]
-    classified: Bool[Array, " beads"]
-    latent: Float[Array, "beads 2"]
-    z_conf: Float[Array, " beads"]
-
-
 class LabelArrays(NamedTuple):
     """All that the labels take from a model, as an argument of kernels."""
 
@@ -122,38 +114,50 @@ def assign_labels(
 ) -> Labels:
     weights, analysed = model.weights, measurement.stem_length >= 0
 
-    def judge(fingerprints: Float[Array, "rows size"]) -> _Verdict:
-        features = legendre(fingerprints)
-        inputs = features * weights.column_scale
-        latents = encode_by_all(autoencoder, weights.autoencoders, inputs)
+    def describe(rows: Float[Array, "rows size"]) -> tuple[Array, ...]:
+        features = legendre(rows)
+        inputs, first = (
+            features * weights.column_scale,
+            jax.tree.map(lambda each: each[:1], weights.autoencoders),
+        )
+        logit = jnp.asarray(CLASSIFIER.apply(weights.classifier, inputs))
+        conformation = features[:, -len(weights.conformation_axis) :] - weights.conformation_mean
+        return (
+            jnp.where(model.has_seen.all(), logit > 0, model.has_seen[0]),
+            encode_by_all(autoencoder, first, inputs)[0],
+            (conformation * weights.conformation_axis).sum(axis=1),
+        )
+
+    def vote(
+        rows: Int[Array, " rows"],
+    ) -> tuple[Float[Array, " rows"], Bool[Array, "rows members"]]:
+        inputs = legendre(take(fingerprints, rows)) * weights.column_scale
         votes = fusion_barrier(
-            latents.mT,  # each coordinate in a row of its own
+            encode_by_all(autoencoder, weights.autoencoders, inputs).mT,  # a row per coordinate
             lambda stored: jax.vmap(Mixture.expectation)(
                 weights.mixtures, stored.mT, weights.crystallinity
             ),
-        ).T
-        logit = jnp.asarray(CLASSIFIER.apply(weights.classifier, inputs))
-        votes, logit = (
-            jnp.where(model.has_seen.all(), each, model.has_seen[0]) for each in (votes, logit)
         )
-        conformation = features[:, -len(weights.conformation_axis) :] - weights.conformation_mean
-        z_conf = (conformation * weights.conformation_axis).sum(axis=1)
-        return _Verdict(votes.mean(axis=1).clip(0, 1), votes > 0.5, logit > 0, latents[0], z_conf)
+        votes = jnp.where(model.has_seen.all(), votes, model.has_seen[0])
+        return votes.mean(axis=0).clip(0, 1), votes.T > 0.5
 
-    verdict = map_rows(judge, fingerprints, by_device(cpu=1024, accelerator=2**18))
-    probability = jnp.where(measurement.packed, verdict.probability, 0)
-    votes = verdict.votes.T & measurement.packed
+    batch = by_device(cpu=1024, accelerator=2**18)
+    classified, latent, z_conf = map_rows(describe, fingerprints, batch)
     at_most, at_least = (
         jnp.where(model.needs_lattice, jax.nn.sigmoid(margin / _MARGIN_WIDTH), otherwise)
         for margin, otherwise in ((lattice.margin_if_aligned, 1), (lattice.margin, 0))
     )
-    probability = jnp.clip(probability, at_least, at_most)
-    votes = votes & (at_most > 0.5) | (at_least > 0.5)
+    # The ensemble is the costly part, and is asked only where the lattice leaves it a say.
+    is_open = measurement.packed & (at_most - at_least > _NO_SAY)
+    rows, before = places_of(is_open)
+    probability, votes = (each[before[:-1]] for each in map_rows(vote, rows, batch, before[-1]))
+    probability = jnp.clip(jnp.where(is_open, probability, 0), at_least, at_most)
+    votes = votes.T & is_open & (at_most > 0.5) | (at_least > 0.5)
     is_aligned = measurement.packed & (measurement.order > ALIGNED)
     oriented = is_aligned & (lattice.margin_if_aligned <= 0)
     crystalline = (
         probability > 0.5,
-        verdict.classified & measurement.packed,
+        classified & measurement.packed,
         measurement.stem_length >= model.sl,
         measurement.orientation > model.ao,
     )
@@ -167,8 +171,8 @@ def assign_labels(
         sl,
         ao,
         probability=jnp.where(analysed, probability, math.nan),
-        latent=verdict.latent,
-        z_conf=verdict.z_conf,
+        latent=latent,
+        z_conf=z_conf,
         lattice=lattice.amplitude,
         oriented=oriented,
         member_fractions=by_member / analysed.sum(),

@@ -5,19 +5,22 @@ Every field is a few words of four characters, padded with zero bytes that are d
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 from jaxtyping import Int, UInt32
 
 _ROWS_AT_ONCE = 2**14  # stays in the cache
+_THREADS = 2  # more would only wait for Python's lock
 _Words = UInt32[np.ndarray, " rows"]
 
 
 def format_rows(columns: Sequence[np.ndarray]) -> Iterator[bytes]:
     """Floats keep 9 digits of their column's largest value, or 5 if they are float32."""
     decimals = [_decimals(column) for column in columns]
-    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+
+    def block(start: int) -> bytes:
         words = [
             word
             for column, places in zip(columns, decimals, strict=True)
@@ -25,7 +28,10 @@ def format_rows(columns: Sequence[np.ndarray]) -> Iterator[bytes]:
         ]
         words[0] = words[0] & 0xFFFFFF00  # no space before the first
         words.append(np.full_like(words[0], ord("\n")))
-        yield np.array(words, "<u4").T.tobytes().translate(None, b"\0")
+        return np.stack(words, axis=1, dtype="<u4").tobytes().translate(None, b"\0")
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        yield from pool.map(block, range(0, len(columns[0]), _ROWS_AT_ONCE))
 
 
 def _decimals(column: np.ndarray) -> int:
@@ -46,7 +52,7 @@ def _field(values: np.ndarray, decimals: int) -> list[_Words]:
     for group in range(groups):
         size, layout = (1000, ".{:03}") if group == groups - 1 else (10_000, "{:04}")
         rest, digits = _split(rest, size)
-        words.append(_table(layout, size, trim="right")[digits + size * is_last])
+        words.append(_table(layout, size, trim="right").take(digits + size * is_last))
         is_last = is_last & (digits == 0)
     return _whole(rest, (values < 0) & (rounded > 0)) + words[::-1]
 
@@ -57,8 +63,8 @@ def _whole(rest: Int[np.ndarray, " rows"], negative: np.ndarray) -> list[_Words]
     while rest.max() >= 100:
         rest, digits = _split(rest, 10_000)
         trim = "left" if words else "left but one"
-        words.append(_table("{:04}", 10_000, trim)[digits + 10_000 * (rest == 0)])
-    leading = _table("{:02}", 100, "left" if words else "left but one")[rest + 100] << 16
+        words.append(_table("{:04}", 10_000, trim).take(digits + 10_000 * (rest == 0)))
+    leading = _table("{:02}", 100, "left" if words else "left but one")[100:].take(rest) << 16
     return [leading | ord(" ") | negative * np.uint32(ord("-") << 8), *words[::-1]]
 
 

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -44,13 +46,17 @@ def csv_bytes(columns: Table, with_header: bool = True) -> bytes:
 
 
 def _cells(column: Sequence | np.ndarray) -> Iterable[object]:
-    is_whole = isinstance(column, np.ndarray) and column.dtype.kind in "iu"
-    return np.asarray(column).tolist() if is_whole else map(_cell, column)
+    if not isinstance(column, np.ndarray):
+        return map(_cell, column)
+    if column.dtype.kind in "iu":
+        return column.tolist()
+    # Words repeat, and Python's own numbers are written much faster than NumPy's.
+    return map(cache(_cell) if column.dtype.kind == "U" else _cell, column.tolist())
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:.7g}"
+    if isinstance(value, (float, np.floating)):
+        return "" if math.isnan(value) else f"{value:.7g}"
     if isinstance(value, str) and _NEEDS_GUARD.match(value):
         return f"'{value}"
     return value

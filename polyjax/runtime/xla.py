@@ -78,6 +78,7 @@ def fusion_barrier(
         return use(values)
     first = lax.stop_gradient(jax.tree.leaves(values)[0].ravel()[0])
     if otherwise is None:
+        use = jax.jit(use, inline=True)  # so that it is traced once
         otherwise = jax.tree.map(jnp.zeros_like, jax.eval_shape(use, values))
     return lax.cond(_opaque_true(first), use, lambda _: otherwise, values)
 
@@ -172,9 +173,15 @@ def group_sums(
 
 
 def map_rows(
-    function: Callable[[Array], _Result], rows: Shaped[Array, "rows ..."], batch: int
+    function: Callable[[Array], _Result],
+    rows: Shaped[Array, "rows ..."],
+    batch: int,
+    count: Int[Array, ""] | None = None,
 ) -> _Result:
-    """`function(rows)`, a batch at a time. The last batch overlaps, so nothing is copied to pad."""
+    """`function(rows)`, a batch at a time. The last batch overlaps, so nothing is copied to pad.
+
+    With a `count`, the batches after so many rows are left at zero.
+    """
     batch = min(batch, len(rows))
 
     def fill(number: Int[Array, ""], results: _Result) -> _Result:
@@ -182,9 +189,10 @@ def map_rows(
         put = partial(lax.dynamic_update_slice_in_dim, start_index=number * batch, axis=0)
         return jax.tree.map(put, results, part)
 
+    function = jax.jit(function, inline=True)  # so that it is traced once
     shapes = jax.eval_shape(function, rows[:batch])
     empty = jax.tree.map(lambda each: jnp.zeros((len(rows), *each.shape[1:]), each.dtype), shapes)
-    return lax.fori_loop(0, -(-len(rows) // batch), fill, empty)
+    return lax.fori_loop(0, -(-(len(rows) if count is None else count) // batch), fill, empty)
 
 
 @jax.custom_jvp

@@ -1,6 +1,7 @@
 """Which beads follow which: unbranched strands, from bonds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -113,7 +114,7 @@ class Chains:
             result[self.companions] = values
         return result
 
-    @property
+    @cached_property
     def bonds(self) -> Bonds:
         """The bonds along the strands, as pairs of rows."""
         last = np.cumsum(self.lengths) - 1
