@@ -21,10 +21,9 @@ from polyjax.crystal.sampling import draw_sample, take_rows
 from polyjax.descriptors import Descriptor
 from polyjax.errors import PolyjaxError, check_seed
 from polyjax.io.reading import TrajectoryLike, as_trajectory
-from polyjax.learn.clustering import Mixture, fit_mixture, ward_split
+from polyjax.learn.clustering import Mixture, fit_mixtures, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
 from polyjax.learn.training import Examples, Schedule, train
-from polyjax.runtime.progress import track
 from polyjax.runtime.xla import in_float32
 from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
@@ -192,13 +191,8 @@ def _fit_mixtures(
             "The autoencoder's training diverged.", "Lower method.schedule.learning_rate."
         )
     seeds = np.random.SeedSequence(seed).generate_state(len(latents)).tolist()
-    members = [
-        checkpoints.remember(
-            f"mixture-{member}", partial(fit_mixture, latent, max(components, 2), seeds[member])
-        )
-        for member, latent in enumerate(track(latents, "Fitting mixtures"))
-    ]
-    return Mixture(*map(np.stack, zip(*members, strict=True)))
+    fit = partial(fit_mixtures, latents, max(components, 2), seeds)
+    return Mixture(*checkpoints.remember("mixtures", fit))
 
 
 def _name_components(

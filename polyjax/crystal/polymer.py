@@ -23,6 +23,7 @@ from polyjax.system.frame import Frame
 
 MIN_BEADS = 20
 TRAINING_FRAMES = 8
+SAMPLED_BEADS = 2048
 
 _LEAST_SOUND_RADIUS = 0.6  # of the default
 _NOTABLE_SHARE = 0.05
@@ -101,8 +102,9 @@ class PolymerFrames:
         return np.flatnonzero(chains.by_row(holds[chains.strand_of], len(self.first), False))
 
     @cached_property
-    def shuffled_rows(self) -> Int[np.ndarray, " analysed"]:
-        return np.random.default_rng(0).permutation(self.analysed_rows)
+    def sampled_rows(self) -> Int[np.ndarray, " sampled"]:
+        """Of the beads whose labels each record keeps, to follow them through time."""
+        return np.random.default_rng(0).permutation(self.analysed_rows)[:SAMPLED_BEADS].copy()
 
     @cached_property
     def bonds(self) -> Bonds:

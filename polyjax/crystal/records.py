@@ -17,7 +17,7 @@ from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.crystal.kinetics.runs import EVENTS, MOST_KEPT, Nuclei, Run
 from polyjax.crystal.labels import SCHEMES, Labels
 from polyjax.crystal.lamellae.hermans import Moments
-from polyjax.crystal.polymer import PolymerFrames
+from polyjax.crystal.polymer import SAMPLED_BEADS, PolymerFrames
 from polyjax.descriptors.local_order import LocalOrder
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
 from polyjax.io.tables import Table
@@ -30,7 +30,6 @@ from polyjax.system.tracking import Event
 
 FRAME_TABLES = "domains.csv", "events.csv", "chains.csv", "stems.csv"
 
-_SAMPLED_BEADS = 2048  # whose labels each record keeps, to follow single beads through time
 _FEWEST_BONDS, _SAMPLED_BONDS = 200, 50_000
 
 
@@ -137,7 +136,7 @@ def annotate(
             "adjacent": stems.is_adjacent.astype(int),
         },
     )
-    record: Record = _remembered(labelled, frames.shuffled_rows[:_SAMPLED_BEADS]) | {
+    record: Record = _remembered(labelled, frames.sampled_rows) | {
         "run": run,
         "analysed": frames.n_analysed,
         "events": [sum(event.kind == kind for event in events) for kind in EVENTS],
@@ -210,7 +209,7 @@ def join_records(
         *map(column, ("named", "events", "segment_counts", "segment_beads")),
     )
     packed = np.array([list(base64.b64decode(each["sampled"])) for each in records], np.uint8)
-    flags = np.unpackbits(packed, axis=1, count=len(SCHEMES) * min(n_beads, _SAMPLED_BEADS))
+    flags = np.unpackbits(packed, axis=1, count=len(SCHEMES) * min(n_beads, SAMPLED_BEADS))
     return Run(
         records[0]["run"],
         span.start,

@@ -26,7 +26,7 @@ from polyjax.system.frame import Frame
 
 MAX_WAVE_VECTORS = 2**27
 
-_WAVES_AT_ONCE = 2**25
+_WAVES_AT_ONCE = 2**23  # which take about 400 MB
 _MANY_BEADS = 50_000  # from here on, each bin averages so many terms that a narrow kernel serves
 _MOST_STEPS = 2**21
 _ALIGNER = np.float32(3 * 2**22)  # adding it rounds a weight into the mantissa's low bits

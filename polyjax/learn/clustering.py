@@ -1,6 +1,8 @@
 """Clusters, found by scikit-learn on a sample and applied on the device."""
 
 import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from jaxtyping import Array, Float, Int
 from threadpoolctl import threadpool_limits
 
 from polyjax.process import undisturbed
+from polyjax.runtime.parallel import cores
 
 
 class Mixture(NamedTuple):
@@ -48,24 +51,31 @@ def _log_density(
 
 
 @undisturbed()
-def fit_mixture(points: Float[np.ndarray, "rows 2"], components: int, seed: int) -> Mixture:
+def fit_mixtures(
+    members: Float[np.ndarray, "members rows 2"], components: int, seeds: Sequence[int]
+) -> Mixture:
     """Full covariances, with a floor relative to the spread, since a latent has no unit."""
     # scikit-learn takes a second to import, and a stored model does without it.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
-    points = points.astype(float)
-    floor = 1e-4 * points.var(axis=0).sum() + 1e-12
-    # One thread is faster at this size, and adds in the same order on every machine.
+    def fit(points: Float[np.ndarray, "rows 2"], seed: int) -> tuple[np.ndarray, ...]:
+        floor = 1e-4 * points.var(axis=0).sum() + 1e-12
+        with threadpool_limits(1, "openmp"):  # which each thread has of its own
+            fitted = GaussianMixture(components, reg_covar=floor, random_state=seed).fit(points)
+        whitening = fitted.precisions_cholesky_
+        log_peaks = np.log(fitted.weights_ * whitening[:, 0, 0] * whitening[:, 1, 1])
+        return log_peaks, fitted.means_, whitening
+
+    # A thread for each fit is faster at this size, and adds in the same order on every machine.
     # A perfect lattice has fewer distinct points than components, which does no harm.
     with (
         threadpool_limits(1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ThreadPoolExecutor(cores()) as pool,
     ):
-        fitted = GaussianMixture(components, reg_covar=floor, random_state=seed).fit(points)
-    whitening = fitted.precisions_cholesky_
-    log_peaks = np.log(fitted.weights_ * whitening[:, 0, 0] * whitening[:, 1, 1])
-    return Mixture(*(array.astype(np.float32) for array in (log_peaks, fitted.means_, whitening)))
+        fits = list(pool.map(fit, members.astype(float), seeds))
+    return Mixture(*(np.array(each, np.float32) for each in zip(*fits, strict=True)))
 
 
 @undisturbed()

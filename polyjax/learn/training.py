@@ -108,7 +108,8 @@ class _Trainer:
             return _State(weights, self._adam.init(weights), self._plateau.init(weights))
 
         repeated = keys[np.arange(count) % len(keys)]
-        return jax.vmap(start_member)(repeated), jax.random.key_data(repeated)
+        # Under `vmap`, the random numbers would take four times as long to compile.
+        return lax.map(start_member, repeated), jax.random.key_data(repeated)
 
     @partial(jax.jit, static_argnums=(0, 1))
     def run_leg(self, mesh: Mesh, *arguments: PyTree) -> tuple[_State, Array]:

@@ -15,6 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imread
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from polyjax.io.tables import write_table
 from polyjax.process import undisturbed
@@ -162,6 +163,10 @@ def figures_in(page: str) -> dict[str, Figure]:
 
 
 def _embed(figure: Figure) -> str:
-    image = io.BytesIO()
+    image, engine = io.BytesIO(), figure.get_layout_engine()
+    if isinstance(engine, ConstrainedLayoutEngine):  # `savefig` would draw twice to lay it out
+        figure.set_dpi(_DOTS_PER_INCH)
+        engine.execute(figure)
+    figure.set_layout_engine(None)
     figure.savefig(image, format="png", pil_kwargs={"compress_level": 3})
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

@@ -47,7 +47,11 @@ def wide_jit(
     """
     # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
     unwanted = "small-while-loop-hoisting" if threads else "cpu-parallel-task-assigner"
-    options = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": unwanted}
+    options = {
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # half the scratch
+        "xla_disable_hlo_passes": unwanted,
+    }
 
     def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         outermost = jax.jit(function, static_argnames=static, compiler_options=options)

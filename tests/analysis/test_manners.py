@@ -39,14 +39,14 @@ def state():
 options = list(jax.config.values)
 before = state()
 from polyjax import load_model, md, read
-from polyjax.learn.clustering import fit_mixture, ward_split
+from polyjax.learn.clustering import fit_mixtures, ward_split
 
 model, topology, folder = sys.argv[1:]
 load_model(model).save(folder)
 read(topology)
 md.integrators._jax_md()
 points = np.random.default_rng(0).normal([0, 0.5], 0.5, (100, 2))
-ward_split(points), fit_mixture(points, 2, 0)
+ward_split(points), fit_mixtures(points[None], 2, [0])
 md.free_energy(points, md.Umbrellas(lambda x: x[0, 0], [0, 0.5], 4), 1.0, 3)
 changed = [name for name, value in state().items() if value != before[name]]
 assert not changed, changed

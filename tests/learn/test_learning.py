@@ -4,7 +4,7 @@ import optax
 from sklearn.mixture import GaussianMixture
 
 from polyjax.crystal import PAPER
-from polyjax.learn.clustering import fit_mixture
+from polyjax.learn.clustering import Mixture, fit_mixtures
 from polyjax.learn.networks import Autoencoder, Classifier
 from polyjax.learn.training import Examples, Schedule, train
 from polyjax.store.checkpoints import Checkpoints
@@ -54,4 +54,5 @@ def test_the_posterior_matches_scikit_learn():
     points = (POINTS @ [[1, 0.8], [0, 0.5]] + 3 * (POINTS[:, :1] > 0.5)).astype(float)
     floor = 1e-4 * points.var(axis=0).sum()
     expected = GaussianMixture(3, reg_covar=floor, random_state=4).fit(points).predict_proba(points)
-    np.testing.assert_allclose(fit_mixture(points, 3, 4).posterior(points), expected, atol=1e-4)
+    mixture = Mixture(*(each[0] for each in fit_mixtures(points[None], 3, [4])))
+    np.testing.assert_allclose(mixture.posterior(points), expected, atol=1e-4)
