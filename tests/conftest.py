@@ -95,8 +95,11 @@ def compilations(caplog):
     def collect():
         names = []
         caplog.clear()
-        with jax.log_compiles():
+        jax.config.update("jax_log_compiles", True)  # for all threads
+        try:
             yield names
+        finally:
+            jax.config.update("jax_log_compiles", False)
         names += [message for message in caplog.messages if message.startswith("Compiling")]
 
     return collect

@@ -20,6 +20,10 @@ class Budget(NamedTuple):
     counts_data: bool = False
     fuses_pairs: bool = False
     """Whether the array over candidate pairs must stay inside its kernel."""
+    open_loops: int | None = None
+    """In the whole program: loops whose trips depend on the data, and which therefore wait."""
+    single_launches: int | None = None
+    """Outside all loops."""
 
 
 def broken(budget: Budget, program: Program, megabytes: float) -> Iterator[str]:
@@ -31,6 +35,10 @@ def broken(budget: Budget, program: Program, megabytes: float) -> Iterator[str]:
         "waits in a pass": (max((each.waits for each in loops), default=0), budget.waits),
         "branches": (sum(each.branches for each in program.passes()), budget.branches),
     }
+    if budget.open_loops is not None:
+        limits["loops that wait"] = sum(each.trips is None for each in loops), budget.open_loops
+    if budget.single_launches is not None:
+        limits["launches outside loops"] = program.passes()[0].launches, budget.single_launches
     if budget.step_launches is not None:
         step = loops[-1]
         limits["launches in a step"] = step.launches, budget.step_launches

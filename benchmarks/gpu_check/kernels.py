@@ -1,22 +1,23 @@
 """The kernels that are checked, at the sizes that a GPU is given, with their budgets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
 import polyjax
+from benchmarks.cases.analyses import MODEL
 from benchmarks.cases.dynamics import System, aggregate, melt
 from benchmarks.gpu_check.budgets import Budget
 from benchmarks.gpu_check.card import Call, first_call
-from benchmarks.systems import DENSITY, random_melt
+from benchmarks.systems import random_melt
 from polyjax import md
 from polyjax.crystal import ROBUST
-from polyjax.descriptors import Descriptor, fingerprint, lattice, scattering, three_body_histograms
-from polyjax.device import to_device
+from polyjax.crystal.kernel import analyze_frame
+from polyjax.descriptors import Descriptor, fingerprint, scattering, three_body_histograms
 from polyjax.learn import training
 from polyjax.learn.networks import Autoencoder
 from polyjax.learn.umap import model as umap
@@ -56,13 +57,10 @@ def _fingerprints() -> Kernel:
     return call, Budget(500, 40, 2, branches=1, fuses_pairs=True)
 
 
-def _lattice_test() -> Kernel:
-    frame = _large_melt()
-    positions, cell = to_device(frame, 3.2)
-    strands = Descriptor(R_max=3.2).strands(frame.chains)
-    aligned, density = jnp.ones(MILLION, bool), jnp.full(MILLION, DENSITY)
-    work = partial(lattice.lattice_order, positions.T, cell, strands, 1, aligned, density)
-    return first_call(lattice, "_sums_over_spheres", work), Budget(500, 60, 3)
+def _crystal_frame() -> Kernel:
+    model = replace(polyjax.load_model(MODEL), link_distance=1.4)
+    budget = Budget(800, 60, 3, branches=1, open_loops=16, single_launches=400)
+    return Call(jax.jit(analyze_frame), model.inputs(_large_melt()), {}), budget
 
 
 def _three_body() -> Kernel:
@@ -118,7 +116,7 @@ KERNELS: dict[str, Callable[[], Kernel]] = {
     "pva_run": partial(_dynamics, partial(melt, 7000), False, 30),
     "pva_million": partial(_dynamics, partial(melt, 1_008_000), False, 30),
     "fingerprints": _fingerprints,
-    "lattice_test": _lattice_test,
+    "crystal_frame": _crystal_frame,
     "scattering": _scattering,
     "smooth_gradient": _smooth_gradient,
     "three_body": _three_body,

@@ -33,8 +33,8 @@ def main() -> None:
         truth = table["c_label"][np.argsort(table["atom_id"])] == 1
     else:
         ruler = Probe.for_frame(last, options.chord, R_max=options.yardstick[0])
-        measured = ruler.measure(last, ruler.descriptor.strands(last.chains))
-        truth = np.asarray(measured.description.orientation) > options.yardstick[1]
+        *_, measured = ruler.measure(last)
+        truth = np.asarray(measured.orientation)[: len(last)] > options.yardstick[1]
 
     probe = Probe.for_frame(first, options.chord)
     method = PAPER if options.method == "paper" else ROBUST

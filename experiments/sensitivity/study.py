@@ -31,9 +31,7 @@ def study(bench: Bench) -> tuple[Figure, dict[str, Any]]:
     frames = polyjax.read(path)
     first, last = frames[0], frames[-1]
     ruler = Probe.for_frame(last, R_max=3.2)
-    truth = np.asarray(
-        ruler.measure(last, ruler.descriptor.strands(last.chains)).description.orientation > 0.68
-    )
+    truth = np.asarray(ruler.measure(last)[-1].orientation[: len(last)] > 0.68)
     (folder := bench.folder / bench.size / "sensitivity").mkdir(parents=True, exist_ok=True)
 
     def labels(name: str, method: Method, seed: int = 0, **given: float) -> np.ndarray:

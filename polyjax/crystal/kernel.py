@@ -17,7 +17,7 @@ from polyjax.crystal.measurement import Measurement, measure_frame
 from polyjax.crystal.order import quorum
 from polyjax.descriptors.strands import Backbone, Strands, trace_backbone
 from polyjax.learn.networks import Autoencoder
-from polyjax.runtime.xla import AnyArray, wide_jit
+from polyjax.runtime.xla import AnyArray, frame_by_frame, wide_jit
 from polyjax.system.cell import Cell
 
 
@@ -53,6 +53,7 @@ class Parameters:
     labels: Any
     link_distance: Any
     autoencoder: Autoencoder = field(metadata={"static": True})
+    chord: int = field(metadata={"static": True})
     smallest_domain: int = field(metadata={"static": True})
 
 
@@ -75,13 +76,15 @@ class CrystalFrame(NamedTuple):
     status: Status
 
 
+@frame_by_frame
 def analyze_frame(
     positions: Float[Array, "rows 3"], cell: Cell, strands: Strands, parameters: Parameters
 ) -> CrystalFrame:
     """Label a frame, and find its domains and stems, as a pure function for `jit` and `vmap`.
 
     Called by itself, it runs a few compiled stages in a row and waits for none of them. Training
-    and `CrystalModel.label` use the first stages too, and so share their code.
+    and `CrystalModel.label` use the first stages too, and so share their code. Under `vmap`,
+    the frames are done one after the other.
 
     Args:
         positions: Shape (rows, 3), in the units of the model, wrapped or not. Rows that belong to
@@ -99,9 +102,9 @@ def analyze_frame(
     >>> int(found.status.problem), int((found.domains.sizes > 0).sum())
     (0, 2)
     """
-    backbone, probe = trace_backbone(positions, cell, strands), parameters.probe
+    backbone = trace_backbone(positions, cell, strands, parameters.chord)
     measurement, lattice, labels, status = label_backbone(backbone, parameters)
-    radius, needs_lattice = probe.compactness_radius, parameters.labels.needs_lattice
+    radius, needs_lattice = parameters.probe.compactness_radius, parameters.labels.needs_lattice
     counts = count_labels(backbone, measurement, labels, lattice, radius, needs_lattice)
     domains = measure_domains(
         backbone,
@@ -110,7 +113,6 @@ def analyze_frame(
         labels.ae,
         measurement.aligned,
         parameters.link_distance,
-        probe.own.descriptor.chord,
         parameters.smallest_domain,
     )
     return CrystalFrame(
@@ -130,7 +132,7 @@ def label_backbone(
 ) -> tuple[Measurement, LatticeTest, Labels, Status]:
     model = parameters.labels
     fingerprints, measurement = measure_frame(backbone, parameters.probe)
-    lattice = find_lattice(backbone, measurement, parameters.probe.own.descriptor.chord)
+    lattice = find_lattice(backbone, measurement)
     labels = assign_labels(fingerprints, measurement, lattice, model, parameters.autoencoder)
     return measurement, lattice, labels, _status(measurement, lattice, model.has_seen)
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 from polyjax.crystal.measurement import Measurement
 from polyjax.crystal.order import CRYSTAL_CORE, quorum
 from polyjax.descriptors.lattice import lattice_order
-from polyjax.descriptors.strands import Backbone, BondCount
+from polyjax.descriptors.strands import Backbone
 from polyjax.runtime.xla import wide_jit
 
 _OWN_PHASE = 0.4  # how much a bead's own place counts, beside the peaks around it
@@ -38,9 +38,9 @@ class LatticeTest(NamedTuple):
 
 
 @wide_jit()
-def find_lattice(backbone: Backbone, measurement: Measurement, chord: BondCount) -> LatticeTest:
+def find_lattice(backbone: Backbone, measurement: Measurement) -> LatticeTest:
     """Test every bead of a measured frame for positional order."""
-    order = lattice_order(backbone, chord, measurement.aligned, measurement.density)
+    order = lattice_order(backbone, measurement.aligned, measurement.density)
     stems, every = order.of_stems, order.of_all
     # Towards a melt, alignment draws a crystal's outline. Towards a nematic, only the phase does.
     of_stems = stems.amplitude + _OWN_PHASE * stems.filling**2 * (stems.in_phase - stems.amplitude)

@@ -63,7 +63,7 @@ class CrystalModel:
             NumPy arrays with a row for each bead of the frame.
         """
         strands = self._frames_of(frame).strands.get()
-        backbone = trace_backbone(*self.probe.send(frame), strands)
+        backbone = trace_backbone(*self.probe.send(frame), strands, self.probe.descriptor.chord)
         labels, status = jax.device_get(label_backbone(backbone, self.parameters())[2:])
         self.check(frame, status)
         return labels.trimmed(len(frame))
@@ -111,7 +111,8 @@ class CrystalModel:
             np.array(self.needs_lattice),
         )
         probe, link = self.probe.arrays(compactness_radius), np.float32(self.link_distance or 0)
-        return jax.device_put(Parameters(probe, labels, link, self.autoencoder, smallest_domain))
+        fixed = self.autoencoder, self.probe.descriptor.chord, smallest_domain
+        return jax.device_put(Parameters(probe, labels, link, *fixed))
 
     def check(self, frame: Frame, status: Status) -> None:
         self.probe.check_bonds(frame, int(status.broken_row))

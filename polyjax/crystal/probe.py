@@ -90,7 +90,7 @@ class Probe:
     def count_lattice(self, frame: Frame) -> int:
         """The beads that are crystalline beyond doubt, which takes no model to tell."""
         backbone, _, measurement = self.measure(frame)
-        lattice = find_lattice(backbone, measurement, self.descriptor.arrays.chord)
+        lattice = find_lattice(backbone, measurement)
         is_sure, amplitude = jax.device_get((lattice.is_sure, lattice.amplitude))
         return int(np.count_nonzero(is_sure & (amplitude > _CLEAR_LATTICE)))
 
@@ -142,7 +142,7 @@ class Probe:
         self, frame: Frame, strands: Strands | None = None
     ) -> tuple[Backbone, Float[Array, "rows size"], Measurement]:
         strands = strands or self.descriptor.strands(frame.chains, pad=True)
-        backbone = trace_backbone(*self.send(frame), strands)
+        backbone = trace_backbone(*self.send(frame), strands, self.descriptor.chord)
         fingerprints, measurement = measure_frame(backbone, jax.device_put(self.arrays()))
         self.check_bonds(frame, int(jax.device_get(measurement.broken_row)))
         return backbone, fingerprints, measurement

@@ -13,14 +13,7 @@ from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.descriptors.conformation import stem_lengths, window_alignment
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, length_scale
-from polyjax.descriptors.strands import (
-    Backbone,
-    Strands,
-    bead_directions,
-    chord_vectors,
-    trace_backbone,
-    unit,
-)
+from polyjax.descriptors.strands import Backbone, Strands, trace_backbone, unit
 from polyjax.device import to_device
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors.columns import Columns, sort_into_columns
@@ -130,9 +123,8 @@ class Descriptor:
     @property
     def arrays(self) -> "DescriptorArrays":
         numbers = self.edges, self.R_max, -math.cos(math.radians(self.trans_angle))
-        chord, window = (np.array(each, np.int32) for each in (self.chord, self.window))
         edges, R_max, cosine = (np.array(each, np.float32) for each in numbers)
-        return DescriptorArrays(edges, R_max, cosine, chord, window, self.n_max)
+        return DescriptorArrays(edges, R_max, cosine, np.array(self.window, np.int32), self.n_max)
 
 
 @jax.tree_util.register_dataclass
@@ -143,7 +135,6 @@ class DescriptorArrays:
     edges: Any
     R_max: Any
     trans_cosine: Any
-    chord: Any
     window: Any
     n_max: int = field(metadata={"static": True})
 
@@ -180,7 +171,7 @@ def describe(
     >>> jax.jit(describe, static_argnums=3)(*to_device(rod, 1.2), strands, descriptor).stem_length
     Array([0, 6, 6, 6, 6, 6, 6, 0], dtype=int32)
     """
-    backbone = trace_backbone(positions, cell, strands)
+    backbone = trace_backbone(positions, cell, strands, descriptor.chord)
     return describe_backbone(backbone, descriptor.arrays, [descriptor.R_max])[0]
 
 
@@ -217,7 +208,9 @@ def fingerprints(
     scale = length_scale(bond_length(frame)) if R_max is None or dr is None else 1.0
     descriptor = Descriptor.scaled(scale, R_max=R_max, dr=dr, n_max=n_max, chord=chord)
     strands = descriptor.strands(frame.chains, pad=True)
-    backbone = trace_backbone(*to_device(frame, descriptor.R_max, pad=True), strands)
+    backbone = trace_backbone(
+        *to_device(frame, descriptor.R_max, pad=True), strands, descriptor.chord
+    )
     return _fingerprints(backbone, descriptor.arrays)[: len(frame)]
 
 
@@ -236,9 +229,8 @@ def describe_backbone(
         The description and, for later searches, each slot's direction, the sorted slots, and
         their neighbours within the last radius.
     """
-    strands, chord, n_shells = backbone.strands, descriptor.chord, len(descriptor.edges) - 1
-    chords = unit(chord_vectors(backbone.bonds, strands, chord)[0])
-    directions = bead_directions(chords, strands, chord)
+    strands, chord, n_shells = backbone.strands, backbone.chord, len(descriptor.edges) - 1
+    chords, directions = unit(backbone.chords), backbone.directions
 
     radii = jnp.append(descriptor.edges, jnp.array(more_radii, jnp.float32))
     columns = sort_into_columns(backbone.sites, backbone.cell, radii.max())

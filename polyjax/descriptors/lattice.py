@@ -14,14 +14,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.descriptors import bragg
-from polyjax.descriptors.strands import (
-    Backbone,
-    BondCount,
-    Strands,
-    bond_vectors,
-    chord_vectors,
-    unit,
-)
+from polyjax.descriptors.strands import Backbone, Strands, unit
 from polyjax.device import by_device
 from polyjax.neighbors.columns import Columns, places_of, select_beads, sort_into_columns
 from polyjax.neighbors.spheres import Spheres, beads_around
@@ -86,20 +79,21 @@ class _Points(NamedTuple):
 
 
 def lattice_order(
-    backbone: Backbone, chord: BondCount, aligned: Bool[Array, " slots"], density: _PerSlot
+    backbone: Backbone, aligned: Bool[Array, " slots"], density: _PerSlot
 ) -> LatticeOrder:
     """`density` is the number of slots per volume around each, or NaN where it is not packed."""
-    points, is_point, stride, spacing = _thinned(backbone, chord, aligned, density)
+    points, is_point, stride, spacing = _thinned(backbone, aligned, density)
     sums = _sums_over_spheres(points)
     of_stems, of_all = _order_along_chains(sums, is_point, backbone.strands, stride)
     return LatticeOrder(of_stems, of_all, spacing, points.is_box_too_narrow)
 
 
 def _thinned(
-    backbone: Backbone, chord: BondCount, aligned: Bool[Array, " slots"], density: _PerSlot
+    backbone: Backbone, aligned: Bool[Array, " slots"], density: _PerSlot
 ) -> tuple[_Points, Bool[Array, " slots"], Int[Array, ""], Float[Array, ""]]:
     """The points, their slots, the bonds from one to the next, and the stem spacing."""
-    strands, (on_axis, chords) = backbone.strands, _chain_axes(backbone, chord)
+    strands, chord = backbone.strands, backbone.chord
+    chords = backbone.chords[:, strands.chord_start(chord)]
     rises = jnp.sqrt(dot(chords, chords)) / chord
     spacing, rise = _stem_spacing(density, rises, aligned)
     stride = jnp.clip(jnp.ceil(spacing / rise - 0.25), 1, 16).astype(jnp.int32)
@@ -111,28 +105,15 @@ def _thinned(
     is_narrow = _narrowness(cell, directions).max(axis=0) > _SPHERE_WIDTH / NARROWEST_BOX
 
     points = _Points(
-        jnp.where(is_point, on_axis / spacing, jnp.nan),
+        jnp.where(is_point, backbone.on_axis / spacing, jnp.nan),
         directions,
         aligned,
-        _ranks(backbone.sites / spacing, cell, strands),
+        _ranks(backbone.bonds / spacing, strands),
         cell,
         point_density * 8 * math.pi / 15 * bragg.RADIUS**3,
         2 * (aligned & is_narrow).sum() > aligned.sum(),
     )
     return points, is_point, stride, spacing
-
-
-def _chain_axes(
-    backbone: Backbone, chord: BondCount
-) -> tuple[Float[Array, "3 slots"], Float[Array, "3 slots"]]:
-    """Each slot's place on its helix's axis, which is a mean over its chord; and that chord."""
-    strands = backbone.strands
-    start = strands.keep_within(strands.place - chord // 2, 0, chord)
-    slot, (whole, between) = strands.slot_at(start), chord_vectors(backbone.bonds, strands, chord)
-    middle, chords = (backbone.sites + between / chord)[:, slot], whole[:, slot]
-    on_axis = middle + chords * (strands.place - start - (chord - 1) / 2) / chord
-    # A zig-zag is thin, and beads on a lattice must stay where they are.
-    return jnp.where(chord <= 2, backbone.sites, on_axis), chords
 
 
 def _stem_spacing(
@@ -150,11 +131,8 @@ def _stem_spacing(
     return jnp.sqrt(2 / math.sqrt(3) / (typical * rise)), rise
 
 
-def _ranks(
-    positions: Float[Array, "3 slots"], cell: Cell, strands: Strands
-) -> Int[Array, " slots"]:
+def _ranks(bonds: Float[Array, "3 slots"], strands: Strands) -> Int[Array, " slots"]:
     """As good as random, but taken from the chain's shape, and so not from the beads' numbers."""
-    bonds = bond_vectors(positions, cell, strands)
     middle = strands.keep_within(strands.place, 1, 1)
     across = bonds[:, strands.slot_at(middle - 1)] + bonds[:, strands.slot_at(middle)]
     by_shape = (jnp.sqrt(dot(across, across)) * 512 % 1 * 2**8).astype(jnp.int32)

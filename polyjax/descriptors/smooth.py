@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from polyjax.arguments import checked
 from polyjax.descriptors.fingerprint import Descriptor
 from polyjax.descriptors.scale import bond_length, find_repeats, length_scale
-from polyjax.descriptors.strands import Strands, bond_vectors, directions_along
+from polyjax.descriptors.strands import Strands, trace_backbone
 from polyjax.device import check_cutoff
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.neighbors import Tiles
@@ -79,13 +79,11 @@ def smooth_order(
 def _order(
     positions: Float[Array, "beads 3"], cell: Cell, strands: Strands, radius: float, chord: int
 ) -> Float[Array, " beads"]:
-    sites = strands.sites(positions, cell)
-    aligned, weight = _weighted_sums(
-        radius, sites, directions_along(bond_vectors(sites, cell, strands), strands, chord), cell
-    )
+    backbone = trace_backbone(positions, cell, strands, chord)
+    aligned, weight = _weighted_sums(radius, backbone.sites, backbone.directions, cell)
     # The small constant takes the order of a bead without neighbours smoothly to zero.
     order = (1.5 * aligned - 0.5 * weight) / (weight + 1e-2)
-    return order.at[strands.slot_of_rows(len(positions))].get(mode="fill", fill_value=0)
+    return backbone.by_row(order, 0)
 
 
 def _weight(tiles: Tiles, radius: float) -> tuple[Array, Array]:

@@ -1,11 +1,11 @@
 """Chains on the device, and directions along them."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from polyjax.device import padded_size
@@ -74,18 +74,31 @@ class Strands(NamedTuple):
         """Move a place inwards until the strand has that many beads on each side. Rings have."""
         return jnp.where(self.closed, place, jnp.clip(place, before, self.length - 1 - after))
 
+    def chord_start(self, chord: BondCount) -> _PerBead:
+        # The chord that is centred on each slot, as far as the ends allow.
+        return self.slot_at(self.keep_within(self.place - chord // 2, 0, chord))
+
 
 class Backbone(NamedTuple):
-    """The strands in one frame. Its shapes no longer depend on the polymer's rings."""
+    """The strands in one frame. Its shapes do not depend on the polymer's rings or chord."""
 
     sites: Float[Array, "3 slots"]
     bonds: Float[Array, "3 slots"]
+    chords: Float[Array, "3 slots"]
+    """From each slot to the one `chord` further on."""
+    on_axis: Float[Array, "3 slots"]
+    """Each slot's place on the axis of its helix."""
+    chord: Int[Array, ""]
     cell: Cell
     strands: Strands
     sizes: Int[Array, " slots"]
     """The rows of the frame that each slot stands for; 0 if it is empty."""
     slots: Int[Array, " rows"]
     """Of each row of the frame, or the one after the last."""
+
+    @property
+    def directions(self) -> Float[Array, "3 slots"]:
+        return unit(self.chords[:, self.strands.chord_start(self.chord)])
 
     def by_row(self, values: Shaped[Array, "slots ..."], missing: float) -> Array:
         return values.at[self.slots].get(mode="fill", fill_value=missing)
@@ -94,13 +107,23 @@ class Backbone(NamedTuple):
         return values.at[self.strands.rows].get(mode="fill", fill_value=missing)
 
 
-@wide_jit()
-def trace_backbone(positions: Float[Array, "rows 3"], cell: Cell, strands: Strands) -> Backbone:
+@wide_jit("chord")
+def trace_backbone(
+    positions: Float[Array, "rows 3"], cell: Cell, strands: Strands, chord: int
+) -> Backbone:
     sites, sizes = strands.sites(positions, cell), (strands.rows != _NO_ROW).astype(jnp.int32)
     if strands.companions is not None:
         sizes += (strands.companions != strands.rows).sum(axis=0)
-    bonds, slots = bond_vectors(sites, cell, strands), strands.slot_of_rows(len(positions))
-    return Backbone(sites, bonds, cell, strands._replace(companions=None), sizes, slots)
+    bonds, on_axis = bond_vectors(sites, cell, strands), sites
+    *between, chords = accumulate(
+        bonds[:, strands.slot_at(strands.place + n)] if n else bonds for n in range(chord)
+    )
+    if chord > 2:  # a zig-zag is thin, and beads on a lattice must stay where they are
+        start = strands.keep_within(strands.place - chord // 2, 0, chord)
+        slot, shift = strands.slot_at(start), strands.place - start - (chord - 1) / 2
+        on_axis = (sites + sum(between) / chord)[:, slot] + chords[:, slot] * shift / chord
+    slots, strands = strands.slot_of_rows(len(positions)), strands._replace(companions=None)
+    return Backbone(sites, bonds, chords, on_axis, jnp.int32(chord), cell, strands, sizes, slots)
 
 
 def bond_vectors(
@@ -110,33 +133,8 @@ def bond_vectors(
     return wrap(positions[:, strands.slot_at(strands.place + 1)] - positions, cell)
 
 
-def chord_vectors(
-    bonds: Float[Array, "3 beads"], strands: Strands, chord: BondCount
-) -> tuple[Float[Array, "3 beads"], Float[Array, "3 beads"]]:
-    """From each slot to the one `chord` further on; and the sum of the vectors to those between."""
-
-    def add_bond(number: Int[Array, ""], sums: tuple[Array, Array]) -> tuple[Array, Array]:
-        whole, between = sums
-        return whole + bonds[:, strands.slot_at(strands.place + number)], between + whole
-
-    return lax.fori_loop(1, chord, add_bond, (bonds, jnp.zeros_like(bonds)))
-
-
 def unit(vectors: Float[Array, "3 *shape"]) -> Float[Array, "3 *shape"]:
     return vectors / jnp.sqrt(jnp.maximum(dot(vectors, vectors), jnp.finfo(vectors.dtype).tiny))
-
-
-def bead_directions(
-    chords: Float[Array, "3 beads"], strands: Strands, chord: BondCount
-) -> Float[Array, "3 beads"]:
-    """Each bead's own direction: the chord that is centred on it, as far as the ends allow."""
-    return chords[:, strands.slot_at(strands.keep_within(strands.place - chord // 2, 0, chord))]
-
-
-def directions_along(
-    bonds: Float[Array, "3 beads"], strands: Strands, chord: BondCount
-) -> Float[Array, "3 beads"]:
-    return bead_directions(unit(chord_vectors(bonds, strands, chord)[0]), strands, chord)
 
 
 def orientation_tensors(

@@ -47,7 +47,7 @@ def on_devices(
     chosen, items = jax.config.values["jax_default_device"], iter(items)
     # Naming the only device anew would compile everything a second time.
     available = devices() if len(devices()) > 1 else [chosen]
-    in_flight = len(available) + min(max(cores() // 4, 2), _MOST_ON_HOST)
+    in_flight = len(available) + min(max(cores() // 2, 1), _MOST_ON_HOST)
 
     @in_float32
     def call(device: Any, function: Callable[..., Any], *inputs: Future) -> Any:

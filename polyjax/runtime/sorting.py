@@ -19,17 +19,17 @@ def bisect(
     if not within and ascending.size * values.size <= _FEW_COMPARISONS:
         return sum_together([(ascending < values[..., None]).astype(jnp.int32)])[0]
     start, stop = within or (0, len(ascending))
-    steps = (
-        32 - lax.clz(jnp.int32(jnp.max(stop - start))) if within else len(ascending).bit_length()
-    )
+    is_cpu = jax.default_backend() == "cpu"
+    steps: int | Array = len(ascending).bit_length()
+    if within and is_cpu:  # a GPU would wait for the host after each step
+        steps = 32 - lax.clz(jnp.int32(jnp.max(stop - start)))
 
     def advance(step: Int[Array, ""] | int, place: Int[Array, "*shape"]) -> Int[Array, "*shape"]:
         trial = jnp.minimum(place + jnp.left_shift(1, steps - 1 - step).astype(place.dtype), stop)
         return jnp.where(take(ascending, jnp.maximum(trial - 1, 0)) < values, trial, place)
 
     # Unrolled, it is one launch on a GPU; a CPU would repeat it inside each of its users.
-    unroll = not within and jax.default_backend() != "cpu"
-    return lax.fori_loop(0, steps, advance, jnp.zeros_like(values) + start, unroll=unroll)
+    return lax.fori_loop(0, steps, advance, jnp.zeros_like(values) + start, unroll=not is_cpu)
 
 
 def sort_with_rows(keys: Int[Array, "*n"]) -> tuple[Int[Array, "*n"], Int[Array, "*n"]]:

@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.custom_batching import custom_vmap
+from jax.core import Tracer
+from jax.custom_batching import custom_vmap, sequential_vmap
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Integer, Shaped
 
 from polyjax.errors import NotDifferentiable
@@ -60,7 +61,7 @@ def wide_jit(
         @wraps(outermost)
         @in_float32
         def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-            if isinstance(jax.device_put(np.empty(0, np.int32)), jax.core.Tracer):
+            if isinstance(jax.device_put(np.empty(0, np.int32)), Tracer):
                 return nested(*args, **kwargs)
             make_room_for_code()
             return outermost(*args, **kwargs)
@@ -68,6 +69,17 @@ def wide_jit(
         return wrapper
 
     return decorate
+
+
+def frame_by_frame(kernel: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Under `vmap`, a loop over the batch. Batched searches would copy their sums at each step."""
+
+    @wraps(kernel)
+    def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        is_traced = any(isinstance(each, Tracer) for each in jax.tree.leaves((args, kwargs)))
+        return (sequential_vmap(kernel) if is_traced else kernel)(*args, **kwargs)
+
+    return wrapper
 
 
 def fusion_barrier(
@@ -184,8 +196,9 @@ def map_rows(
 ) -> _Result:
     """`function(rows)`, a batch at a time. The last batch overlaps, so nothing is copied to pad.
 
-    With a `count`, the batches after so many rows are left at zero.
+    With a `count`, a CPU skips the batches after so many rows. A GPU would wait to be told it.
     """
+    stop = len(rows) if count is None or jax.default_backend() != "cpu" else count
     batch = min(batch, len(rows))
 
     def fill(number: Int[Array, ""], results: _Result) -> _Result:
@@ -196,7 +209,7 @@ def map_rows(
     function = jax.jit(function, inline=True)  # so that it is traced once
     shapes = jax.eval_shape(function, rows[:batch])
     empty = jax.tree.map(lambda each: jnp.zeros((len(rows), *each.shape[1:]), each.dtype), shapes)
-    return lax.fori_loop(0, -(-(len(rows) if count is None else count) // batch), fill, empty)
+    return lax.fori_loop(0, -(-stop // batch), fill, empty)
 
 
 @jax.custom_jvp

@@ -200,13 +200,21 @@ def test_help_lists_the_experiments(command, capsys, arguments):
     assert "polyjax experiment=crystal_ae data.path=" in capsys.readouterr().out
 
 
+IMPORT_ALL = """
+import importlib, pkgutil, sys
+sys.modules.update(hydra=None, omegaconf=None, gsd=None, jax_md=None)
+import polyjax
+for module in pkgutil.walk_packages(polyjax.__path__, "polyjax."):
+    if module.name != "polyjax.run":
+        importlib.import_module(module.name)
+from jax._src import xla_bridge
+assert "polyjax.crystal.kernel" in sys.modules and not xla_bridge.backends_are_initialized()
+"""
+
+
 def test_importing_needs_neither_hydra_nor_gsd_and_starts_no_back_end():
-    code = (
-        "import sys; sys.modules.update(hydra=None, omegaconf=None, gsd=None); import polyjax, "
-        "polyjax.cli;from jax._src import xla_bridge; "
-        "sys.exit(xla_bridge.backends_are_initialized())"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    """Every module is imported by name, since `import polyjax` alone loads none of them."""
+    subprocess.run([sys.executable, "-c", IMPORT_ALL], check=True)
 
 
 def test_a_failed_run_keeps_the_users_empty_folder(command):

@@ -1,9 +1,10 @@
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from polyjax.crystal.counts import FrameCounts, count_labels
+from polyjax.crystal.counts import FrameCounts
+from polyjax.crystal.kernel import analyze_frame
 from polyjax.crystal.kinetics.fractions import Kinetics
+from polyjax.crystal.records import count_survivors
 from polyjax.crystal.summary import notes_on_schemes, summarise_run
 from tests import reference
 
@@ -71,15 +72,13 @@ def test_orientation_without_a_lattice_is_named():
 
 
 def test_the_counts_match_brute_force(sample, sample_model):
-    frame, strands = sample[7], sample_model.probe.descriptor.strands(sample[7].chains)
-    measurement = sample_model.probe.measure(frame, strands)
-    labels, last = sample_model.label(frame), sample_model.label(sample[22])
-    _, lattice = sample_model.assign(measurement, strands, sample_model.weights)
-    found = count_labels(measurement, strands, labels, lattice, jnp.stack(last.schemes), True)
+    frame, last = sample[7], sample_model.label(sample[22])
+    labels, found = sample_model.label(frame), analyze_frame(*sample_model.inputs(frame)).counts
     crystalline = np.array(labels.schemes) == 1
     np.testing.assert_array_equal(found.shared, crystalline.astype(int) @ crystalline.T)
     np.testing.assert_array_equal(
-        found.survivors, (crystalline & (np.array(last.schemes) == 1)).sum(axis=1)
+        count_survivors(labels.schemes, last),
+        (crystalline & (np.array(last.schemes) == 1)).sum(axis=1),
     )
     for scheme, flags in enumerate(crystalline):
         shares = [

@@ -1,6 +1,8 @@
 """Domains, segments and their tracking, on crystals whose answers are known."""
 
+import jax
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import coo_array
@@ -9,9 +11,11 @@ from scipy.sparse.csgraph import connected_components
 from polyjax import neighbor_list
 from polyjax.crystal import Tracker, find_domains
 from polyjax.crystal.domains.linking import LIKE_DIRECTION
-from polyjax.crystal.domains.segments import find_segments
+from polyjax.crystal.domains.segments import Segment, find_segments
 from polyjax.descriptors.correlation import pair_correlation
+from polyjax.descriptors.strands import Strands
 from polyjax.system.chains import Chains
+from polyjax.system.frame import Frame
 from tests.systems import TILTED, chain_frame, rods, walks
 
 
@@ -67,12 +71,18 @@ def test_the_link_distance_closes_the_first_shell():
 
 
 HEADINGS = {".": 0, "a": 1, "A": -1, "b": 2}
+FIND_SEGMENTS = jax.jit(find_segments)
 
 
-def segments_of(patterns, closed):
+def segments_of(patterns, closed, shortest=3):
     lengths = np.array([len(pattern) for pattern in patterns])
     chains = Chains(np.arange(lengths.sum()), lengths, np.array(closed))
-    return find_segments(chains, np.array([HEADINGS[each] for each in "".join(patterns)]), 3)
+    strands = Strands.from_chains(chains, pad=True)
+    headings = np.zeros(len(strands.rows), np.int32)
+    headings[: lengths.sum()] = [HEADINGS[each] for each in "".join(patterns)]
+    found = jax.device_get(FIND_SEGMENTS(strands, headings, shortest))
+    kinds, counts = found.segments
+    return kinds[: lengths.sum()], counts[: len(lengths)], found.spans.stops - found.spans.starts
 
 
 CASES = [
@@ -91,10 +101,42 @@ CASES = [
 @given(st.lists(st.sampled_from(CASES), min_size=1, max_size=6))
 def test_segments_of_chains_and_rings(cases):
     patterns, closed, kinds, counts = zip(*cases, strict=True)
-    found = segments_of(patterns, closed)
-    assert "".join(map(str, found.kinds)) == "".join(kinds)
-    assert found.counts.tolist() == list(counts)
-    assert found.stem_lengths.sum() == "".join(kinds).count("1")
+    found_kinds, found_counts, beads = segments_of(patterns, closed)
+    assert "".join(map(str, found_kinds)) == "".join(kinds)
+    assert found_counts.tolist() == list(counts)
+    assert beads.sum() == "".join(kinds).count("1")
+
+
+def test_the_most_stems_that_a_frame_can_hold_all_find_room():
+    """2048 strands of 4 fill the smallest size, and the ends of each are spans of their own."""
+    assert (segments_of(["aaaa"] * 2048, [False] * 2048, 4)[2] > 0).sum() == 2048
+    kinds, counts, _ = segments_of(["abAb"] * 2047 + ["aaaa"], [False] * 2048, 4)
+    assert counts[:, Segment.STEM].nonzero()[0].tolist() == [2047] and kinds.sum() == 4
+
+
+def test_directors_and_stems_match_plain_sums_also_round_rings():
+    angles = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+    ring = np.column_stack([12 * np.cos(angles), 3 * np.sin(angles), 0.3 * np.sin(2 * angles)])
+    whole = np.vstack([np.roll(ring, 30 + n, axis=0) + np.array([0, 0, 0.9 * n]) for n in range(3)])
+    rows = np.arange(360).reshape(3, 120)
+    bonds = np.column_stack([rows.ravel(), np.roll(rows, -1, axis=1).ravel()])
+    cell = np.array([[30.0, 0, 0], [4, 20, 0], [-3, 2, 15]])
+    frame = Frame.from_arrays(whole @ np.linalg.inv(cell) % 1 @ cell, cell, bonds)
+    domains = find_domains(frame, np.abs(whole[:, 0]) < 8, 1.3, chord=1)
+    stems, steps = domains.stems, np.diff(whole[bonds], axis=1)[:, 0]
+    assert len(stems.beads) == 6 and (stems.first_rows % 120 + stems.beads > 120).sum() == 3
+    for first, beads, vector, centre in zip(
+        stems.first_rows, stems.beads, stems.vectors, stems.centres, strict=True
+    ):
+        own = whole[np.roll(rows[first // 120], -first)[:beads]]
+        np.testing.assert_allclose(vector, own[-1] - own[0], atol=1e-4)
+        offset = frame.box.minimum_image((centre + whole[0] - own.mean(axis=0))[None])
+        np.testing.assert_allclose(offset, 0, atol=1e-4)
+    for number, director in enumerate(domains.directors, 1):
+        units = (own := steps[domains.of_bead == number]) / np.linalg.norm(own, axis=1)[:, None]
+        values, vectors = np.linalg.eigh(units.T @ units / len(units))
+        assert abs(director @ vectors[:, -1]) == pytest.approx(1, abs=1e-6)
+        assert domains.nematic_order[number - 1] == pytest.approx(1.5 * values[-1] - 0.5, abs=1e-5)
 
 
 def test_names_follow_the_beads():

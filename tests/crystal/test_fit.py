@@ -19,10 +19,8 @@ BRIEF_PAPER = replace(
 
 
 def orientation(frame, **settings):
-    probe = Probe.for_frame(frame, **settings)
-    return np.asarray(
-        probe.measure(frame, probe.descriptor.strands(frame.chains)).description.orientation
-    )
+    *_, measurement = Probe.for_frame(frame, **settings).measure(frame)
+    return np.asarray(measurement.orientation)[: len(frame)]
 
 
 def test_seeds_agree_with_the_yardstick_and_with_each_other(sample, sample_model):

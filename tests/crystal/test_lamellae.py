@@ -9,19 +9,19 @@ from polyjax import Box, PolyjaxError, analyze_crystal
 from polyjax.crystal import find_domains
 from polyjax.crystal.domains.segments import Segment
 from polyjax.crystal.domains.shapes import Shapes
-from polyjax.crystal.domains.stems import Stems
 from polyjax.crystal.lamellae.hermans import direction_moments, hermans_estimate, parse_axis
 from polyjax.crystal.lamellae.stack import Profile
+from polyjax.descriptors.strands import Strands, trace_backbone
+from polyjax.device import to_device
 from tests.crystal.built import folded_stack, from_corner, grown
-from tests.systems import rods
+from tests.systems import chain_frame, rods, walks
 
 LINK = 1.35
 
 
 def measured(frame, truth):
     domains = find_domains(frame, truth, LINK, chord=1)
-    stems = Stems.locate(frame.positions, frame.box, frame.chains, domains, LINK)
-    return stems, Shapes.measure(frame.positions, frame.box, domains, stems, LINK)
+    return domains.stems, Shapes.measure(frame.positions, frame.box, domains, LINK)
 
 
 @pytest.mark.parametrize(
@@ -98,17 +98,20 @@ def test_a_crystal_that_spans_the_box_hinders_only_what_it_touches(radius, is_fr
         for name in ("directors", "nematic_order")
     }
     domains = domains._replace(of_bead=of_bead, sizes=np.bincount(of_bead)[1:], **each)
-    stems = Stems.locate(frame.positions, frame.box, frame.chains, domains, LINK)
-    shapes = Shapes.measure(frame.positions, frame.box, domains, stems, LINK)
+    shapes = Shapes.measure(frame.positions, frame.box, domains, LINK)
     assert shapes.is_free.tolist() == [False, is_free]
 
 
 def test_hermans_factor_is_p2_of_each_phase():
     directions = np.random.default_rng(0).normal(size=(3, 8000))
     directions[:, ::2] = [[0.6], [0], [0.8]]
-    moments = direction_moments(
-        directions / np.linalg.norm(directions, axis=0), 1 - np.arange(8000) % 2
-    )
+    frame = chain_frame(walks(80, 100, 20 * np.eye(3)), [20, 20, 20], 100)
+    backbone = trace_backbone(*to_device(frame, 1), Strands.from_chains(frame.chains), 1)
+    units, phases = directions / np.linalg.norm(directions, axis=0), 1 - np.arange(8000) % 2
+    moments = np.asarray(direction_moments(backbone, units, phases), float)
+    for phase, block in np.ndindex(2, 16):
+        own = np.array_split(units[:, phases == phase], 16, axis=1)[block]
+        np.testing.assert_allclose(moments[block, phase], own @ own.T, atol=1e-4)
     domains = find_domains(rods(), 1, LINK, chord=1)
     assert hermans_estimate(moments, parse_axis("Z"), 1, domains).value == pytest.approx(0.46)
     assert hermans_estimate(moments, parse_axis([0, 2, 0]), 1, domains).value == pytest.approx(-0.5)

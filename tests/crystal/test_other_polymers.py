@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -19,11 +20,13 @@ from tests.systems import TILTED, chain_frame, walks
 def look(frame):
     """The probe, the phases, and the shares by `sl` and `ao`; none of it needs training."""
     probe = Probe.for_frame(frame)
-    measurement = probe.measure(frame, probe.descriptor.strands(frame.chains))
-    seen, limits = measurement.description, Thresholds.for_chord(probe.descriptor.chord)
-    phases = Phases.from_counts(np.asarray(measurement.core_counts), int(seen.analysed.sum()))
+    seen, limits = (
+        jax.device_get(probe.measure(frame)[-1]),
+        Thresholds.for_chord(probe.descriptor.chord),
+    )
+    phases = Phases.from_counts(seen.core_counts, int((analysed := seen.stem_length >= 0).sum()))
     flags = seen.stem_length >= limits.sl, seen.orientation > limits.ao
-    return probe, phases, [float(each[seen.analysed].mean()) for each in flags]
+    return probe, phases, [float(each[analysed].mean()) for each in flags]
 
 
 def lattice_of(turn, rise, radius):

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import polyjax
-from polyjax.crystal.polymer import PolymerFrames
 from tests.results import summary
 
 MODEL = Path(__file__).parents[1] / "data" / "crystal_model_v1"
@@ -21,14 +20,14 @@ import sys, jax, numpy as np
 jax.config.update("jax_num_cpu_devices", 4)
 import polyjax
 from polyjax import run, samples
-from polyjax.crystal.frames import PolymerFrames
+from polyjax.crystal.polymer import PolymerFrames
 from polyjax.runtime.parallel import gather, mesh_for, scatter
 
 frames = polyjax.read(samples.PVA_TRAJECTORY)
 model = polyjax.fit_crystal(frames)
 model.save("model")
 chain_frames = PolymerFrames(frames, model.probe)
-used = chain_frames.measure(range(6), lambda _, __, seen: seen.packed.device.id)
+used = chain_frames.measure(range(6), lambda *seen: seen[-1].packed.device.id)
 assert list(used) == [0, 1, 2, 3, 0, 1]
 sharded = scatter(np.arange(6), mesh_for(6))
 shards = [shard.data.tolist() for shard in sharded.addressable_shards]
@@ -117,18 +116,3 @@ def test_the_a100_preset_requeues_says_that_it_waits_and_needs_its_gpu(tmp_path)
 def test_the_a100_preset_is_refused_where_hydra_would_ignore_it(command):
     pytest.importorskip("submitit")
     assert "Put -m first" in command("experiment=sequences", "hydra/launcher=a100")
-
-
-def test_the_frame_loop_compiles_nothing_and_moves_nothing_unasked(sample, compilations):
-    model = polyjax.load_model(MODEL)
-    labeller = Labeller(model, PolymerFrames(sample, model.probe), 3.0, DomainRule(1.4, 1))
-    list(labeller.label([0]))
-    jax.config.update("jax_transfer_guard", "disallow")  # for all threads
-    jax.config.update("jax_log_compiles", True)
-    try:
-        with compilations() as names:
-            fractions = [each.labels.ae.mean() for each in labeller.label(range(1, 20, 6))]
-    finally:
-        jax.config.update("jax_transfer_guard", "allow")
-        jax.config.update("jax_log_compiles", False)
-    assert not names and fractions == sorted(fractions) and fractions[-1] > 0.2

@@ -1,4 +1,5 @@
 import inspect
+import warnings
 from functools import partial
 
 import jax
@@ -6,9 +7,7 @@ import numpy as np
 import pytest
 
 from polyjax import fingerprints, three_body
-from polyjax.crystal.counts import count_labels
-from polyjax.crystal.domains.linking import link_beads
-from polyjax.crystal.labels import assign_labels
+from polyjax.crystal.kernel import analyze_frame
 from polyjax.descriptors import Descriptor, describe, three_body_histograms
 from polyjax.device import to_device
 from polyjax.md import PVA, NoseHoover, Schedule, Simulation
@@ -56,34 +55,25 @@ def test_dynamics_match_the_cpu(sample):
 
 
 def test_labels_domains_and_dynamics_lower_for_cuda(sample, sample_model, monkeypatch):
-    """This needs no card. No matrix product may be left to TF32."""
+    """This needs no card. No matrix product may be left to TF32.
+
+    The setting of rank promotion only keeps JAX from reusing what it has traced for the CPU.
+    """
     frame, model = sample[-1], sample_model
-    strands = model.probe.descriptor.strands(frame.chains)
-    seen = model.probe.measure(frame, strands)
-    labels, lattice = model.assign(seen, strands, model.weights)
     melt = Simulation([frame], PVA, NoseHoover(), 0.9, [0])
     dynamics = melt.states, melt._topologies, Chunk(1, 0.01, 0.9, 0.0, 0, 0.0)
     calls = {
-        assign_labels: (
-            seen,
-            lattice,
-            model.weights,
-            model.autoencoder,
-            model.thresholds,
-            None,
-            True,
-        ),
-        count_labels: (seen, strands, labels, lattice, jax.numpy.stack(labels.schemes), True),
-        link_beads: (seen.sites, seen.cell, strands, labels.ae, seen.aligned, 1.4, 1),
+        analyze_frame: model.inputs(frame),
         advance: (*dynamics, PVA, melt.integrator, melt.capacities, 5, melt._mesh),
     }
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     for function, arguments in calls.items():
         plain = partial(inspect.unwrap(function), *arguments)
-        code = jax.export.export(jax.jit(plain), platforms=["cuda"])().mlir_module()
+        with jax.numpy_rank_promotion("warn"), warnings.catch_warnings(action="ignore"):
+            code = jax.export.export(jax.jit(plain), platforms=["cuda"])().mlir_module()
         products = [line for line in code.splitlines() if "dot_general %" in line]
         assert all("HIGHEST" in line for line in products)
-        assert bool(products) == (function is assign_labels)
+        assert bool(products) == (function is analyze_frame)
 
 
 def test_a_gpus_batch_sizes_give_the_same_results_and_lower_for_cuda(sample, monkeypatch):

@@ -20,8 +20,6 @@ from polyjax.descriptors.correlation import pair_correlation
 from polyjax.descriptors.scale import MAX_CHORD, bond_length, find_repeats
 from polyjax.descriptors.strands import (
     Backbone,
-    BondCount,
-    directions_along,
     orientation_tensors,
     trace_backbone,
     unit,
@@ -126,13 +124,13 @@ def find_domains(
     check_smallest(smallest)
     chains = frame.chains.select(frame.chains.lengths > chord)
     backbone = trace_backbone(
-        *to_device(frame, link_distance, pad=True), Strands.from_chains(chains, pad=True)
+        *to_device(frame, link_distance, pad=True), Strands.from_chains(chains, pad=True), chord
     )
     flags = np.zeros(len(backbone.slots), np.int8)
     flags[: len(frame)] = labels
-    flags, link, bonds = jax.device_put((flags, np.float32(link_distance), np.int32(chord)))
-    columns, directions, aligned = _as_measured(backbone, link, bonds)
-    domains = measure_domains(backbone, columns, directions, flags, aligned, link, bonds, smallest)
+    flags, link = jax.device_put((flags, np.float32(link_distance)))
+    columns, directions, aligned = _as_measured(backbone, link)
+    domains = measure_domains(backbone, columns, directions, flags, aligned, link, smallest)
     return jax.device_get(domains).trimmed(chains, len(frame))
 
 
@@ -148,7 +146,6 @@ def measure_domains(
     labels: Int[Array, " beads"],
     aligned: Bool[Array, " slots"],
     link_distance: Float[Array, ""],
-    chord: BondCount,
     smallest: int,
 ) -> Domains:
     """`columns` are the backbone's sites, sorted for any cutoff. `link_beads` tells the rest."""
@@ -167,7 +164,9 @@ def measure_domains(
     directors, order = _main_axes(orientation_tensors(directions, domain, count))
     heading = jnp.where(dot(directors[:, domain], directions) < 0, -1, 1)
     numbers = jnp.where(domain < count, domain + 1, 0)
-    threading = find_segments(strands, heading * numbers, jnp.maximum(SHORTEST_STEM, chord + 1))
+    threading = find_segments(
+        strands, heading * numbers, jnp.maximum(SHORTEST_STEM, backbone.chord + 1)
+    )
     return Domains(
         backbone.by_row(numbers, 0),
         -fewest,
@@ -198,8 +197,8 @@ def _main_axes(
 
 @wide_jit()
 def _as_measured(
-    backbone: Backbone, link_distance: Float[Array, ""], chord: BondCount
+    backbone: Backbone, link_distance: Float[Array, ""]
 ) -> tuple[Columns, Float[Array, "3 slots"], Bool[Array, " slots"]]:
     """What the search of a model would have left, for labels that come from elsewhere."""
     columns = sort_into_columns(backbone.sites, backbone.cell, link_distance)
-    return columns, directions_along(backbone.bonds, backbone.strands, chord), backbone.sizes > 0
+    return columns, backbone.directions, backbone.sizes > 0
