@@ -19,6 +19,7 @@ def table(record: Record) -> str:
         "Method",
         "Seconds (range)",
         "CPU seconds",
+        "On the host",
         "Compiling",
         "Peak GB",
         "Over polyjax",
@@ -32,12 +33,13 @@ def _cells(row: Row, ratio: str) -> list[str]:
     start = [row["case"], f"{row['size']:,} {row['unit']}", row["method"]]
     if "seconds" not in row:
         reasons = (f"{key}: {row[key]}" for key in ("skipped", "failed") if key in row)
-        return [*start, next(reasons, "checked").replace("|", "/"), "", "", "", ""]
+        return [*start, next(reasons, "checked").replace("|", "/"), *[""] * 5]
     peaks = " + ".join(f"{row[key]:.2f}" for key in ("peak_gb", "device_peak_gb") if key in row)
     return [
         *start,
         f"{row['seconds']:.3g} ({row['seconds_range']:.1g})",
         f"{row['cpu_seconds']:.3g}",
+        f"{row['host_seconds']:.2g}" if "host_seconds" in row else "",
         f"{row['compile_seconds']:.1f}" if "compile_seconds" in row else "",
         peaks,
         f"{row[ratio]:.3g}x" if ratio in row else "",

@@ -31,7 +31,7 @@ from benchmarks.processes import Failure, in_new_process
 from benchmarks.timing import Row
 from polyjax.device import device_name
 
-_LIBRARIES = ("polyjax", "jax", "numpy", "vesin", "freud-analysis", "numba", "umap-learn")
+_LIBRARIES = ("polyjax", "jax", "numpy", "vesin", "freud-analysis", "numba", "umap-learn", "ovito")
 _GPU_LIBRARIES = "jax-cuda", "nvalchemi", "cuml"  # their names end in a version of CUDA
 _RESULTS = Path(__file__).parent / "results"
 

@@ -4,10 +4,13 @@ import resource
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax import monitoring
 
 Row = dict[str, Any]
@@ -26,10 +29,10 @@ def measure(
     Without repeats, that is all.
     """
 
-    def timed() -> tuple[float, float]:
-        wall, cpu = time.perf_counter(), time.process_time()
+    def timed() -> np.ndarray:
+        start = _clocks()
         jax.block_until_ready(work())
-        return time.perf_counter() - wall, time.process_time() - cpu
+        return _clocks() - start
 
     _compiling.clear()
     result = jax.block_until_ready(work())
@@ -38,11 +41,12 @@ def measure(
     del result
     if repeats == 0:
         return row
-    walls, cpus = zip(*(timed() for _ in range(repeats)), strict=True)
+    walls, cpus, hosts = np.array([timed() for _ in range(repeats)]).T.tolist()
     return row | {
         "seconds": round(statistics.median(walls), 5),
         "seconds_range": round(max(walls) - min(walls), 5),
         "cpu_seconds": round(statistics.median(cpus), 5),
+        "host_seconds": round(statistics.median(hosts), 5),
     }
 
 
@@ -63,7 +67,11 @@ def beside(peer: Row, ours: Row) -> Row:
     """A peer's times, with their ratios to ours. It shares our process, so it has no own peak."""
     if "seconds" not in ours:
         return peer
-    return {key: peer[key] for key in peer if not key.endswith(("_gb", "compile_seconds"))} | {
+    return {
+        key: peer[key]
+        for key in peer
+        if not key.endswith(("_gb", "compile_seconds", "host_seconds"))
+    } | {
         "times_polyjax": round(peer["seconds"] / ours["seconds"], 2),
         "times_polyjax_cpu": round(peer["cpu_seconds"] / ours["cpu_seconds"], 2),
     }
@@ -76,6 +84,16 @@ def skipped(method: str, reason: str) -> Row:
 def require(condition: object, complaint: str) -> None:
     if not condition:
         raise RuntimeError(f"Wrong result: {complaint}")
+
+
+def _clocks() -> np.ndarray:
+    """By the wall; of the CPU; and of the host, which is the CPU's time outside XLA's threads."""
+    of_xla = 0
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):  # it has ended meanwhile
+            if "XLA" in (thread / "comm").read_text():
+                of_xla += int((thread / "schedstat").read_text().split()[0])
+    return np.array([time.perf_counter(), cpu := time.process_time(), cpu - of_xla / 1e9])
 
 
 def _peak_memory() -> Row:

@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 import polyjax
 from benchmarks.systems import replica
-from benchmarks.timing import Row, beside, measure, require
+from benchmarks.timing import Row, measure, measure_peer, require
 from polyjax import samples
 from polyjax.cli import EXPERIMENTS
 from polyjax.config import CrystalDataSettings, CrystalSettings, MorphologySettings
 from polyjax.io.annotated import open_annotated
 from polyjax.io.inputs import DataSettings
+from polyjax.process import reuse_freed_memory
 from polyjax.store.folder import read_summary
 
 MODEL = Path(__file__).parents[2] / "tests" / "data" / "crystal_model_v1"
@@ -26,8 +26,11 @@ MAP = MODEL.with_name("morphology_model_v1")
 FRAMES = [0, 5, 10, 14, 18, 22]
 """Of the sample, from the melt to the grown crystal."""
 
+_TIMES = "seconds", "cpu_seconds", "host_seconds"
+
 
 def _run(name: str, settings: Any, folder: Path | str) -> dict[str, Any]:
+    reuse_freed_memory()  # as the command does
     EXPERIMENTS[name].run(settings, Path(folder, "results"))
     return read_summary(Path(folder, "results"))
 
@@ -61,23 +64,38 @@ def _measure_labelling(path: Path, repeats: int) -> Row:
 
 
 def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
+    """One more frame is the difference from a run of two frames, which has the same fixed costs."""
     few = repeats if n_beads < 10**6 else (repeats + 1) // 2
     with _dump_of_copies(n_beads, FRAMES) as path:
         yield (ours := _measure_labelling(path, few))
+        if not repeats:
+            return
+        with _dump_of_copies(n_beads, FRAMES[:: len(FRAMES) - 1]) as ends:
+            short = _measure_labelling(ends, few)
+        more = {key: ours[key] - short[key] for key in _TIMES}
+        more["seconds_range"] = ours["seconds_range"] + short["seconds_range"]
+        frame = {key: round(each / (len(FRAMES) - 2), 5) for key, each in more.items()}
+        yield frame | {"method": "one more frame"}
 
-        def read_and_fingerprint() -> list[tuple[int, ...]]:
-            return [
-                jax.block_until_ready(polyjax.fingerprints(f)).shape for f in polyjax.read(path)
-            ]
+        def check(ordered: float) -> None:
+            require(0 <= ordered < 0.5, f"templates of metals fit {ordered:.0%} of a polymer")
 
-        def check_shapes(shapes: list[tuple[int, ...]]) -> None:
-            require(
-                shapes == [(n_beads, 17)] * len(FRAMES), f"the fingerprints have shapes {shapes}"
-            )
+        with _dump_of_copies(n_beads, [FRAMES[len(FRAMES) // 2]]) as one:
+            work = partial(_ovito_frame, one)
+            yield measure_peer("OVITO: read, PTM, write a frame", "ovito", work, check, frame, few)
 
-        yield beside(
-            measure("reading and fingerprints alone", read_and_fingerprint, check_shapes, few), ours
-        )
+
+def _ovito_frame(path: Path) -> float:
+    from ovito.io import export_file, import_file
+    from ovito.modifiers import PolyhedralTemplateMatchingModifier
+
+    pipeline = import_file(path)
+    pipeline.modifiers.append(PolyhedralTemplateMatchingModifier())
+    data = pipeline.compute()
+    columns = ["Particle Identifier", "Molecule Identifier", "Particle Type", "Structure Type"]
+    columns += [f"Position.{axis}" for axis in "XYZ"]
+    export_file(data, path.with_name("ptm.dump"), "lammps/dump", columns=columns)
+    return float(np.mean(data.particles["Structure Type"][...] > 0))
 
 
 def long_crystal(n_frames: int, repeats: int) -> Iterator[Row]:
