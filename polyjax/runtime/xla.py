@@ -43,7 +43,7 @@ def wide_jit(
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
     """`jax.jit`, with AVX-512 allowed: 1.5x on a CPU that has it.
 
-    Within another `jit` it is a plain one, since the compiler's options are the outermost call's.
+    Within another transformation it is a plain one, since the compiler's options are the outermost call's.
     Work in small steps is better off without `threads` on a CPU: they would only add CPU time.
     """
     # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
@@ -61,7 +61,7 @@ def wide_jit(
         @wraps(outermost)
         @in_float32
         def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-            if isinstance(jax.device_put(np.empty(0, np.int32)), Tracer):
+            if _is_traced(args, kwargs):
                 return nested(*args, **kwargs)
             make_room_for_code()
             return outermost(*args, **kwargs)
@@ -76,10 +76,15 @@ def frame_by_frame(kernel: Callable[_Arguments, _Result]) -> Callable[_Arguments
 
     @wraps(kernel)
     def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        is_traced = any(isinstance(each, Tracer) for each in jax.tree.leaves((args, kwargs)))
-        return (sequential_vmap(kernel) if is_traced else kernel)(*args, **kwargs)
+        return (sequential_vmap(kernel) if _is_traced(args, kwargs) else kernel)(*args, **kwargs)
 
     return wrapper
+
+
+def _is_traced(*arguments: object) -> bool:
+    """Within a `jit` that closes over all arguments, only a new array shows it."""
+    new = jax.device_put(np.empty(0, np.int32))
+    return any(isinstance(each, Tracer) for each in jax.tree.leaves((new, arguments)))
 
 
 def fusion_barrier(

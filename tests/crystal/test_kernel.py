@@ -5,6 +5,7 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from polyjax import Box, fit_crystal
 from polyjax.analysis.crystal import prepare

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from polyjax import PolyjaxError, fingerprints, smooth_order
-from polyjax.crystal.order import environment_order
+from polyjax.crystal.order import environment_order, shell_volumes
 from polyjax.descriptors import Descriptor, describe
 from polyjax.device import to_device
 from tests.systems import TILTED, chain_frame, walks
@@ -42,7 +42,7 @@ def test_it_follows_the_hard_order_and_finite_differences(sample):
     frame = sample[-1]
     order, hard = (
         smooth_order(frame),
-        environment_order(np.asarray(fingerprints(frame)), Descriptor()),
+        environment_order(np.asarray(fingerprints(frame)), shell_volumes(Descriptor())),
     )
     assert np.corrcoef(order(frame.positions), hard)[0, 1] > 0.99
     gradient = np.asarray(jax.grad(lambda x: order(x).sum())(frame.positions))
