@@ -92,8 +92,15 @@ def fit_series(
     )
 
 
-def fit_line(times: Float[np.ndarray, " rows"], values: Float[np.ndarray, " rows"]) -> SeriesFit:
-    """The coefficients are the slope, and the excess of the line's middle over the mean."""
+def fit_line(
+    times: Float[np.ndarray, " rows"], values: Float[np.ndarray, " rows"], blocks: int | None = None
+) -> SeriesFit:
+    """The coefficients are the slope, and the excess of the line's middle over the mean.
+
+    A series of more rows than `blocks` is fitted by the means of so many.
+    """
+    if blocks is not None:
+        times, values = block_means(times, blocks), block_means(values, blocks)
     design = np.column_stack([times - times.mean(), np.ones(len(times))])
     return fit_series(design, values - values.mean())
 

@@ -38,8 +38,8 @@ from polyjax.io.text import located
 from polyjax.models import check_as_trained, earlier_model
 from polyjax.report.crystal.sections import crystal_sections
 from polyjax.report.crystal.snapshots import Snapshots
-from polyjax.store.growth import has_outgrown
 from polyjax.store.recorder import Recorder, describe_pass
+from polyjax.store.workspace import has_outgrown
 from polyjax.system.frame import Frame
 
 NAME = "crystal_ae"

@@ -36,8 +36,8 @@ from polyjax.morphology.records import (
 from polyjax.morphology.summary import notes_on_map, summarise
 from polyjax.report.morphology.sections import morphology_sections, shown_frames
 from polyjax.report.morphology.snapshots import Snapshots
-from polyjax.store.growth import has_outgrown
 from polyjax.store.recorder import Recorder, describe_pass
+from polyjax.store.workspace import has_outgrown
 from polyjax.system.frame import Frame, monomer_name
 
 NAME = "morphology"

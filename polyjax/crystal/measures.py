@@ -71,14 +71,18 @@ class Measures:
     heat: HeatCapacity | None = None
 
     def of_runs(self, runs: Sequence[Run], seed: int) -> None:
-        with self._trying(*_OF_NUCLEATION):
-            self._nucleation(runs, seed)
-        with self._trying("growth_rate_across", "growth_rate_along"):
-            self.tracks = growth_tracks(runs, clocks(runs))
-            rates = growth_rates(self.tracks)
-            self.found["growth_rate_across"], self.found["growth_rate_along"] = rates
-        with self._trying("avrami_exponent", "half_time"):
-            self._avrami(runs)
+        of_growth, of_avrami = (
+            ("growth_rate_across", "growth_rate_along"),
+            ("avrami_exponent", "half_time"),
+        )
+        with self._trying(*_OF_NUCLEATION, *of_growth, *of_avrami):
+            times = clocks(runs)
+            with self._trying(*_OF_NUCLEATION):
+                self._nucleation(runs, times, seed)
+            with self._trying(*of_growth):
+                self.tracks = growth_tracks(runs, times)
+                self.found.update(zip(of_growth, growth_rates(self.tracks), strict=True))
+            self._avrami(runs, times)
 
     def of_frame(
         self, labelled: LabelledFrame, axis: Float[np.ndarray, "3"] | None, bond_length: float
@@ -177,8 +181,7 @@ class Measures:
             for name in set(names) - set(self.found):
                 self.left_out.setdefault(name, str(reason))
 
-    def _nucleation(self, runs: Sequence[Run], seed: int) -> None:
-        times = clocks(runs)
+    def _nucleation(self, runs: Sequence[Run], times: list[np.ndarray], seed: int) -> None:
         if len({run.kinetics.n_beads for run in runs}) > 1:
             raise NotMeasurable("The runs differ in size, and so in how long they wait.")
         # Of the melt, before the crystal has shrunk it.
@@ -196,9 +199,9 @@ class Measures:
         self.found["critical_size"] = passage.estimate("critical_size")
         self.found["zeldovich_factor"] = passage.estimate("zeldovich")
 
-    def _avrami(self, runs: Sequence[Run]) -> None:
+    def _avrami(self, runs: Sequence[Run], times: list[np.ndarray]) -> None:
         reasons = []
-        for run, clock in zip(runs, clocks(runs), strict=True):
+        for run, clock in zip(runs, times, strict=True):
             try:
                 self.avrami.append(
                     fit_avrami(clock, run.kinetics.fraction[:, 0], count_nuclei(run))

@@ -11,8 +11,8 @@ from jaxtyping import Float, Int
 
 from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.domains.properties import Domains
-from polyjax.crystal.domains.segments import Segment
 from polyjax.crystal.domains.shapes import Shapes
+from polyjax.crystal.domains.stems import Segment
 from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.crystal.kinetics.runs import EVENTS, MOST_KEPT, Nuclei, Run
 from polyjax.crystal.labels import SCHEMES, Labels

@@ -25,8 +25,6 @@ _LINK_PER_SPACING = 1.1, 1.4, 1.8  # least, usual and most
 
 class PairCorrelation(NamedTuple):
     radii: Float[np.ndarray, " bins"]
-    correlation: Float[np.ndarray, " bins"]
-    """g(r) of all backbone beads."""
     between_chains: Float[np.ndarray, " bins"]
     """g(r) without each bead's own stretch of chain."""
     stem_spacing: float
@@ -100,17 +98,16 @@ def pair_correlation(
 ) -> PairCorrelation:
     chains, reach = chains or frame.chains, _REACH * bond_length
     pairs = nearby_stems(frame, bond_length, chains)
-    chosen = np.ones_like(pairs.is_other_stem), pairs.is_other_stem
-    radii, (every, between) = _correlations(frame, pairs, reach, chosen, [len(pairs.slots)] * 2)
+    radii, (between,) = _correlations(
+        frame, pairs, reach, [pairs.is_other_stem], [len(pairs.slots)]
+    )
     whole = chains.unwrapped(frame.centred_on(chains).positions, frame.box)
     rise = np.median(np.linalg.norm(whole[chord:] - whole[:-chord], axis=1)) / chord
     # Beside a void, g(r) levels off above 1.
     density = len(whole) / frame.box.volume * max(between[_BINS // 2 :].mean(), 1)
 
     def packed_at(density: float) -> PairCorrelation:
-        return PairCorrelation(
-            radii, every, between, float(np.sqrt(2 / np.sqrt(3) / (density * rise)))
-        )
+        return PairCorrelation(radii, between, float(np.sqrt(2 / np.sqrt(3) / (density * rise))))
 
     # It falls again towards the size of a droplet. Each link distance resolves the surface better.
     for _ in range(3):

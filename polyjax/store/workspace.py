@@ -8,6 +8,7 @@ import logging
 import shlex
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -20,13 +21,22 @@ from polyjax.store import models
 from polyjax.store.checkpoints import Checkpoints
 from polyjax.store.command import Command, Inputs, RunSettings
 from polyjax.store.folder import REPORT, SUMMARY, ResultFolder, read_summary, set_aside
-from polyjax.store.growth import finished_lines, take_over_finished, take_over_unfinished
-from polyjax.store.journal import JOURNAL, Annotate, Revise, write_frames
+from polyjax.store.journal import (
+    JOURNAL,
+    Annotate,
+    Line,
+    Revise,
+    read_journal,
+    write_frames,
+    write_journal,
+)
 from polyjax.store.models import MODEL
 from polyjax.store.recorder import Recorder
 from polyjax.store.unfinished import UNFINISHED, WorkFolder, locked
 
 _log = logging.getLogger(__name__)
+
+_MOST_GROWTH = 1.2
 
 
 @dataclass(frozen=True)
@@ -167,3 +177,46 @@ def _check_free(before: ResultFolder, names: list[str], is_resumed: bool, has_gr
             f"The input has grown, and {edited[0]} has been edited since polyjax wrote it.",
             "Rename that file and repeat the command, or choose another output=.",
         )
+
+
+def has_outgrown(n_frames: int, trained_on: int) -> bool:
+    """By a fixed factor, so that training takes a bounded share of the time, and by 3 frames."""
+    return n_frames > max(_MOST_GROWTH * trained_on, trained_on + 2)
+
+
+def take_over_unfinished(command: Command, earlier: WorkFolder, own: WorkFolder) -> bool:
+    """Make `earlier` the command's `own` folder, if its input has only grown."""
+    lines = read_journal(earlier.journal)
+    count = command.extends(earlier.command, [line["frame"] for line in lines])
+    if count is None or (own != earlier and own.path.exists()):
+        return False
+    write_journal(earlier.journal, _outdated(lines[:count]))
+    for file in earlier.own_files():
+        if file.suffix == ".npz":  # training that has not ended begins again, on all frames
+            file.unlink()
+    earlier.path.rename(own.path)
+    return True
+
+
+def finished_lines(command: Command, folder: ResultFolder) -> list[Line] | None:
+    """The journal of the frames that need no new analysis, or None if the input has changed."""
+    lines = read_journal(folder.path / JOURNAL)
+    if len(lines) != folder.summary.get("input", {}).get("frames"):
+        return None
+    count = command.extends(folder.summary, [line["frame"] for line in lines])
+    return None if count is None else lines[:count]
+
+
+def take_over_finished(folder: ResultFolder, lines: list[Line], own: WorkFolder) -> None:
+    """Copy the model and the frames written so far. The results stay until the new are whole."""
+    with suppress(PolyjaxError):  # without its model, the run starts anew
+        models.save(own.results / MODEL, models.load(folder.path / MODEL))
+        for name in lines[-1]["written"] if lines else ():
+            if (folder.path / name).is_file():
+                shutil.copyfile(folder.path / name, own.results / name)
+        write_journal(own.journal, _outdated(lines))
+
+
+def _outdated(lines: list[Line]) -> list[Line]:
+    """Marked for `write_frames` to revise, since they were made with another last frame."""
+    return [line | {"outdated": True} for line in lines]

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from polyjax import neighbor_list
 from polyjax.crystal import Tracker, find_domains
 from polyjax.crystal.domains.linking import LIKE_DIRECTION
-from polyjax.crystal.domains.segments import Segment, find_segments
+from polyjax.crystal.domains.stems import Segment, find_segments
 from polyjax.descriptors.correlation import pair_correlation
 from polyjax.descriptors.strands import Strands
 from polyjax.system.chains import Chains

@@ -7,8 +7,8 @@ import pytest
 
 from polyjax import Box, PolyjaxError, analyze_crystal
 from polyjax.crystal import find_domains
-from polyjax.crystal.domains.segments import Segment
 from polyjax.crystal.domains.shapes import Shapes
+from polyjax.crystal.domains.stems import Segment
 from polyjax.crystal.lamellae.hermans import direction_moments, hermans_estimate, parse_axis
 from polyjax.crystal.lamellae.stack import Profile
 from polyjax.descriptors.strands import Strands, trace_backbone

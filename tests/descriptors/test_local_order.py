@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import sph_harm_y
 
 from polyjax import Frame, neighbor_list
-from polyjax.descriptors.correlation import pair_correlation
+from polyjax.descriptors.correlation import correlations_in_polymer, pair_correlation
 from polyjax.descriptors.local_order import _local_order, local_order
 from polyjax.neighbors import Pairs, find_pairs
+from polyjax.system.filled import FilledSpace
 from tests.systems import TILTED, chain_frame, walks
 
 FRAME = chain_frame(walks(30, 20, TILTED), TILTED, 20)
@@ -57,6 +58,8 @@ def test_an_fcc_lattice_has_its_textbook_values():
 
 
 def test_chains_that_ignore_each_other_have_a_flat_correlation():
-    found = pair_correlation(chain_frame(walks(1500, 20, 2 * TILTED), 2 * TILTED, 20), 0.5)
+    found = pair_correlation(frame := chain_frame(walks(1500, 20, 2 * TILTED), 2 * TILTED, 20), 0.5)
     np.testing.assert_allclose(found.between_chains[10:], 1, atol=0.08)
-    assert found.correlation[9:11].max() > 1.4  # the bonds
+    space, molten = FilledSpace.of(frame, frame.chains, 1.4), np.zeros(len(frame), bool)
+    every = correlations_in_polymer(frame, 0.5, frame.chains, molten, space)["g"]
+    assert every[9:11].max() > 1.4  # the bonds

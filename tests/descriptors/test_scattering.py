@@ -106,7 +106,7 @@ def test_the_crystals_peak_is_reached_in_a_box_of_any_size(sample, side, monkeyp
 
 def test_the_table_ends_past_the_peak_whatever_the_box_and_the_link_distance(sample):
     frame = sample[-1]
-    radii, _, between, _ = pair_correlation(frame, 0.5)
+    radii, between, _ = pair_correlation(frame, 0.5)
     assert _q_max(frame, 1.4, radii, between) == 14
     for side in (100, 1000):
         alone = Frame.from_arrays(frame.positions, [side] * 3)

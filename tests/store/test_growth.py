@@ -17,10 +17,9 @@ from polyjax.crystal.sampling import shows_more
 from polyjax.io.annotated import AnnotatedFrame, open_annotated, read_columns
 from polyjax.store import models
 from polyjax.store.command import Command, frame_checksum
-from polyjax.store.growth import has_outgrown
 from polyjax.store.journal import RECORD_VERSION, write_frames
 from polyjax.store.recorder import Recorder
-from polyjax.store.workspace import run_in
+from polyjax.store.workspace import has_outgrown, run_in
 from tests.results import rows, summary
 
 MODEL = Path(__file__).parents[1] / "data" / "crystal_model_v1"

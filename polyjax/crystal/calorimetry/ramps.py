@@ -76,9 +76,7 @@ def _ramps(rows: Rows) -> list[Ramp]:
         if change > _ABOVE_NOISE * noise or _has_trend(clock[blocks], values[blocks]):
             piece = np.searchsorted(ends, own["clock"]) - 1
             smooth = levels[piece] + rates[piece] * (own["clock"] - clock[corners][piece])
-            scatter = fit_line(
-                *(block_means(each, _BLOCKS) for each in (smooth, own["T"] - smooth))
-            )
+            scatter = fit_line(smooth, own["T"] - smooth, _BLOCKS)
             rate_error, error = (scatter.estimate(each).error for each in np.eye(2))
             ramps.append(Ramp(own, smooth, error, rate_error))
     return ramps

@@ -11,8 +11,14 @@ from numpy.typing import ArrayLike
 
 from polyjax.arguments import checked
 from polyjax.crystal.domains.linking import link_beads
-from polyjax.crystal.domains.segments import SHORTEST_STEM, Segment, Segments, find_segments
-from polyjax.crystal.domains.stems import Stems, locate_stems
+from polyjax.crystal.domains.stems import (
+    SHORTEST_STEM,
+    Segment,
+    Segments,
+    Stems,
+    find_segments,
+    locate_stems,
+)
 from polyjax.crystal.order import legendre
 from polyjax.defaults import defaults
 from polyjax.descriptors import Strands

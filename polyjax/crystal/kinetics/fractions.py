@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from polyjax.crystal.counts import FrameCounts
 from polyjax.crystal.labels import SCHEMES
 from polyjax.crystal.order import Phases, quorum
-from polyjax.regression import SLOPE, block_means, fit_line
+from polyjax.regression import SLOPE, fit_line
 
 _ByScheme = Float[np.ndarray, "frames 4"]
 
@@ -137,6 +137,5 @@ class Kinetics:
 
 
 def _has_upward_trend(counts: Int[np.ndarray, " frames"]) -> bool:
-    means = block_means(counts.astype(float), _MOST_BLOCKS)
-    frames = np.arange(len(means), dtype=float)
-    return len(means) > 3 and fit_line(frames, means).chance_below(SLOPE) < _FALSE_TREND
+    series = np.arange(len(counts), dtype=float), counts.astype(float)
+    return len(counts) > 3 and fit_line(*series, _MOST_BLOCKS).chance_below(SLOPE) < _FALSE_TREND

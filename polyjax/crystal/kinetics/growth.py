@@ -10,7 +10,7 @@ from jaxtyping import Float
 from polyjax.crystal.domains.shapes import NOTABLE_NEIGHBOR
 from polyjax.crystal.kinetics.runs import Run
 from polyjax.estimates import Estimate, NotMeasurable
-from polyjax.regression import SLOPE, SeriesFit, block_means, chance_of_no_trend, fit_line
+from polyjax.regression import SLOPE, chance_of_no_trend, fit_line
 
 _FEWEST_FRAMES, _MOST_BLOCKS = 4, 100
 _LEAST_CHANGE = 1.5  # of a domain's beads over its track; less is a fluctuation
@@ -106,7 +106,7 @@ def _steady_track(
     times = clock[frames]
     radius, height = np.array([run.extents[frame][name] for frame in frames]).T
     leading = max(radius, height / 2, key=lambda each: abs(each[-1] - each[0]))
-    whole, middle = _line(times, leading), len(times) // 2
+    whole, middle = fit_line(times, leading, _MOST_BLOCKS), len(times) // 2
     early, late = (
         np.polyfit(times[part] - times[0], leading[part], 1)[0]
         for part in (slice(middle + 1), slice(middle - 1, None))
@@ -114,7 +114,7 @@ def _steady_track(
     is_bent = abs(late - early) > 0.6 * abs(whole.coefficients[0, 0])
     if is_bent or chance_of_no_trend(whole) > _FALSE_TREND / 2 / n_rivals:
         return None
-    rates = (_line(times, each).estimate(SLOPE) for each in (radius, height))
+    rates = (fit_line(times, each, _MOST_BLOCKS).estimate(SLOPE) for each in (radius, height))
     return Track(run.number, name, times, radius, height, *rates)
 
 
@@ -124,7 +124,3 @@ def _lasts(run: Run, name: int, frames: list[int]) -> bool:
     if last < first:
         return run.nuclei.sizes[0].get(name, 0) > first - _UNDONE * (first - last)
     return bool(run.nuclei.largest[frames[-1] :].min() > last - _UNDONE * (last - first))
-
-
-def _line(times: _Series, values: _Series) -> SeriesFit:
-    return fit_line(*(block_means(each, _MOST_BLOCKS) for each in (times, values)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from polyjax.crystal.domains.segments import Segment
+from polyjax.crystal.domains.stems import Segment
 from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.crystal.lamellae.hermans import Moments, hermans_factors
 

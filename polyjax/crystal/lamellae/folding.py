@@ -4,9 +4,8 @@ import numpy as np
 from jaxtyping import Bool
 
 from polyjax.crystal.domains.properties import Domains
-from polyjax.crystal.domains.segments import Segment
 from polyjax.crystal.domains.shapes import FEWEST_STEMS, PARALLEL, Shapes
-from polyjax.crystal.domains.stems import Stems
+from polyjax.crystal.domains.stems import Segment, Stems
 from polyjax.estimates import Estimate, NotMeasurable
 
 _LARGE = 0.25  # of the beads of the largest domain

@@ -25,7 +25,6 @@ class Structure(NamedTuple):
     scattering: dict[str, Scattering]
     """Of the crystal, the rest and the whole."""
     scattering_errors: dict[str, Float[np.ndarray, " _"]]
-    fibre_axis: Float[np.ndarray, "3"]
     fibre_pattern: Float[np.ndarray, "along across"]
     """Each axis goes from 0 to the end of the last bin of `scattering`."""
     stem_lengths: Float[np.ndarray, " stems"]
@@ -55,7 +54,6 @@ class Structure(NamedTuple):
             frame.step,
             scattering,
             {name: standard_errors(frame, groups[name], scattering[name]) for name in groups},
-            axis,
             pattern,
             labelled.domains.stems.lengths,
             (whole - whole.sum(axis=0) / max(len(whole), 1)) @ basis.T,

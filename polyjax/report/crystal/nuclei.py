@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from polyjax.crystal.domains.segments import Segment
+from polyjax.crystal.domains.stems import Segment
 from polyjax.crystal.kinetics.runs import EVENTS, Nuclei
 from polyjax.crystal.results import CrystalResults
 from polyjax.descriptors import Descriptor
