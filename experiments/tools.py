@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from polyjax.md import sequences
-from polyjax.morphology.periphery import periphery
+from polyjax.morphology.maps import periphery
 
 ARCHETYPES = {name.replace("_", " "): each for name, each in sequences.ARCHETYPES.items()}
 

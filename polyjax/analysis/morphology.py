@@ -20,22 +20,16 @@ from polyjax.io.reading import TrajectoryLike
 from polyjax.io.tables import csv_bytes
 from polyjax.models import check_as_trained, earlier_model
 from polyjax.morphology import Lens, MorphologyModel
-from polyjax.morphology.alignment import FEWEST_FOR_NAMES, Similarity
+from polyjax.morphology.analysis import FRAME_TABLES, MorphologyAnalysis
 from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.fit import FEWEST_FRAMES, fit_local_map, with_global_map
 from polyjax.morphology.frames import FrameTable
-from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.lens import PAPER_CUTOFF
-from polyjax.morphology.records import (
-    FRAME_TABLES,
-    MorphologyAnalysis,
-    correlation_table,
-    histograms_in,
-    join_records,
-)
+from polyjax.morphology.maps import FEWEST_FOR_NAMES, Similarity
+from polyjax.morphology.records import GlobalMap, correlation_table, histograms_in, join_records
 from polyjax.morphology.summary import notes_on_map, summarise
 from polyjax.report.morphology.sections import morphology_sections, shown_frames
-from polyjax.report.morphology.snapshots import Snapshots
+from polyjax.report.morphology.snapshots import MorphologySnapshots
 from polyjax.store.growth import has_outgrown
 from polyjax.store.recorder import Recorder, describe_pass
 from polyjax.system.frame import Frame, monomer_name
@@ -118,7 +112,7 @@ def run_analysis(
             trajectory, placing, sticky_types, settings.measures, settings.trajectories
         )
         loop = Loop(analysis, recorder, len(trajectory), f"sites.{settings.sites_format}")
-        start = loop.run("Placing frames", (snapshots := Snapshots(placing)).watch)
+        start = loop.run("Placing frames", (snapshots := MorphologySnapshots(placing)).watch)
         records = loop.records
         lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
         if given is None and model.global_map is None:

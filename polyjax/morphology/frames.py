@@ -14,7 +14,7 @@ from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
 
 
-class Entry(NamedTuple):
+class FrameKey(NamedTuple):
     """One frame."""
 
     file: str
@@ -81,13 +81,13 @@ class FrameTable(NamedTuple):
         if trajectory is not None and keys != ["sequence"]:
             table.match(
                 [
-                    Entry(str(file), step, 0, "")
+                    FrameKey(str(file), step, 0, "")
                     for file, step in zip(trajectory.files, trajectory.steps.tolist(), strict=True)
                 ]
             )
         return table
 
-    def match(self, entries: Sequence[Entry]) -> dict[int, dict]:
+    def match(self, entries: Sequence[FrameKey]) -> dict[int, dict]:
         """The rows that name one of these frames, by the frame's index."""
         path, keys, matches = self.path, self.keys, {}
         frames_by_key: dict[tuple, list[int]] = {}
@@ -142,13 +142,13 @@ def _key(row: dict, keys: list[str]) -> tuple:
     return tuple(forms[key] for key in keys)
 
 
-def find_trajectories(entries: Sequence[Entry], declared: bool | None = None) -> list[range]:
+def find_trajectories(entries: Sequence[FrameKey], declared: bool | None = None) -> list[range]:
     """Runs of consecutive frames of one system at rising steps.
 
     Steps that rise by 1 are taken for an index into unrelated snapshots, unless `declared`.
     """
 
-    def continues(before: Entry, entry: Entry) -> bool:
+    def continues(before: FrameKey, entry: FrameKey) -> bool:
         same_system = (before.n_particles, before.sequence) == (entry.n_particles, entry.sequence)
         return same_system and entry.step > before.step
 

@@ -11,8 +11,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from polyjax.arguments import checked
 from polyjax.learn.umap import Umap, transform
-from polyjax.morphology.alignment import Similarity
 from polyjax.morphology.lens import Lens, SiteHistograms
+from polyjax.morphology.maps import Similarity
 from polyjax.morphology.sites import SiteRule
 from polyjax.runtime.xla import in_float32
 from polyjax.store import models

@@ -1,145 +1,159 @@
-"""What is written and remembered of each placed frame, and the map that those records make."""
+"""The records of all frames, joined into the map and the tables that they make."""
 
 import base64
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float
 
 from polyjax.io import Trajectory
-from polyjax.io.annotated import AnnotatedFrame, Record
-from polyjax.io.text import located
-from polyjax.morphology.aggregates import Aggregates, find_aggregates
-from polyjax.morphology.census import Census
-from polyjax.morphology.contacts import Contacts
-from polyjax.morphology.frames import Entry, find_trajectories, sequence_of
-from polyjax.morphology.global_map import GlobalMap
-from polyjax.morphology.measures import RADII, TITLES, classical_measures
-from polyjax.morphology.model import MorphologyModel, Placement
-from polyjax.morphology.palette import Palette
-from polyjax.morphology.sites import chains_if_any
-from polyjax.system.frame import Frame
-from polyjax.system.tracking import Event
+from polyjax.io.annotated import Record
+from polyjax.morphology.frames import FrameKey, find_trajectories
+from polyjax.morphology.kinds import KINDS
+from polyjax.morphology.maps import ARCHETYPES, POOR_DISPARITY, Periphery, periphery, procrustes
+from polyjax.morphology.measures import RADII, TITLES
+from polyjax.morphology.model import NOVELTY_LIMIT, MorphologyModel
 
-FRAME_TABLES = "aggregates.csv", "aggregate_events.csv"
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
-_EVENTS = {"merger": "fusion", "split": "fission"}
-_SITE_REACH = 1.25  # of r_cut, which the paper chose as about the size of a chain
+_PerFrame = Float[np.ndarray, " frames"]
 
 
-class PlacedFrame(NamedTuple):
-    """One frame's results, on the host."""
+class SizeDistribution(NamedTuple):
+    """How the chains of a frame are shared among its aggregates, in numbers and in words."""
 
-    frame: Frame
-    placement: Placement
-    aggregates: Aggregates
-    annotated: AnnotatedFrame
+    sizes: dict[str, list[int]]
+    """By kind, the chains of each aggregate. All free chains are one entry."""
+    is_bare: bool
+    """Whether these count bare sites, in place of chains."""
+
+    @property
+    def shares(self) -> dict[str, float]:
+        total = sum(map(sum, self.sizes.values()))
+        return {kind: sum(self.sizes.get(kind, [])) / total for kind in KINDS}
+
+    @property
+    def dominant(self) -> str:
+        return max(KINDS, key=self.shares.__getitem__)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The aggregation numbers, without the free chains."""
+        return np.array([n for kind, each in self.sizes.items() if kind != "free" for n in each])
+
+    def row(self) -> dict[str, Any]:
+        """Its columns of morphology.csv."""
+        numbers = self.numbers
+        return {
+            "dominant_kind": self.dominant,
+            **{f"share_{kind}": share for kind, share in self.shares.items()},
+            "aggregates": len(numbers),
+            "number_mean": numbers.mean() if len(numbers) else np.nan,
+            "weight_mean": numbers @ numbers / numbers.sum() if len(numbers) else np.nan,
+        }
+
+    def in_words(self) -> str:
+        """
+        >>> SizeDistribution({"micelle": [47, 20, 6], "free": [2]}, is_bare=False).in_words()
+        'three micelles of 6 to 47 chains, and 2 free chains'
+        """
+        unit, parts = "site" if self.is_bare else "chain", []
+        for kind in sorted(set(self.sizes) - {"free"}, key=lambda k: (-self.shares[k], k)):
+            count, least, most = len(sizes := self.sizes[kind]), min(sizes), max(sizes)
+            number = _NUMBERS[count - 1] if count <= len(_NUMBERS) else f"{count:,}"
+            span = f"{least:,} to " * (least < most) + f"{most:,}"
+            name = "dense melt" if kind == "melt" else kind
+            parts.append(f"{number} {name}{'s' * (count > 1)} of {span} {unit}s")
+        free = sum(self.sizes.get("free", []))
+        loose = f"{free:,} free {unit}{'s' * (free > 1)}"
+        return listed(parts + [loose] * bool(free)) if parts else f"no aggregate, only {loose}"
+
+
+def listed(parts: list[str]) -> str:
+    return ", ".join(parts[:-1]) + ", and " * (len(parts) > 1) + parts[-1]
 
 
 @dataclass(frozen=True, eq=False)
-class MorphologyAnalysis:
-    """The steps of each frame, as `analysis.loop.Analysis` describes them."""
+class GlobalMap:
+    """A set of frames on the map, and what can be said of them together."""
 
-    trajectory: Trajectory
     model: MorphologyModel
-    sticky_types: list[str]
-    with_measures: bool
-    are_trajectories: bool | None
+    entries: list[FrameKey]
+    coordinates: Float[np.ndarray, "frames 2"]
+    novelty: _PerFrame
+    measures: dict[str, _PerFrame]
+    trajectories: list[range]
+    alpha: float | None = None
+    disparity: float | None = None
+    correlations: Float[np.ndarray, "_ 2 _"] = field(default_factory=lambda: np.empty((0, 2, 0)))
+    """r and g(r) of each frame, if they were measured."""
+    distributions: list[SizeDistribution] = field(default_factory=list)
 
-    def read(self, indices: Sequence[int]) -> Iterator[tuple[int, Frame]]:
-        return zip(indices, self.trajectory[list(indices)], strict=True)
+    @property
+    def has_map(self) -> bool:
+        return self.model.global_map is not None
 
-    def on_device(self, item: tuple[int, Frame]) -> Placement:
-        with located(self.trajectory.entries[item[0]].source.path):
-            return self.model.place(item[1])
-
-    def groups(self, placed: PlacedFrame) -> Int[np.ndarray, " chains"]:
-        return _tracked(placed.aggregates)
-
-    def annotate(
-        self, index: int, placed: PlacedFrame, names: list[int], events: list[Event]
-    ) -> AnnotatedFrame:
-        each, aggregates = placed.annotated, placed.aggregates
-        kinds = [_EVENTS.get(event.kind, event.kind) for event in events]
-        each.record["measures"] |= {f"{kind}s": kinds.count(kind) for kind in _EVENTS.values()}
-        free = len(aggregates.chains) - len(names)
-        tables: tuple[dict[str, Any], ...] = (
-            aggregates.table() | {"aggregate": np.pad(np.array(names, int), (0, free))},
-            {"kind": kinds}
-            | {
-                name: [event[column] for event in events]
-                for column, name in enumerate(("aggregate", "other", "chains"), 1)
-            },
-        )
-        where = {"file": str(self.trajectory.entries[index].source.path), "step": each.frame.step}
-        return each._replace(
-            tables={
-                name: {key: [value] * len(rows["kind"]) for key, value in where.items()} | rows
-                for name, rows in zip(FRAME_TABLES, tables, strict=True)
-            }
-        )
-
-    def aggregates(self, contacts: Contacts) -> Aggregates:
-        is_known = set(self.sticky_types) & set(contacts.types)
-        reach = _SITE_REACH * self.model.lens.cutoff_for(contacts.frame)
-        return find_aggregates(contacts, self.sticky_types if is_known else None, reach)
-
-    def continues(self, index: int, placed: PlacedFrame, before: Record) -> bool:
-        """Steps that rise by 1 are taken for an index into unrelated snapshots, unless declared."""
-        record, entries = placed.annotated.record, self.trajectory.entries
-        (step, *system), (earlier, *other) = record["entry"], before["entry"]
-        is_later = step > earlier + (self.are_trajectories is None)
-        is_alike = system == other and record["chains"] == before["chains"]
-        is_same_run = entries[index].run == entries[index - 1].run
-        return is_same_run and is_alike and is_later and self.are_trajectories is not False
-
-    def on_host(self, item: tuple[int, Frame], placed: Placement) -> PlacedFrame:
-        (index, frame), model = item, self.model
-        with located(self.trajectory.entries[index].source.path):
-            aggregates = self.aggregates(contacts := Contacts(frame))
-        view = placed.view
-        measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors, "r_cut": view.r_cut}
-        record = {
-            "entry": [frame.step, len(frame), sequence_of(frame, chains_if_any(frame))],
-            "coordinates": placed.coordinates.tolist(),
-            "novelty": placed.novelty,
-            "measures": measures,
-            "chains": len(aggregates.of_chain),
-            "census": aggregates.sizes_by_kind(),
-            "is_bare": contacts.bonds is None,
-        }
-        if model.global_map is None:  # that map is fitted to these, once all frames have passed
-            record["histogram"] = base64.b64encode(
-                placed.histogram.astype("<f4").tobytes()
-            ).decode()
-        if self.with_measures:
-            classical, correlation, scale = classical_measures(
-                contacts, view.r_cut, self.sticky_types
-            )
-            record |= {
-                "measures": measures | classical,
-                "correlation": [(scale * RADII).tolist(), correlation.tolist()],
-            }
-        colors = self._palette(placed.local).T.round(3)
-        columns = {
-            **{f"local{axis}": values for axis, values in enumerate(placed.local.T)},
-            "novelty": placed.site_novelty,
-            **dict(zip(("Color.R", "Color.G", "Color.B"), colors, strict=True)),
-        }
-        annotated = AnnotatedFrame(view.sites, columns, record, source=frame)
-        return PlacedFrame(frame, placed, aggregates, annotated)
+    @property
+    def outside(self) -> Bool[np.ndarray, " frames"]:
+        return self.novelty > NOVELTY_LIMIT
 
     @cached_property
-    def _palette(self) -> Palette:
-        return Palette.of(self.model.local_map)
+    def periphery(self) -> Periphery | None:
+        return periphery(self.coordinates, self.alpha) if self.has_map else None
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        """By the nearest landmark. A frame outside what the map has seen gets none."""
+        pairs = zip(self.coordinates, self.outside, strict=True)
+        return [None if outside else self.model.name_at(point) for point, outside in pairs]
+
+    def aligned(self, targets: dict[int, tuple[float, float]], is_published: bool) -> "GlobalMap":
+        """Moved onto another map, given that map's coordinates for some of the frames."""
+        move, disparity = procrustes(
+            self.coordinates[list(targets)], np.array(list(targets.values()))
+        )
+        landmarks = [
+            _landmark(name, move(np.array([place]))[0]) for name, *place in self.model.landmarks
+        ]
+        if is_published and disparity <= POOR_DISPARITY:
+            landmarks = list(ARCHETYPES)
+        model = replace(self.model, alignment=self.model.alignment.then(move), landmarks=landmarks)
+        return replace(self, model=model, coordinates=move(self.coordinates), disparity=disparity)
+
+    def named(self, names: dict[int, str]) -> "GlobalMap":
+        """With these frames as its landmarks."""
+        landmarks = [_landmark(name, self.coordinates[frame]) for frame, name in names.items()]
+        return replace(self, model=replace(self.model, landmarks=landmarks))
+
+    def table(self) -> dict[str, Any]:
+        """The columns of morphology.csv."""
+        columns: dict[str, Any] = {
+            "file": [entry.file for entry in self.entries],
+            "step": [entry.step for entry in self.entries],
+            "Z0": self.coordinates[:, 0],
+            "Z1": self.coordinates[:, 1],
+            "novelty": self.novelty,
+            "outside": self.outside.astype(int),
+            "periphery": [None] * len(self.entries)
+            if self.periphery is None
+            else self.periphery.on_it.astype(int),
+            "sequence": [entry.sequence for entry in self.entries],
+        }
+        columns |= ({"archetype": self.names} if self.model.landmarks else {}) | self.measures
+        rows = [each.row() for each in self.distributions]
+        return columns | {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+
+    @property
+    def last_frames(self) -> list[int]:
+        """The end of each trajectory, and every frame that is in none."""
+        passed = {index for run in self.trajectories for index in run[:-1]}
+        return [index for index in range(len(self.entries)) if index not in passed]
 
 
-def _tracked(aggregates: Aggregates) -> Int[np.ndarray, " chains"]:
-    """Each chain's aggregate from 1, or 0 if it is free."""
-    return np.where(aggregates.of_chain < len(aggregates.shapes), aggregates.of_chain + 1, 0)
+def _landmark(name: str, place: Float[np.ndarray, "2"]) -> tuple[str, float, float]:
+    return name, float(place[0]), float(place[1])
 
 
 def histograms_in(records: list[Record]) -> Float[np.ndarray, "frames size"]:
@@ -159,7 +173,7 @@ def join_records(
         return model.place_histogram(histograms_in([record])[0], record["novelty"])
 
     entries = [
-        Entry(str(file), *each["entry"])
+        FrameKey(str(file), *each["entry"])
         for file, each in zip(trajectory.files, records, strict=True)
     ]
     coordinates, novelty = map(np.array, zip(*map(place_of, records), strict=True))
@@ -180,7 +194,7 @@ def join_records(
         alpha,
         None,
         correlations,
-        [Census(each["census"], each["is_bare"]) for each in records],
+        [SizeDistribution(each["census"], each["is_bare"]) for each in records],
     )
 
 

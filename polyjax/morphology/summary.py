@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from polyjax.morphology.alignment import POOR_DISPARITY
-from polyjax.morphology.census import listed, plural
 from polyjax.morphology.fit import FEWEST_FRAMES
-from polyjax.morphology.global_map import GlobalMap
+from polyjax.morphology.maps import POOR_DISPARITY
+from polyjax.morphology.records import GlobalMap, listed
 
 _AMPLE_FRAMES = 32  # twice the global map's neighbours
 
@@ -32,7 +31,7 @@ def summarise(placed: GlobalMap) -> dict[str, Any]:
 
 def _dominant_kinds(placed: GlobalMap) -> dict[str, int]:
     return dict(
-        Counter(placed.censuses[each].dominant for each in placed.last_frames).most_common()
+        Counter(placed.distributions[each].dominant for each in placed.last_frames).most_common()
     )
 
 
@@ -42,13 +41,20 @@ def _on_kinds(placed: GlobalMap) -> str:
         where = (
             f"At step {placed.entries[-1].step:,}, the run" if placed.trajectories else "This frame"
         )
-        return f"{where} holds {placed.censuses[-1].in_words()}."
+        return f"{where} holds {placed.distributions[-1].in_words()}."
     are_runs = len(ends) == len(placed.trajectories)
     (first, count), *others = _dominant_kinds(placed).items()
     ending = "s" * (count == 1)
     verb, link = (f"end{ending} mostly as", " as") if are_runs else (f"hold{ending} mostly", "")
-    parts = [f"{count:,} {verb} {plural(first)}", *(f"{n:,}{link} {plural(k)}" for k, n in others)]
+    parts = [
+        f"{count:,} {verb} {_plural(first)}",
+        *(f"{n:,}{link} {_plural(k)}" for k, n in others),
+    ]
     return f"Of the {len(ends):,} {'runs' if are_runs else 'snapshots'}, {listed(parts)}."
+
+
+def _plural(kind: str) -> str:
+    return {"free": "free chains", "melt": "a melt"}.get(kind, f"{kind}s")
 
 
 def _on_the_map(placed: GlobalMap) -> str:

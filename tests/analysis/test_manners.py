@@ -16,7 +16,7 @@ from polyjax import Frame, PolyjaxError, md, samples
 from polyjax.arguments import checked
 from polyjax.io.annotated import open_annotated, read_columns
 from polyjax.io.tables import csv_bytes, read_own_table, write_table
-from polyjax.morphology.frames import Entry, FrameTable
+from polyjax.morphology.frames import FrameKey, FrameTable
 from tests.io.files import MISREAD, frame_at
 
 STATE = """
@@ -75,7 +75,7 @@ def test_text_comes_back_from_our_tables(tmp_path, texts):
     assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
 
     write_table(tmp_path / "map.csv", columns | {"Z1": places})
-    entries = [Entry(text, 0, 1, "") for text in texts]
+    entries = [FrameKey(text, 0, 1, "") for text in texts]
     found = FrameTable.read(tmp_path / "map.csv", ("z0", "z1"), 1).match(entries)
     assert {index: row["z0"] for index, row in found.items()} == dict(enumerate(places))
 

@@ -7,16 +7,16 @@ import pytest
 from polyjax import Box, Frame, PolyjaxError, analyze_morphology, read
 from polyjax.md import copolymer_solution
 from polyjax.morphology import find_aggregates
-from polyjax.morphology.alignment import ARCHETYPES
-from polyjax.morphology.census import Census
 from polyjax.morphology.contacts import Contacts
+from polyjax.morphology.maps import ARCHETYPES
+from polyjax.morphology.records import SizeDistribution
 from polyjax.morphology.sites import SiteRule
 from tests.analysis.test_results import MAP
 from tests.morphology.built import diblock_melt, filled, length, microphases, shapes
 
 
 def kinds_of(frame, **options):
-    return Census(find_aggregates(frame, **options).sizes_by_kind(), False)
+    return SizeDistribution(find_aggregates(frame, **options).sizes_by_kind(), False)
 
 
 @pytest.mark.parametrize("name", shapes(12))

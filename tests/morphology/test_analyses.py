@@ -5,11 +5,10 @@ import pytest
 import scipy.spatial
 
 from polyjax import Frame, PolyjaxError
-from polyjax.morphology.alignment import procrustes
 from polyjax.morphology.contacts import Contacts
-from polyjax.morphology.frames import Entry, FrameTable, find_trajectories, sequence_of
+from polyjax.morphology.frames import FrameKey, FrameTable, find_trajectories, sequence_of
+from polyjax.morphology.maps import periphery, procrustes
 from polyjax.morphology.measures import RADII, chain_shapes, classical_measures, pair_correlation
-from polyjax.morphology.periphery import periphery
 from polyjax.morphology.surface import surface_measures
 from tests import reference
 from tests.systems import TILTED, chain_frame, walks
@@ -110,9 +109,9 @@ def test_surfaces_of_known_bodies_that_lie_across_the_faces(body, tilt):
 
 
 ENTRIES = [
-    Entry("a/run.gsd", 0, 9, "AAB"),
-    Entry("a/run.gsd", 50, 9, "AAB"),
-    Entry("b/run.gsd", 50, 9, "ABB"),
+    FrameKey("a/run.gsd", 0, 9, "AAB"),
+    FrameKey("a/run.gsd", 50, 9, "AAB"),
+    FrameKey("b/run.gsd", 50, 9, "ABB"),
 ]
 
 
@@ -155,13 +154,13 @@ def test_a_landmark_that_fits_no_frame_is_refused(tmp_path):
 
 def test_trajectories_are_told_from_collections():
     assert find_trajectories(ENTRIES) == [range(2)]
-    indexed = [Entry("all.gsd", step, 9, "") for step in range(4)]
+    indexed = [FrameKey("all.gsd", step, 9, "") for step in range(4)]
     assert find_trajectories(indexed) == [] and find_trajectories(indexed, True) == [range(4)]
-    assert find_trajectories([Entry(f"{step}.dump", step, 9, "") for step in (0, 10, 20)]) == [
+    assert find_trajectories([FrameKey(f"{step}.dump", step, 9, "") for step in (0, 10, 20)]) == [
         range(3)
     ]
     replicas = [
-        Entry(f"{run}/{step}.dump", step, 9, "") for run in "ab" for step in range(0, 50, 10)
+        FrameKey(f"{run}/{step}.dump", step, 9, "") for run in "ab" for step in range(0, 50, 10)
     ]
     assert find_trajectories(replicas) == [range(5), range(5, 10)]
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology import MorphologyModel
-from polyjax.morphology.global_map import GlobalMap
-from polyjax.morphology.palette import Palette
-from polyjax.report.morphology.snapshots import Snapshot
+from polyjax.morphology.maps import Palette
+from polyjax.morphology.records import GlobalMap
+from polyjax.report.morphology.snapshots import MorphologySnapshot
 from polyjax.report.page import panels
 
 _MOST_EXAMPLES = 8
@@ -77,7 +77,7 @@ def local_map(model: MorphologyModel) -> Figure:
     return figure
 
 
-def histograms(examples: list[Snapshot]) -> Figure:
+def histograms(examples: list[MorphologySnapshot]) -> Figure:
     figure, flat = panels(len(examples), 6, 0.6 + 1.3 * len(examples), sharex="col")
     spans = {"d / r_cut": 2, "l / r_cut": 2, "θ (degrees)": 180}
     axes_names = [list(spans), ["local0", "local1", "local2"]]

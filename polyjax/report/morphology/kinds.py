@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from polyjax.io.trajectory import evenly_spaced
-from polyjax.morphology.global_map import GlobalMap
+from polyjax.morphology.records import GlobalMap
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.morphology.rendering import MONOMER_COLORS, render_spheres
-from polyjax.report.morphology.snapshots import MOST_PORTRAITS, Portrait, Snapshot
+from polyjax.report.morphology.snapshots import MOST_PORTRAITS, MorphologySnapshot, Portrait
 from polyjax.report.page import FAINT, INK, Section, Table, panels
 from polyjax.report.view import DISTINCT_COLORS, Scene, View
 
@@ -33,7 +33,7 @@ _TIPPED = np.array([[1, 0, 0], [0, 0.82, 0.57], [0, -0.57, 0.82]])  # so that a 
 
 def portrayed_frames(placed: GlobalMap) -> list[int]:
     """Last frames, with one of each dominant kind first."""
-    firsts = {placed.censuses[each].dominant: each for each in placed.last_frames[::-1]}
+    firsts = {placed.distributions[each].dominant: each for each in placed.last_frames[::-1]}
     return sorted(list(dict.fromkeys([*firsts.values(), *placed.last_frames]))[:_MOST_FRAMES])
 
 
@@ -44,7 +44,7 @@ def viewed_frames(placed: GlobalMap) -> list[int]:
     return evenly_spaced(len(placed.entries), 10)
 
 
-def view_section(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Section:
+def view_section(placed: GlobalMap, snapshots: dict[int, MorphologySnapshot]) -> Section:
     scenes = []
     for index in viewed_frames(placed):
         sticky, aggregate, kind = snapshots[index].cloud_labels.T
@@ -65,7 +65,7 @@ def view_section(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Section:
     )
 
 
-def kind_sections(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Iterator[Section]:
+def kind_sections(placed: GlobalMap, snapshots: dict[int, MorphologySnapshot]) -> Iterator[Section]:
     frames, ends = portrayed_frames(placed), placed.last_frames
     by_rank = [
         (rank, index, portrait)
@@ -76,7 +76,11 @@ def kind_sections(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Iterator
         sorted(by_rank, key=lambda each: each[0])[:MOST_PORTRAITS], key=lambda each: each[1]
     )
     rows = [
-        [_name(placed, each), f"{placed.entries[each].step:,}", placed.censuses[each].in_words()]
+        [
+            _name(placed, each),
+            f"{placed.entries[each].step:,}",
+            placed.distributions[each].in_words(),
+        ]
         for each in ends[:_MOST_LISTED]
     ]
     yield Section(
@@ -87,7 +91,7 @@ def kind_sections(placed: GlobalMap, snapshots: dict[int, Snapshot]) -> Iterator
         _portraits(placed, shown, len(frames) > 1) if shown else None,
         Table(["file", "step", "holds"], rows) if len(ends) > 1 else None,
     )
-    if placed.trajectories and any(len(each.numbers) for each in placed.censuses):
+    if placed.trajectories and any(len(each.numbers) for each in placed.distributions):
         runs = placed.trajectories[:_MOST_FRAMES]
         fusions, fissions = (int(placed.measures[name].sum()) for name in ("fusions", "fissions"))
         yield Section(
@@ -120,7 +124,7 @@ def _portraits(placed: GlobalMap, shown: list[tuple[int, int, Portrait]], named:
         colors = np.where(portrait.sticky[kept, None], sticky, other)
         width, pixels = float(2 * np.abs(seen[:, :2]).max()), 720 // columns + 180
         axes.imshow(render_spheres(seen[kept], colors, 0.8 * portrait.radius, width, pixels))
-        unit = "sites" if placed.censuses[frame].is_bare else "chains"
+        unit = "sites" if placed.distributions[frame].is_bare else "chains"
         title = f"{portrait.kind} of {portrait.chains:,} {unit}"
         axes.set_title(title + f"\n{_name(placed, frame)}" * named, fontsize=9, loc="center")
     return figure
@@ -132,13 +136,13 @@ def _over_time(placed: GlobalMap, runs: list[range]) -> Figure:
     figure, flat = panels(2 * rows, columns, 0.5 + rows * (4.6 if columns < 3 else 3.2))
     pairs = flat.reshape(rows, 2, columns).swapaxes(1, 2).reshape(-1, 2)
     for (shares, sizes), run in zip(pairs, runs, strict=False):
-        censuses = [placed.censuses[each] for each in run]
+        distributions = [placed.distributions[each] for each in run]
         times = time_axis(sizes, np.array([placed.entries[each].step for each in run]))
-        percent = [[100 * each.shares[kind] for each in censuses] for kind in KIND_COLORS]
+        percent = [[100 * each.shares[kind] for each in distributions] for kind in KIND_COLORS]
         shares.stackplot(times, percent, colors=KIND_COLORS.values(), labels=KIND_COLORS)
         shares.set(ylim=(0, 100), xticks=[], xlim=times[[0, -1]])
         shares.set_title(_name(placed, run[0]), fontsize=9)
-        numbers = [np.unique(each.numbers) for each in censuses]
+        numbers = [np.unique(each.numbers) for each in distributions]
         sizes.plot(
             np.repeat(times, list(map(len, numbers))),
             np.concatenate(numbers),
@@ -146,7 +150,7 @@ def _over_time(placed: GlobalMap, runs: list[range]) -> Figure:
             color=INK,
             alpha=0.5,
         )
-        sizes.plot(times, [each.row()["weight_mean"] for each in censuses], color=INK, lw=1)
+        sizes.plot(times, [each.row()["weight_mean"] for each in distributions], color=INK, lw=1)
         sizes.set_ylim(0, 1.1 * sizes.get_ylim()[1])
         sizes.xaxis.get_major_locator().set_params(nbins=3)
     for shares, sizes in pairs[::columns]:
@@ -154,7 +158,7 @@ def _over_time(placed: GlobalMap, runs: list[range]) -> Figure:
         sizes.set_ylabel("aggregation number")
     for axes in pairs[len(runs) :].ravel():
         axes.set_axis_off()
-    seen = {kind for run in runs for each in run for kind in placed.censuses[each].sizes}
+    seen = {kind for run in runs for each in run for kind in placed.distributions[each].sizes}
     patches = [
         Patch(color=color, label=kind) for kind, color in KIND_COLORS.items() if kind in seen
     ]

@@ -11,8 +11,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.measures import TITLES
+from polyjax.morphology.records import GlobalMap
 from polyjax.report.morphology.kinds import KIND_COLORS
 from polyjax.report.page import FAINT, INK, Hotspot, hotspots, panels
 
@@ -67,7 +67,7 @@ def global_map(
                 label="periphery",
             )
         )
-    dominant = np.array([each.dominant for each in placed.censuses])
+    dominant = np.array([each.dominant for each in placed.distributions])
     for kind, color in KIND_COLORS.items():
         if kind in dominant:
             style = {"color": color, "edgecolors": "white", "linewidths": 0.8, "label": kind}
@@ -106,7 +106,7 @@ def _describe(placed: GlobalMap, frame: int) -> str:
                 entry.file,
                 f"step {entry.step}",
                 entry.sequence,
-                placed.censuses[frame].in_words(),
+                placed.distributions[frame].in_words(),
                 placed.names[frame],
                 novelty,
             ],

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from polyjax.morphology.global_map import GlobalMap
 from polyjax.morphology.model import NOVELTY_LIMIT
+from polyjax.morphology.records import GlobalMap
 from polyjax.report.morphology import examples, kinds, maps
 from polyjax.report.morphology.rendering import render
-from polyjax.report.morphology.snapshots import Snapshot
+from polyjax.report.morphology.snapshots import MorphologySnapshot
 from polyjax.report.page import Section, Table, input_row
 from polyjax.runtime.progress import track
 
@@ -29,7 +29,7 @@ def shown_frames(placed: GlobalMap) -> list[int]:
 
 
 def morphology_sections(
-    summary: dict[str, Any], placed: GlobalMap, snapshots: dict[int, Snapshot]
+    summary: dict[str, Any], placed: GlobalMap, snapshots: dict[int, MorphologySnapshot]
 ) -> list[Section]:
     featured, settings = examples.example_frames(placed), summary["settings"]
     drawn = {*featured, *(maps.pictured_frames(placed) if placed.has_map else [])}
@@ -137,7 +137,7 @@ def _analyses(placed: GlobalMap, with_novelty: bool) -> Iterator[Section]:
 def _details(
     summary: dict[str, Any],
     placed: GlobalMap,
-    shown: list[Snapshot],
+    shown: list[MorphologySnapshot],
     correlations: np.ndarray | None,
 ) -> Iterator[Section]:
     yield Section(

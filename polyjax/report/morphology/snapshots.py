@@ -8,11 +8,11 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from polyjax.morphology.aggregates import Aggregates
+from polyjax.morphology.analysis import PlacedFrame
 from polyjax.morphology.kinds import KINDS
 from polyjax.morphology.lens import frame_scale
+from polyjax.morphology.maps import Palette
 from polyjax.morphology.model import MorphologyModel, Placement
-from polyjax.morphology.palette import Palette
-from polyjax.morphology.records import PlacedFrame
 from polyjax.morphology.sites import chains_if_any
 from polyjax.system.cloud import Cloud
 from polyjax.system.frame import Frame
@@ -52,7 +52,7 @@ class Portrait(NamedTuple):
         )
 
 
-class Snapshot(NamedTuple):
+class MorphologySnapshot(NamedTuple):
     """Bare sites; or beads in their sites' colours, less any corona that would hide the cores."""
 
     spheres: Frame
@@ -70,7 +70,7 @@ class Snapshot(NamedTuple):
     @classmethod
     def take(
         cls, frame: Frame, placed: Placement, model: MorphologyModel, aggregates: Aggregates
-    ) -> "Snapshot":
+    ) -> "MorphologySnapshot":
         colors, chains = Palette.of(model.local_map)(placed.local), chains_if_any(frame)
         positions, radius = frame.positions, _SITE_RADIUS * placed.view.r_cut
         if chains is not None:
@@ -102,11 +102,11 @@ class Snapshot(NamedTuple):
         )
 
 
-class Snapshots:
+class MorphologySnapshots:
     """Of as many frames as fit a small share of the memory: only the map tells which are drawn."""
 
     def __init__(self, model: MorphologyModel) -> None:
-        self._model, self._taken, self._beads = model, dict[int, Snapshot](), 0
+        self._model, self._taken, self._beads = model, dict[int, MorphologySnapshot](), 0
 
     def watch(self, index: int, placed: PlacedFrame) -> None:
         self._beads += len(placed.frame)
@@ -115,7 +115,7 @@ class Snapshots:
 
     def choose(
         self, indices: Sequence[int], measure: Callable[[Sequence[int]], Iterator[PlacedFrame]]
-    ) -> dict[int, Snapshot]:
+    ) -> dict[int, MorphologySnapshot]:
         """Those that were not kept are taken again."""
         missing = sorted({*indices} - {*self._taken})
         for index, placed in zip(missing, measure(missing), strict=True):
@@ -124,4 +124,4 @@ class Snapshots:
 
     def _take(self, index: int, placed: PlacedFrame) -> None:
         frame, placement, aggregates, _ = placed
-        self._taken[index] = Snapshot.take(frame, placement, self._model, aggregates)
+        self._taken[index] = MorphologySnapshot.take(frame, placement, self._model, aggregates)
