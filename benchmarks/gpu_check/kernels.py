@@ -21,6 +21,9 @@ from polyjax.learn import training
 from polyjax.learn.networks import Autoencoder
 from polyjax.learn.umap import model as umap
 from polyjax.md import Schedule, Simulation, simulation
+from polyjax.morphology import Lens, Maps, place_frame
+from polyjax.morphology.kernel import GLOBAL_BINS
+from polyjax.morphology.maps import Similarity
 from polyjax.neighbors import close_pairs
 
 MILLION = 10**6
@@ -69,7 +72,18 @@ def _three_body() -> Kernel:
     positions, cell = _floats(MILLION, 3), _floats(3, 3)
     pairs, _ = jax.eval_shape(partial(close_pairs, cutoff=6.0, capacity=_PAIRS), positions, cell)
     kernel = jax.jit(partial(three_body_histograms, n_sites=MILLION, r_cut=6.0))
-    return Call(kernel, (pairs,), {}), Budget(3200, 40, 1)
+    return Call(kernel, (pairs,), {}), Budget(1000, 40, 1)
+
+
+def _morphology_frame() -> Kernel:
+    """With maps of the default sizes. Only the three loops of the search wait within a pass."""
+    inputs = Lens.for_frame(frame := _large_melt(), r_cut=3.5).inputs(frame)
+    size, pooled = 3 * 12**2, 3 * GLOBAL_BINS**2
+    local = umap.Umap(*(_floats(*shape) for shape in [(size,), (size, 50), (20_000, 50), (20_000,), (20_000, 3)]))
+    whole = umap.Umap(*(_floats(*shape) for shape in [(pooled,), (pooled, 50), (500, 50), (500,), (500, 2)]))
+    maps = Maps(local, _floats(2, 3), whole, Similarity.identity())
+    kernel = jax.jit(partial(place_frame, capacity=2**23))
+    return Call(kernel, (*inputs, maps), {}), Budget(1000, 60, 2)
 
 
 def _scattering() -> Kernel:
@@ -122,6 +136,7 @@ KERNELS: dict[str, Callable[[], Kernel]] = {
     "scattering": _scattering,
     "smooth_gradient": _smooth_gradient,
     "three_body": _three_body,
+    "morphology_frame": _morphology_frame,
     "training": _training,
     "umap_fit": _umap_fit,
 }

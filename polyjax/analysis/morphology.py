@@ -24,6 +24,7 @@ from polyjax.morphology.analysis import FRAME_TABLES, MorphologyAnalysis
 from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.fit import FEWEST_FRAMES, fit_local_map, with_global_map
 from polyjax.morphology.frames import FrameTable
+from polyjax.morphology.kernel import Environments
 from polyjax.morphology.lens import PAPER_CUTOFF
 from polyjax.morphology.maps import FEWEST_FOR_NAMES, Similarity
 from polyjax.morphology.records import GlobalMap, correlation_table, histograms_in, join_records
@@ -89,18 +90,20 @@ def run_analysis(
         targets, names = _frame_tables(settings, trajectory)
         earlier = _earlier_maps(recorder, len(trajectory), given)
         lens = _lens(settings, trajectory[0], given or earlier)
+        r_cut = lens.cutoff_for(trajectory[0])
         _log.info(
             f"Frames: {len(trajectory):,}. Device: {device_name()}. {describe_unit(trajectory)}\n"
-            f"r_cut={lens.cutoff_for(trajectory[0]):g} beads_per_site={lens.rule.beads_per_site} "
+            f"r_cut={r_cut:g} beads_per_site={lens.rule.beads_per_site} "
             f"site={lens.rule.site}"
         )
 
     with recorder.stage("fit"):
+        kept: dict[int, Environments] = {}
         model = (
             given
             or earlier
             or fit_local_map(
-                trajectory, lens, settings.training_sites, settings.seed, recorder.checkpoints
+                trajectory, lens, settings.training_sites, settings.seed, recorder.checkpoints, kept
             )
         )
         if earlier is None:
@@ -109,11 +112,12 @@ def run_analysis(
     with recorder.stage("place"):
         placing = replace(model, lens=lens)
         analysis = MorphologyAnalysis(
-            trajectory, placing, sticky_types, settings.measures, settings.trajectories
+            trajectory, placing, sticky_types, settings.measures, settings.trajectories, kept
         )
         loop = Loop(analysis, recorder, len(trajectory), f"sites.{settings.sites_format}")
         start = loop.run("Placing frames", (snapshots := MorphologySnapshots(placing)).watch)
         records = loop.records
+        kept.clear()  # of the frames that an earlier attempt has recorded
         lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
         if given is None and model.global_map is None:
             model = with_global_map(model, histograms_in(records), recorder.checkpoints)
@@ -127,7 +131,7 @@ def run_analysis(
     summary = recorder.summarise(
         found | describe_pass(trajectory, start, notes),
         **asdict(lens.rule),
-        r_cut=lens.cutoff_for(trajectory[0]),
+        r_cut=r_cut,
         bins=lens.bins,
         sticky_type=sticky_types[0] if len(sticky_types) == 1 else sticky_types,
         alpha=found["periphery_alpha"] if settings.alpha is None else settings.alpha,

@@ -9,8 +9,10 @@ import math
 from functools import reduce
 from itertools import combinations
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float, Int
 
 from polyjax.arguments import checked
@@ -26,6 +28,7 @@ MAX_NEIGHBORS = 4000
 MAX_BINS = 64
 
 _WIDTH = 2 / 3  # of the Gaussian, in bins
+_MOST_SORTED = 2**23  # pairs at once: a GPU's sort takes 24 bytes for each
 _TILE = 256  # triples of one site that are summed by one loop
 # Adding it rounds a product to steps of 2^-22, in its low bits. Its own bits, taken `_TILE` times,
 # overflow to exactly zero.
@@ -60,39 +63,56 @@ def three_body(frame: Frame, r_cut: float = 6.0, bins: int = 12) -> Float[Array,
     >>> three_body(frame).sum(axis=1).round(4).tolist()
     [3.0, 3.0, 0.0]
     """
-    histograms, _ = padded_three_body(frame, r_cut, bins)
+    check_bins(bins)
+    pairs, _, n_rows = find_pairs(frame, r_cut)
+    histograms, counts = _three_body_histograms(pairs, n_rows, r_cut, bins)
+    check_neighbors(int(jax.device_get(counts).max()), r_cut)
     return histograms[: len(frame)]
 
 
-def padded_three_body(
-    frame: Frame, r_cut: float, bins: int
-) -> tuple[Float[Array, "rows size"], Int[Array, " rows"]]:
-    """Histograms and neighbour counts, followed by rows of zeros up to a round size."""
+def check_bins(bins: int) -> None:
     if bins not in range(2, MAX_BINS + 1):
         raise PolyjaxError(f"bins is {bins}.", f"Give a whole number from 2 to {MAX_BINS}.")
-    pairs, _, n_rows = find_pairs(frame, r_cut)
-    histograms, counts = _three_body_histograms(pairs, n_rows, r_cut, bins)
-    if (most := int(counts.max())) > MAX_NEIGHBORS:
+
+
+def check_neighbors(most: int, r_cut: float) -> None:
+    if most > MAX_NEIGHBORS:
         raise PolyjaxError(
             f"With r_cut={r_cut:g} a site has {most:,} neighbours; the limit is {MAX_NEIGHBORS:,}.",
             "Give a shorter r_cut, in the units of the file.",
         )
-    return histograms, counts
 
 
 def three_body_histograms(
     pairs: Pairs, n_sites: int, r_cut: Float[Array, ""] | float, bins: int = 12
 ) -> tuple[Float[Array, "sites size"], Int[Array, " sites"]]:
-    """Histograms and neighbour counts from `close_pairs`. Pure; `n_sites` and `bins` are static.
+    """The pure form of `three_body`, on a list from `close_pairs`.
 
     Every site's triples are cut into tiles of one size, so each costs only its own work. If a
     site has over `MAX_NEIGHBORS`, no work is done and all histograms are NaN.
+
+    Args:
+        pairs: Of the sites within `r_cut`.
+        n_sites: The rows of the result, which is static under `jit`.
+        r_cut: In the units of the displacements. It may be traced.
+        bins: Per axis, which is static too.
+
+    Returns:
+        The histograms, of shape (n_sites, 3 bins²), and each site's number of neighbours.
+
+    >>> pairs = Pairs(np.array([0, 1]), np.array([1, 0]), np.float32([[3, 0, 0], [-3, 0, 0]]))
+    >>> histograms, counts = jax.jit(lambda pairs: three_body_histograms(pairs, 3, 6.0, 2))(pairs)
+    >>> histograms.shape, counts.tolist()
+    ((3, 12), [1, 1, 0])
     """
-    owners, order = sort_with_rows(jnp.where(pairs.i < 0, n_sites, jnp.asarray(pairs.i)))
-    offsets = bisect(owners, jnp.arange(n_sites + 1))
-    counts = jnp.diff(offsets)
-    # In bins of d and l; the zero row after the last neighbour stands for the site itself.
-    vectors = [jnp.pad(axis[order] * (bins / (2 * r_cut)), (0, 1)) for axis in pairs.displacement.T]
+    order, offsets, counts = _by_site(jnp.asarray(pairs.i), n_sites)
+    vectors = jnp.asarray(pairs.displacement).ravel()
+
+    def side(site: Int[Array, "tiles 1"], member: Int[Array, "tiles triples"]) -> list[Array]:
+        """In bins of d and l. The member after the last neighbour is the site itself."""
+        row = 3 * take(order, jnp.minimum(offsets[site] + member, len(order) - 1))
+        scale = jnp.where(member < counts[site], bins / (2 * r_cut), 0)
+        return fusion_barrier(row, lambda row: [scale * take(vectors, row + n) for n in range(3)])
 
     feasible = counts.max() <= MAX_NEIGHBORS
     n_triples = feasible * counts * (counts + 1) // 2
@@ -102,11 +122,7 @@ def three_body_histograms(
         totals: Int[Array, "sites size"], job: Int[Array, " tiles"], place: Int[Array, " tiles"]
     ) -> Int[Array, "sites size"]:
         site, first = job[:, None], place[:, None] * _TILE
-        rows = (
-            jnp.where(member < counts[site], offsets[site] + member, len(order))
-            for member in _pair_up(first, counts[site] + 1)
-        )
-        sides = [[take(axis, row) for axis in vectors] for row in rows]
+        sides = [side(site, member) for member in _pair_up(first, counts[site] + 1)]
         counted = first + jnp.arange(_TILE) < n_triples[site]
         features = fusion_barrier(sides, lambda sides: _features(sides[0], sides[1], bins))
         features = [jnp.where(counted, each, jnp.inf) for each in features]
@@ -116,12 +132,35 @@ def three_body_histograms(
 
     totals = jnp.zeros((n_sites, 3 * bins**2), jnp.int32)
     totals = fold_tiles(add_tiles, totals, n_triples, _TILE, tiles_per_step)
-    slices = totals.reshape(n_sites, 3, -1).astype(jnp.float32)
-    slices /= jnp.maximum(slices.sum(axis=2, keepdims=True), 1)
-    return jnp.where(feasible, slices.reshape(n_sites, -1), jnp.nan), counts
+    sums = totals.reshape(n_sites, 3, -1).astype(jnp.float32).sum(axis=2)
+    # In the shape of the totals, so that the result can take their memory.
+    scales = jnp.where(feasible, 1 / jnp.maximum(sums, 1), jnp.nan).repeat(bins**2, axis=1)
+    return totals.astype(jnp.float32) * scales, counts
 
 
 _three_body_histograms = wide_jit("n_sites", "bins", threads=False)(three_body_histograms)
+
+
+def _by_site(
+    owners: Int[Array, " pairs"], n_sites: int
+) -> tuple[Int[Array, " _"], Int[Array, " sites"], Int[Array, " sites"]]:
+    """The pairs in the order of their sites, where each site's begin, and how many it has."""
+    n_parts = math.ceil(len(owners) / _MOST_SORTED)
+    owners = jnp.pad(owners.astype(jnp.int32), (0, -len(owners) % n_parts), constant_values=-1)
+    owners = jnp.where(owners < 0, n_sites, jnp.minimum(owners, n_sites))
+    parts = owners.reshape(n_parts, -1)
+    counts = jnp.zeros(n_sites, jnp.int32).at[owners].add(1, mode="drop")
+    offsets = jnp.pad(jnp.cumsum(counts), (1, 0))
+
+    def merge(number: Int[Array, ""], state: tuple[Array, Array]) -> tuple[Array, Array]:
+        order, ends = state
+        sites, rows = sort_with_rows(parts[number])
+        starts = bisect(sites, jnp.arange(n_sites + 2, dtype=jnp.int32))
+        places = take(ends - starts[:-1], sites) + jnp.arange(len(sites))
+        return order.at[places].set(rows + jnp.int32(number) * len(sites)), ends + jnp.diff(starts)
+
+    order, _ = lax.fori_loop(0, n_parts, merge, (jnp.zeros_like(owners), offsets))
+    return order, offsets[:-1], counts
 
 
 def _pair_up(

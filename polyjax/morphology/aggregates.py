@@ -53,7 +53,7 @@ class Aggregates:
     def table(self) -> dict[str, Any]:
         """A row for each."""
         rows = np.flatnonzero(self.of_bead >= 0)
-        beads, _, tensors = _moments(self.whole[rows], self.of_bead[rows])
+        beads, _, tensors = moments(self.whole[rows], self.of_bead[rows])
         trace = np.trace(tensors, axis1=1, axis2=2)
         anisotropy = (
             1.5 * (tensors**2).sum(axis=(1, 2)) / np.where(trace > 0, trace, np.nan) ** 2 - 0.5
@@ -144,7 +144,7 @@ def find_aggregates(
 
     count = int((sizes >= (FEWEST_SITES if bonds is None else FEWEST_CHAINS)).sum())
     extents = np.sqrt(
-        6 * np.trace(_moments(whole[contacts.rows], molecule[contacts.rows])[2], axis1=1, axis2=2)
+        6 * np.trace(moments(whole[contacts.rows], molecule[contacts.rows])[2], axis1=1, axis2=2)
     )
     # The extent is between the beads' centres, and a rough surface lies further out.
     reaches = _REACH * np.bincount(of_chain, extents) / np.bincount(of_chain) + link
@@ -210,7 +210,7 @@ def _join(
     return pieces, shifts[:count], np.column_stack([i[is_round], windings[is_round]])
 
 
-def _moments(
+def moments(
     positions: Float[np.ndarray, "beads 3"], groups: Int[np.ndarray, " beads"]
 ) -> tuple[np.ndarray, np.ndarray, Float[np.ndarray, "groups 3 3"]]:
     """The beads, the centre and the gyration tensor of each group."""

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +15,12 @@ from polyjax.io.annotated import AnnotatedFrame, Record
 from polyjax.io.text import located
 from polyjax.morphology.aggregates import Aggregates, find_aggregates
 from polyjax.morphology.contacts import Contacts
-from polyjax.morphology.frames import sequence_of
+from polyjax.morphology.frames import FrameKey, sequence_of
+from polyjax.morphology.kernel import Environments
+from polyjax.morphology.lens import KernelInputs
 from polyjax.morphology.maps import Palette
-from polyjax.morphology.measures import RADII, classical_measures
-from polyjax.morphology.model import MorphologyModel, Placement
+from polyjax.morphology.measures import RADII, MeasuredBeads, classical_measures
+from polyjax.morphology.model import Fetched, MorphologyModel, Placement, fetch_places, placement_of
 from polyjax.morphology.sites import chains_if_any
 from polyjax.system.frame import Frame
 from polyjax.system.tracking import Event
@@ -28,12 +31,23 @@ _EVENTS = {"merger": "fusion", "split": "fission"}
 _SITE_REACH = 1.25  # of r_cut, which the paper chose as about the size of a chain
 
 
+class ReadFrame(NamedTuple):
+    """One frame, with its chains traced and its bonds measured."""
+
+    number: int
+    contacts: Contacts
+    inputs: KernelInputs
+    beads: MeasuredBeads | None
+    """For the classical measures, if they are wanted."""
+
+
 class PlacedFrame(NamedTuple):
     """One frame's results, on the host."""
 
     frame: Frame
     placement: Placement
     aggregates: Aggregates
+    scale: float
     annotated: AnnotatedFrame
 
 
@@ -46,16 +60,64 @@ class MorphologyAnalysis:
     sticky_types: list[str]
     with_measures: bool
     are_trajectories: bool | None
+    kept: dict[int, Environments]
+    """The frames that the fit has described already."""
 
-    def read(self, indices: Sequence[int]) -> Iterator[tuple[int, Frame]]:
-        return zip(indices, self.trajectory[list(indices)], strict=True)
+    def read(self, indices: Sequence[int]) -> Iterator[ReadFrame]:
+        for index, frame in zip(indices, self.trajectory[list(indices)], strict=True):
+            with located(self._file(index)):
+                inputs = self.model.lens.inputs(frame, (contacts := Contacts(frame)).bond_length)
+            beads = MeasuredBeads.of(contacts, inputs.r_cut) if self.with_measures else None
+            yield ReadFrame(index, contacts, inputs, beads)
 
-    def on_device(self, item: tuple[int, Frame]) -> Placement:
-        with located(self.trajectory.entries[item[0]].source.path):
-            return self.model.place(item[1])
+    def on_device(self, item: ReadFrame) -> Fetched:
+        with located(self._file(item.number)):
+            counts = None if item.beads is None else item.beads.count_pairs()
+            return fetch_places(self.model, item.inputs, self.kept.pop(item.number, None), counts)
+
+    def on_host(self, item: ReadFrame, fetched: Fetched) -> PlacedFrame:
+        contacts, frame, r_cut = item.contacts, item.contacts.frame, item.inputs.r_cut
+        sticky_types = self.sticky_types if set(self.sticky_types) & set(contacts.types) else None
+        with located(self._file(item.number)):
+            placed = placement_of(self.model.lens, frame, r_cut, fetched)
+            aggregates = find_aggregates(contacts, sticky_types, _SITE_REACH * r_cut)
+        view = placed.view
+        measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors, "r_cut": r_cut}
+        record = {
+            "entry": [frame.step, len(frame), sequence_of(frame, chains_if_any(frame))],
+            "coordinates": placed.coordinates.tolist(),
+            "novelty": placed.novelty,
+            "measures": measures,
+            "chains": len(aggregates.of_chain),
+            "census": aggregates.sizes_by_kind(),
+            "is_bare": contacts.bonds is None,
+        }
+        if (
+            self.model.global_map is None
+        ):  # that map is fitted to these, once all frames have passed
+            record["histogram"] = base64.b64encode(
+                placed.histogram.astype("<f4").tobytes()
+            ).decode()
+        if (beads := item.beads) is not None:
+            classical, correlation = classical_measures(
+                contacts, beads, fetched.also, self.sticky_types
+            )
+            record |= {
+                "measures": measures | classical,
+                "correlation": [(beads.scale * RADII).tolist(), correlation.tolist()],
+            }
+        colors = self._palette(placed.local).T.round(3)
+        columns = {
+            **{f"local{axis}": values for axis, values in enumerate(placed.local.T)},
+            "novelty": placed.site_novelty,
+            **dict(zip(("Color.R", "Color.G", "Color.B"), colors, strict=True)),
+        }
+        annotated = AnnotatedFrame(view.sites, columns, record, source=frame)
+        return PlacedFrame(frame, placed, aggregates, contacts.scale, annotated)
 
     def groups(self, placed: PlacedFrame) -> Int[np.ndarray, " chains"]:
-        return _tracked(placed.aggregates)
+        of_chain, count = placed.aggregates.of_chain, len(placed.aggregates.shapes)
+        return np.where(of_chain < count, of_chain + 1, 0)  # the free chains come last
 
     def annotate(
         self, index: int, placed: PlacedFrame, names: list[int], events: list[Event]
@@ -72,7 +134,7 @@ class MorphologyAnalysis:
                 for column, name in enumerate(("aggregate", "other", "chains"), 1)
             },
         )
-        where = {"file": str(self.trajectory.entries[index].source.path), "step": each.frame.step}
+        where = {"file": str(self._file(index)), "step": each.frame.step}
         return each._replace(
             tables={
                 name: {key: [value] * len(rows["kind"]) for key, value in where.items()} | rows
@@ -80,61 +142,20 @@ class MorphologyAnalysis:
             }
         )
 
-    def aggregates(self, contacts: Contacts) -> Aggregates:
-        is_known = set(self.sticky_types) & set(contacts.types)
-        reach = _SITE_REACH * self.model.lens.cutoff_for(contacts.frame)
-        return find_aggregates(contacts, self.sticky_types if is_known else None, reach)
-
     def continues(self, index: int, placed: PlacedFrame, before: Record) -> bool:
         """Steps that rise by 1 are taken for an index into unrelated snapshots, unless declared."""
         record, entries = placed.annotated.record, self.trajectory.entries
-        (step, *system), (earlier, *other) = record["entry"], before["entry"]
-        is_later = step > earlier + (self.are_trajectories is None)
-        is_alike = system == other and record["chains"] == before["chains"]
+        now, earlier = (FrameKey("", *each["entry"]) for each in (record, before))
+        is_alike = now.follows(earlier) and record["chains"] == before["chains"]
+        is_later = (
+            now.step > earlier.step + 1 if self.are_trajectories is None else self.are_trajectories
+        )
         is_same_run = entries[index].run == entries[index - 1].run
-        return is_same_run and is_alike and is_later and self.are_trajectories is not False
+        return is_same_run and is_alike and is_later
 
-    def on_host(self, item: tuple[int, Frame], placed: Placement) -> PlacedFrame:
-        (index, frame), model = item, self.model
-        with located(self.trajectory.entries[index].source.path):
-            aggregates = self.aggregates(contacts := Contacts(frame))
-        view = placed.view
-        measures = {"sites": len(view.sites), "neighbors": view.mean_neighbors, "r_cut": view.r_cut}
-        record = {
-            "entry": [frame.step, len(frame), sequence_of(frame, chains_if_any(frame))],
-            "coordinates": placed.coordinates.tolist(),
-            "novelty": placed.novelty,
-            "measures": measures,
-            "chains": len(aggregates.of_chain),
-            "census": aggregates.sizes_by_kind(),
-            "is_bare": contacts.bonds is None,
-        }
-        if model.global_map is None:  # that map is fitted to these, once all frames have passed
-            record["histogram"] = base64.b64encode(
-                placed.histogram.astype("<f4").tobytes()
-            ).decode()
-        if self.with_measures:
-            classical, correlation, scale = classical_measures(
-                contacts, view.r_cut, self.sticky_types
-            )
-            record |= {
-                "measures": measures | classical,
-                "correlation": [(scale * RADII).tolist(), correlation.tolist()],
-            }
-        colors = self._palette(placed.local).T.round(3)
-        columns = {
-            **{f"local{axis}": values for axis, values in enumerate(placed.local.T)},
-            "novelty": placed.site_novelty,
-            **dict(zip(("Color.R", "Color.G", "Color.B"), colors, strict=True)),
-        }
-        annotated = AnnotatedFrame(view.sites, columns, record, source=frame)
-        return PlacedFrame(frame, placed, aggregates, annotated)
+    def _file(self, index: int) -> Path:
+        return self.trajectory.entries[index].source.path
 
     @cached_property
     def _palette(self) -> Palette:
         return Palette.of(self.model.local_map)
-
-
-def _tracked(aggregates: Aggregates) -> Int[np.ndarray, " chains"]:
-    """Each chain's aggregate from 1, or 0 if it is free."""
-    return np.where(aggregates.of_chain < len(aggregates.shapes), aggregates.of_chain + 1, 0)

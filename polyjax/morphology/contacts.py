@@ -10,9 +10,8 @@ from jaxtyping import Bool, Float, Int
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from polyjax.descriptors.scale import bond_length
-from polyjax.morphology.lens import frame_scale
-from polyjax.morphology.sites import chains_if_any
+from polyjax.morphology.lens import paper_scale
+from polyjax.morphology.sites import bond_if_any, chains_if_any
 from polyjax.neighbors import Pairs, neighbor_list
 from polyjax.system.chains import Bonds, bond_graph
 from polyjax.system.frame import Frame
@@ -54,6 +53,14 @@ class Contacts:
         return chains.bonds if self.frame.bonds is None else self.frame.bonds
 
     @cached_property
+    def bond_length(self) -> float | None:
+        return bond_if_any(self.frame)
+
+    @property
+    def scale(self) -> float:
+        return paper_scale(self.bond_length)
+
+    @cached_property
     def molecule_of(self) -> Int[np.ndarray, " beads"]:
         """From 0, or -1 for solvent."""
         if self.bonds is None:
@@ -73,9 +80,8 @@ class Contacts:
     def link_distance(self) -> float:
         """Beads are about a bond wide; atoms, which are wider, touch where most of them are."""
         distances, _, is_other = self._nearest
-        if self.bonds is None:
+        if (size := self.bond_length) is None:
             return float(np.median(distances[:, min(_SITE_NEIGHBORS, distances.shape[1]) - 1]))
-        size = bond_length(self.frame)
         close, usual = np.quantile(np.where(is_other, distances, 9 * size).min(axis=1), [0.1, 0.5])
         is_wider = 1.15 * size < close < 3.2 * size and usual < min(1.4, 1.1 * close / size) * close
         return _LINK * float(close if is_wider else size)
@@ -85,7 +91,7 @@ class Contacts:
         """Of rows of the frame, once each, as far as a link or one of the paper's contacts."""
         reach = self.link_distance
         if self.bonds is not None:
-            reach = max(reach, CONTACT * frame_scale(self.frame))
+            reach = max(reach, CONTACT * self.scale)
         kept = Frame.from_arrays(self.frame.positions[self.rows], self.frame.box)
         i, j, displacement = map(np.asarray, neighbor_list(kept, reach))
         is_first = i < j

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -13,20 +15,24 @@ from polyjax.io import Trajectory
 from polyjax.io.reading import TrajectoryLike, as_trajectory
 from polyjax.io.text import located
 from polyjax.learn.umap import Umap, fit_umap
-from polyjax.morphology.lens import Lens
-from polyjax.morphology.model import MorphologyModel
+from polyjax.morphology.kernel import Environments, SearchStatus, describe_sites
+from polyjax.morphology.lens import KernelInputs, Lens, run_on_device
+from polyjax.morphology.model import Fetched, MorphologyModel, fetch_places
+from polyjax.neighbors.pairs import padded_rows
 from polyjax.runtime.parallel import on_devices
 from polyjax.runtime.progress import track
 from polyjax.runtime.xla import in_float32
 from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
-from polyjax.system.frame import Frame
 
 FEWEST_FRAMES = 8
 """For a global map."""
 TRAINING_SITES: int = defaults("experiment/morphology")["training_sites"]
 
 _MOST_TRAINING_SITES = 2_000_000
+_MOST_KEPT_BYTES = 2**28
 _RANGE_TAIL = 0.02  # a few lone sites form far islands, which must not set the size of a bin
+
+_Item = tuple[int, KernelInputs]
 
 
 @checked
@@ -56,38 +62,67 @@ def fit_morphology(
     """
     check_seed(seed)
     trajectory = as_trajectory(frames).holding([0])
-    model = fit_local_map(
-        trajectory, lens or Lens.for_frame(trajectory[0]), training_sites, seed, NO_CHECKPOINTS
-    )
+    lens, kept = lens or Lens.for_frame(trajectory[0]), dict[int, Environments]()
+    model = fit_local_map(trajectory, lens, training_sites, seed, NO_CHECKPOINTS, kept)
     if len(trajectory) < FEWEST_FRAMES:
         return model
-    pooled = track(
-        on_devices(lambda frame: model.place(frame).histogram, trajectory),
-        "Pooling sites",
-        len(trajectory),
+
+    def pool(item: _Item, fetched: Fetched) -> np.ndarray:
+        lens.checked_neighbors(fetched.places.status, item[1].r_cut)
+        return np.asarray(fetched.places.histogram)
+
+    histograms = on_devices(
+        lambda item: fetch_places(model, item[1], kept.pop(item[0], None)),
+        _inputs(trajectory, lens, list(range(len(trajectory)))),
+        pool,
     )
+    pooled = track(histograms, "Pooling sites", len(trajectory))
     return with_global_map(model, np.stack(list(pooled)), NO_CHECKPOINTS)
 
 
 @in_float32
 def fit_local_map(
-    frames: Trajectory, lens: Lens, training_sites: int, seed: int, checkpoints: Checkpoints
+    frames: Trajectory,
+    lens: Lens,
+    training_sites: int,
+    seed: int,
+    checkpoints: Checkpoints,
+    kept: dict[int, Environments],
 ) -> MorphologyModel:
+    """No histogram is computed twice, beyond those of the sample.
+
+    Small frames are described whole and `kept` for placing, by their index. Of large ones, only
+    the sampled sites are described.
+    """
     if not 100 <= training_sites <= _MOST_TRAINING_SITES:
         raise PolyjaxError(
             f"training_sites is {training_sites}.", f"Give 100 to {_MOST_TRAINING_SITES:,}."
         )
-    everything, files = range(len(frames)), frames.files
+    everything, quota = range(len(frames)), -(-training_sites // len(frames))
+    pair_counts: dict[int, int] = {}
 
-    def sample_frame(numbered: tuple[int, Frame]) -> tuple[np.ndarray, float]:
-        with located(files[numbered[0]]):
-            view = lens.look(numbered[1])
-        rows = np.random.default_rng([seed, numbered[0]]).permutation(len(view.sites))
-        rows = rows[: -(-training_sites // len(frames))]
-        return np.asarray(view.histograms)[rows], view.mean_neighbors
+    def describe(item: _Item) -> tuple[np.ndarray, SearchStatus]:
+        (index, inputs), size = item, len(item[1].table.members)
+        rows = np.random.default_rng([seed, index]).permutation(inputs.n_sites)[:quota]
+        is_kept = len(frames) * size * 12 * lens.bins**2 <= _MOST_KEPT_BYTES
+        filler = np.full(padded_rows(len(rows)) - len(rows), size + 1)
+        chosen = None if is_kept else np.append(rows, filler)
+
+        def attempt(sent: KernelInputs, capacity: int) -> tuple[Any, int]:
+            found = describe_sites(*sent, lens.bins, capacity, chosen)
+            if is_kept:
+                kept[index] = found
+            histograms, status = jax.device_get((found.histograms, found.status))
+            return (histograms[rows if is_kept else slice(len(rows))], status), int(status.n_pairs)
+
+        return run_on_device(attempt, inputs, pair_counts)
+
+    def check(item: _Item, found: tuple[np.ndarray, SearchStatus]) -> tuple[np.ndarray, float]:
+        with located(frames.entries[item[0]].source.path):
+            return found[0], lens.checked_neighbors(found[1], item[1].r_cut)
 
     def sample(indices: list[int]) -> Iterator[tuple[np.ndarray, float]]:
-        return on_devices(sample_frame, zip(indices, frames[indices], strict=True))
+        return on_devices(describe, _inputs(frames, lens, indices), check)
 
     samples, crowding = zip(
         *checkpoints.remember_each("sample", everything, sample, "Sampling sites"), strict=True
@@ -112,6 +147,13 @@ def with_global_map(
         return model
     global_map = _fit_map("global", histograms, 2, 16, 1.0, model.training["seed"], checkpoints)
     return replace(model, global_map=global_map if len(global_map.rows) >= FEWEST_FRAMES else None)
+
+
+def _inputs(frames: Trajectory, lens: Lens, indices: list[int]) -> Iterator[_Item]:
+    for index, frame in zip(indices, frames[indices], strict=True):
+        with located(frames.entries[index].source.path):
+            inputs = lens.inputs(frame)
+        yield index, inputs
 
 
 def _fit_map(

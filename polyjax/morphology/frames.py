@@ -23,6 +23,11 @@ class FrameKey(NamedTuple):
     sequence: str
     """Empty unless all chains have the same."""
 
+    def follows(self, before: "FrameKey") -> bool:
+        """Whether this is the same system at a later step."""
+        same_system = (before.n_particles, before.sequence) == (self.n_particles, self.sequence)
+        return same_system and self.step > before.step
+
 
 def sequence_of(frame: Frame, chains: Chains | None) -> str:
     """The sequence that all chains share, read in either direction."""
@@ -147,16 +152,7 @@ def find_trajectories(entries: Sequence[FrameKey], declared: bool | None = None)
 
     Steps that rise by 1 are taken for an index into unrelated snapshots, unless `declared`.
     """
-
-    def continues(before: FrameKey, entry: FrameKey) -> bool:
-        same_system = (before.n_particles, before.sequence) == (entry.n_particles, entry.sequence)
-        return same_system and entry.step > before.step
-
-    breaks = [
-        index
-        for index in range(1, len(entries))
-        if not continues(entries[index - 1], entries[index])
-    ]
+    breaks = [n for n in range(1, len(entries)) if not entries[n].follows(entries[n - 1])]
     runs = [
         range(start, stop)
         for start, stop in pairwise([0, *breaks, len(entries)])

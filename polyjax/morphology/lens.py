@@ -1,17 +1,29 @@
 """How a frame is seen: its sites, and their histograms at the polymer's own scale."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
+import jax
+import numpy as np
 from jaxtyping import Array, Float
 
 from polyjax.arguments import checked
 from polyjax.defaults import defaults
-from polyjax.descriptors.histograms import padded_three_body
-from polyjax.descriptors.scale import bond_length, length_scale
-from polyjax.device import mean_neighbors
+from polyjax.descriptors.histograms import check_bins, check_neighbors
+from polyjax.descriptors.scale import length_scale
+from polyjax.device import check_cutoff, mean_neighbors
 from polyjax.errors import PolyjaxError
-from polyjax.morphology.sites import SiteRule, chains_if_any
+from polyjax.morphology.kernel import SearchStatus
+from polyjax.morphology.sites import (
+    SiteRule,
+    SiteTable,
+    bond_if_any,
+    padded_positions,
+)
+from polyjax.neighbors.pairs import likely_pairs, with_capacity
+from polyjax.runtime.xla import in_float32
 from polyjax.system.frame import Frame
 
 PAPER_CUTOFF: float = defaults("experiment/morphology")["scaled"]["r_cut"]
@@ -20,12 +32,28 @@ FEWEST_NEIGHBORS, MOST_NEIGHBORS = 1, 1000
 
 _PAPER_BOND_LENGTH = 0.97
 
+_Result = TypeVar("_Result")
+
+
+class KernelInputs(NamedTuple):
+    """The first four arguments of `place_frame`, padded to sizes that like frames share."""
+
+    positions: Float[np.ndarray, "beads 3"]
+    cell: Float[np.ndarray, "3 3"]
+    table: SiteTable
+    r_cut: float
+    """In the frame's own units."""
+
+    @property
+    def n_sites(self) -> int:
+        return int(np.count_nonzero(self.table.weights[:, 0]))
+
 
 class SiteHistograms(NamedTuple):
     """One frame through a lens."""
 
     sites: Frame
-    histograms: Float[Array, "rows size"]
+    histograms: Float[Array | np.ndarray, "rows size"]
     """A row per site, and then rows of zeros up to a round size."""
     mean_neighbors: float
     r_cut: float
@@ -69,8 +97,8 @@ class Lens:
         >>> Lens.for_frame(read(samples.COPOLYMER_RUNS[0])[0]).r_cut
         6.0
         """
-        length = None if chains_if_any(frame) is None else bond_length(frame)
-        cutoff = round(PAPER_CUTOFF * _paper_scale(length), 12) if r_cut is None else r_cut
+        length = bond_if_any(frame)
+        cutoff = round(PAPER_CUTOFF * paper_scale(length), 12) if r_cut is None else r_cut
         return cls(
             SiteRule(beads_per_site, site), cutoff, bins, length, r_cut is None, length is None
         )
@@ -97,9 +125,12 @@ class Lens:
             )
         return replace(self, rule=rule, expects_bare_sites=True)
 
-    def cutoff_for(self, frame: Frame) -> float:
-        """Histograms have no unit, so the cutoff follows the bond length into other units."""
-        if chains_if_any(frame) is None:
+    def cutoff_for(self, frame: Frame, bond: float | None = None) -> float:
+        """Histograms have no unit, so the cutoff follows the bond length into other units.
+
+        `bond` is the frame's bond length, if you have measured it already.
+        """
+        if (bond := bond or bond_if_any(frame)) is None:
             return self.r_cut
         if self.expects_bare_sites and self.bond_length is not None:
             raise PolyjaxError(
@@ -113,20 +144,28 @@ class Lens:
                 "Say how its sites were made, as in beads_per_site=10 site=last (or site=centre).",
             )
         if self.bond_length is None:
-            return self.r_cut * (frame_scale(frame) if self.cutoff_is_default else 1)
-        ratio = bond_length(frame) / self.bond_length
+            return self.r_cut * (paper_scale(bond) if self.cutoff_is_default else 1)
+        ratio = bond / self.bond_length
         if abs(ratio - 1) <= 0.05:
             return self.r_cut
-        return PAPER_CUTOFF * frame_scale(frame) if self.cutoff_is_default else self.r_cut * ratio
+        return PAPER_CUTOFF * paper_scale(bond) if self.cutoff_is_default else self.r_cut * ratio
 
-    def look(self, frame: Frame) -> SiteHistograms:
-        r_cut, sites = self.cutoff_for(frame), self.rule.sites(frame)
-        cell = sites.box.periodic_cell(sites.positions, r_cut)
-        self._check_crowding(mean_neighbors(len(sites), cell, r_cut), r_cut)  # before any work
-        histograms, counts = padded_three_body(sites, r_cut, self.bins)
-        crowding = float(counts.sum()) / len(sites)
-        self._check_crowding(crowding, r_cut)
-        return SiteHistograms(sites, histograms, crowding, r_cut)
+    @checked
+    def inputs(self, frame: Frame, bond: float | None = None) -> KernelInputs:
+        """A frame as `place_frame` takes it. `bond` is as for `cutoff_for`."""
+        check_bins(self.bins)
+        r_cut, table = self.cutoff_for(frame, bond), self.rule.table(frame)
+        # Before any work, each site's first bead stands for it.
+        sites = self.rule.frame_at(frame, frame.positions[table.members[:, 0]])
+        cell = frame.box.periodic_cell(frame.positions, r_cut)
+        self._check_crowding(mean_neighbors(len(sites), cell, r_cut), r_cut)
+        check_cutoff(sites, r_cut)
+        return KernelInputs(padded_positions(frame), cell, table, float(r_cut))
+
+    def checked_neighbors(self, status: SearchStatus, r_cut: float) -> float:
+        check_neighbors(int(status.most_neighbors), r_cut)
+        self._check_crowding(mean := int(status.n_pairs) / int(status.n_sites), r_cut)
+        return mean
 
     def check_not_empty(self, most_mean_neighbors: float) -> None:
         """Given the highest mean count over all frames."""
@@ -156,10 +195,25 @@ _UNITS_REMEDY = (
 )
 
 
-def frame_scale(frame: Frame) -> float:
-    """What the paper's lengths are multiplied by for a frame of chains."""
-    return _paper_scale(bond_length(frame))
-
-
-def _paper_scale(length: float | None) -> float:
+def paper_scale(length: float | None) -> float:
+    """What the paper's lengths are multiplied by, for this bond length."""
     return 1.0 if length is None else length_scale(length, _PAPER_BOND_LENGTH)
+
+
+@in_float32
+def run_on_device(
+    work: Callable[[KernelInputs, int], tuple[_Result, int]],
+    inputs: KernelInputs,
+    counts: dict[int, int],
+) -> _Result:
+    """Send the inputs, and run `work(sent, capacity)` as `with_capacity` does.
+
+    `counts` keeps the pairs of the last frame of each size. The mean density says little of
+    aggregates, so without it many frames would be done twice.
+    """
+    with jax.enable_x64(True):
+        sent = jax.device_put((*inputs[:3], np.float32(inputs.r_cut)))
+    size, r_cut = len(inputs.table.members), inputs.r_cut
+    likely = max(likely_pairs(inputs.n_sites, inputs.cell, r_cut), counts.get(size, 0))
+    result, counts[size] = with_capacity(partial(work, KernelInputs(*sent)), likely, r_cut)
+    return result

@@ -1,6 +1,6 @@
 """What is read off the maps: their alignment and names, their outline, and their colours."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -37,8 +37,8 @@ _LEVELS = np.linspace(0, 1, 33)
 class Similarity(NamedTuple):
     """A rotation or reflection, a uniform scaling, and a shift."""
 
-    matrix: Float[np.ndarray, "2 2"]
-    offset: Float[np.ndarray, "2"]
+    matrix: Float[Any, "2 2"]
+    offset: Float[Any, "2"]
 
     @classmethod
     def identity(cls) -> "Similarity":

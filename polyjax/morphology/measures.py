@@ -1,20 +1,22 @@
 """The classical measures of an aggregate, to hold against the map."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from polyjax.device import MAX_MEAN_NEIGHBORS, mean_neighbors, to_device
+from polyjax.morphology.aggregates import moments
 from polyjax.morphology.contacts import CONTACT, Contacts
-from polyjax.morphology.lens import PAPER_CUTOFF, frame_scale
-from polyjax.morphology.sites import chains_if_any
+from polyjax.morphology.lens import PAPER_CUTOFF
 from polyjax.morphology.surface import surface_measures
 from polyjax.neighbors import neighbor_sums
-from polyjax.runtime.xla import in_float32, wide_jit
+from polyjax.runtime.xla import wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
@@ -41,41 +43,61 @@ TITLES = {
 RADII = np.arange(1, 21) / 2
 """Where g(r) is given, in the paper's units: the centres of shells half a unit thick."""
 
+_EDGES = np.append(RADII - 0.25, RADII[-1] + 0.25)
 _CLUSTER_LINK = 1.3
 _BEAD_BLUR, _SITE_BLUR = 1.0, 1.5
 
+_Counts = Float[Array | np.ndarray, " radii"] | None
 
-@in_float32
+
+class MeasuredBeads(NamedTuple):
+    """The whole chains of a frame without its solvent, or its bare sites."""
+
+    frame: Frame
+    scale: float
+    """Of the paper's lengths. Bare sites take it from `r_cut`."""
+
+    @classmethod
+    def of(cls, contacts: Contacts, r_cut: float) -> "MeasuredBeads":
+        frame = contacts.frame
+        if contacts.bonds is None:
+            return cls(frame, r_cut / PAPER_CUTOFF)
+        whole = frame.chains.unwrapped(frame.positions, frame.box)
+        return cls(Frame.from_arrays(whole, frame.box), contacts.scale)
+
+    def count_pairs(self) -> Float[Array, " radii"] | None:
+        """In each shell, left on the device. None for a system too dense to search that far."""
+        frame, edges = self.frame, self.scale * _EDGES
+        if mean_neighbors(len(frame), frame.box.matrix, float(edges[-1])) > MAX_MEAN_NEIGHBORS:
+            return None
+        radii = jax.device_put(edges.astype(np.float32))
+        return _count_in_shells(*to_device(frame, edges[-1], pad=True), radii)
+
+    def pair_correlation(self, counts: _Counts) -> Float[np.ndarray, " radii"]:
+        """g(r) at `RADII` times the scale."""
+        shells = 4 / 3 * np.pi * np.diff((self.scale * _EDGES) ** 3)
+        ideal = len(self.frame) ** 2 / self.frame.box.volume * shells
+        return (np.nan if counts is None else np.asarray(counts)) / ideal
+
+
 def classical_measures(
-    contacts: Contacts, r_cut: float, sticky_types: Collection[str]
-) -> tuple[dict[str, float], Float[np.ndarray, " radii"], float]:
-    """The measures of `TITLES` that the frame allows, its g(r), and the scale of their lengths.
-
-    Solvent is left out. Bare sites take their scale from `r_cut`, and have no chain measures.
-    """
-    frame = contacts.frame
-    chains, measures = chains_if_any(frame), {}
-    if chains is None:
-        scale, blur, beads = r_cut / PAPER_CUTOFF, _SITE_BLUR, frame
-    else:
-        scale, blur = frame_scale(frame), _BEAD_BLUR
-        beads = Frame.from_arrays(chains.unwrapped(frame.positions, frame.box), frame.box)
+    contacts: Contacts, beads: MeasuredBeads, counts: _Counts, sticky_types: Collection[str]
+) -> tuple[dict[str, float], Float[np.ndarray, " radii"]]:
+    """The measures of `TITLES` that the frame allows, and its g(r), from `beads.count_pairs`."""
+    correlation, blur = beads.pair_correlation(counts), _SITE_BLUR
+    measures = {"g_8": float(correlation[RADII == 8][0])}
+    if contacts.bonds is not None:
+        chains, blur = contacts.frame.chains, _BEAD_BLUR
         has_sticky = bool(set(sticky_types) & set(contacts.types))
         sticky = contacts.sticky(sticky_types)[chains.rows] & has_sticky
-        measures = chain_shapes(beads.positions, chains) | _links(contacts, chains, sticky, scale)
+        measures |= chain_shapes(beads.frame.positions, chains) | _links(contacts, chains, sticky)
         measures |= _blocks(chains, sticky) if sticky.any() else {}
-    correlation = pair_correlation(beads, scale)
-    measures["g_8"] = float(correlation[RADII == 8][0])
-    return measures | surface_measures(beads, blur * scale), correlation, scale
+    return measures | surface_measures(beads.frame, blur * beads.scale), correlation
 
 
 def chain_shapes(whole: Float[np.ndarray, "beads 3"], chains: Chains) -> dict[str, float]:
     """Means over chains. A rod has anisotropy 1 and shape 2; a disc has 1/4 and -1/4."""
-    offsets = (
-        whole - (np.add.reduceat(whole, chains.starts) / chains.lengths[:, None])[chains.strand_of]
-    )
-    tensors = np.add.reduceat(offsets[:, :, None] * offsets[:, None, :], chains.starts)
-    eigenvalues = np.linalg.eigvalsh(tensors) / chains.lengths[:, None]
+    eigenvalues = np.linalg.eigvalsh(moments(whole, chains.strand_of)[2])
     trace = eigenvalues.sum(axis=1)
     excess = eigenvalues / trace[:, None] - 1 / 3
     spans = np.linalg.norm(whole[chains.starts + chains.lengths - 1] - whole[chains.starts], axis=1)
@@ -87,28 +109,19 @@ def chain_shapes(whole: Float[np.ndarray, "beads 3"], chains: Chains) -> dict[st
     }
 
 
-def pair_correlation(frame: Frame, scale: float) -> Float[np.ndarray, " radii"]:
-    """g(r) at `RADII` times the scale; NaN for a system too dense to search that far."""
-    edges = scale * np.append(RADII - 0.25, RADII[-1] + 0.25)
-    if mean_neighbors(len(frame), frame.box.matrix, float(edges[-1])) > MAX_MEAN_NEIGHBORS:
-        return np.full(len(RADII), np.nan)
-    counts = np.asarray(_count_within(*to_device(frame, edges[-1], pad=True), edges))[: len(frame)]
-    ideal = len(frame) / frame.box.volume * 4 / 3 * np.pi * np.diff(edges**3)
-    return np.diff(counts.mean(axis=0)) / ideal
-
-
 @wide_jit()
-def _count_within(
-    positions: Float[Array, "beads 3"], cell: Cell, radii: Float[ArrayLike, " radii"]
-) -> Int[Array, "beads radii"]:
+def _count_in_shells(
+    positions: Float[Array, "beads 3"], cell: Cell, edges: Float[Array, " edges"]
+) -> Float[Array, " edges-1"]:
     nothing = jnp.zeros(len(positions))
-    return neighbor_sums(
-        lambda _, other: [other], positions, cell, jnp.asarray(radii), nothing, check_range=False
-    )[1]
+    _, within = neighbor_sums(
+        lambda _, other: [other], positions, cell, edges, nothing, check_range=False
+    )
+    return jnp.diff(within).sum(axis=0, dtype=jnp.float32)  # an integer could overflow
 
 
 def _links(
-    contacts: Contacts, chains: Chains, sticky: Bool[np.ndarray, " beads"], scale: float
+    contacts: Contacts, chains: Chains, sticky: Bool[np.ndarray, " beads"]
 ) -> dict[str, float]:
     """Clusters of chains that touch, and contacts between sticky beads that are not bonded."""
     slot_of, strand = np.full(len(contacts.frame), -1), chains.strand_of
@@ -117,9 +130,9 @@ def _links(
     i, j = np.minimum(slot_of[first], slot_of[second]), np.maximum(slot_of[first], slot_of[second])
     squared = np.einsum("ij,ij->i", apart, apart)
     i, j, squared = (
-        each[(i >= 0) & (squared < (CONTACT * scale) ** 2)] for each in (i, j, squared)
+        each[(i >= 0) & (squared < (CONTACT * contacts.scale) ** 2)] for each in (i, j, squared)
     )
-    touching = squared < (_CLUSTER_LINK * scale) ** 2
+    touching = squared < (_CLUSTER_LINK * contacts.scale) ** 2
     links = (np.ones(touching.sum()), (strand[i[touching]], strand[j[touching]]))
     measures = {
         "clusters": connected_components(sparse.coo_array(links, shape=(len(chains),) * 2))[0]

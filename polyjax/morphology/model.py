@@ -1,28 +1,33 @@
 """The two maps: how they place a frame, and how they are stored."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float
 
 from polyjax.arguments import checked
-from polyjax.learn.umap import Umap, transform
-from polyjax.morphology.lens import Lens, SiteHistograms
+from polyjax.learn.umap import Umap
+from polyjax.morphology.kernel import (
+    Environments,
+    Maps,
+    Places,
+    place_frame,
+    place_globally,
+    place_sites,
+)
+from polyjax.morphology.lens import KernelInputs, Lens, SiteHistograms, run_on_device
 from polyjax.morphology.maps import Similarity
 from polyjax.morphology.sites import SiteRule
-from polyjax.runtime.xla import in_float32
+from polyjax.runtime.parallel import PerDevice
 from polyjax.store import models
 from polyjax.system.frame import Frame
 
-GLOBAL_BINS = 36
 NOVELTY_LIMIT = 2.0
 """A frame with a higher novelty lies outside what the map has seen."""
-
-_GLOBAL_WIDTH = 2.0  # of the Gaussian, in bins
 
 
 class Placement(NamedTuple):
@@ -38,6 +43,13 @@ class Placement(NamedTuple):
     site_novelty: Float[np.ndarray, " sites"]
     histogram: Float[np.ndarray, " size"]
     """The global histogram: the array (3, 36, 36), flattened."""
+
+
+class Fetched(NamedTuple):
+    places: Places
+    histograms: Float[Array, "sites size"]
+    """These stay on the device."""
+    also: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +70,12 @@ class MorphologyModel:
     landmarks: list[tuple[str, float, float]] = field(default_factory=list)
     """Names, and their Z0 and Z1."""
 
+    @property
+    def maps(self) -> Maps:
+        """Its arrays, for `place_frame`."""
+        return Maps(self.local_map, self.local_range, self.global_map, self.alignment)
+
     @checked
-    @in_float32
     def place(self, frame: Frame) -> Placement:
         """Find a frame's place on the map, which depends on that frame and the model alone.
 
@@ -69,26 +85,17 @@ class MorphologyModel:
         Returns:
             The frame's coordinates and novelty, and those of each of its sites.
         """
-        view = self.lens.look(frame)
-        n_sites = len(view.sites)
-        padded = transform(self.local_map, view.histograms)
-        histogram = np.asarray(global_histogram(padded[0], n_sites, self.local_range))
-        local, site_novelty = (np.asarray(values)[:n_sites] for values in padded)
-        # Strange sites are put among the known ones, so the global histogram alone could hide them.
-        coordinates, novelty = self.place_histogram(
-            histogram, float(site_novelty.clip(max=10).mean())
-        )
-        return Placement(coordinates, novelty, view, local, site_novelty, histogram)
+        inputs = self.lens.inputs(frame)
+        return placement_of(self.lens, frame, inputs.r_cut, fetch_places(self, inputs))
 
-    @in_float32
     def place_histogram(
         self, histogram: Float[np.ndarray, " size"], site_novelty: float
     ) -> tuple[Float[np.ndarray, "2"], float]:
         """The coordinates and the novelty of a frame with this global histogram."""
-        if self.global_map is None:
-            return np.full(2, np.nan), site_novelty
-        points, novelties = jax.device_get(transform(self.global_map, histogram[None]))
-        return self.alignment(points)[0], max(site_novelty, float(novelties[0]))
+        maps = self._on_devices.get()
+        place = place_globally(histogram, np.float32(site_novelty), maps.global_map, maps.alignment)
+        coordinates, novelty = jax.device_get(place)
+        return coordinates.astype(float), float(novelty)
 
     @property
     def training_coordinates(self) -> Float[np.ndarray, "frames 2"]:
@@ -133,19 +140,51 @@ class MorphologyModel:
             [(name, z0, z1) for name, z0, z1 in definition["landmarks"]],
         )
 
+    @cached_property
+    def _on_devices(self) -> PerDevice[Maps]:
+        return PerDevice(self.maps)
 
-@jax.jit
-def global_histogram(
-    local: Float[Array, "rows 3"], n_sites: Int[ArrayLike, ""], local_range: Float[ArrayLike, "2 3"]
-) -> Float[Array, " size"]:
-    """The three 2D marginals of the first `n_sites` local coordinates, smoothed, each of sum 1."""
-    low, high = jnp.asarray(local_range)
-    places = GLOBAL_BINS * ((local - low) / (high - low + 1e-30)).clip(0, 1)
-    kernels = jnp.exp(
-        -0.5 * ((places.T[..., None] - jnp.arange(GLOBAL_BINS) - 0.5) / _GLOBAL_WIDTH) ** 2
+    @cached_property
+    def _pair_counts(self) -> dict[int, int]:
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Devices cannot be pickled."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+def fetch_places(
+    model: MorphologyModel,
+    inputs: KernelInputs,
+    known: Environments | None = None,
+    also: Any = None,
+) -> Fetched:
+    """The device's part of `place`, less what is `known`. The arrays `also` share its one fetch."""
+    maps = model._on_devices.get()
+
+    def fetch(places: Places, histograms: Any) -> tuple[Fetched, int]:
+        places, others = jax.device_get((places, also))
+        return Fetched(places, histograms, others), int(places.status.n_pairs)
+
+    if known is not None:
+        return fetch(*place_sites(known, maps))[0]
+    return run_on_device(
+        lambda sent, capacity: fetch(*place_frame(*sent, maps, capacity)),
+        inputs,
+        model._pair_counts,
     )
-    kernels *= (jnp.arange(len(local)) < n_sites)[:, None]
-    marginals = [
-        jnp.dot(kernels[a].T, kernels[b], precision="highest") for a, b in ((0, 1), (0, 2), (1, 2))
-    ]
-    return jnp.concatenate([each.ravel() / each.sum() for each in marginals])
+
+
+def placement_of(lens: Lens, frame: Frame, r_cut: float, fetched: Fetched) -> Placement:
+    """The host's part of `place`: it checks the status, and drops the padding."""
+    places = fetched.places
+    neighbors = lens.checked_neighbors(places.status, r_cut)
+    sites = lens.rule.frame_at(frame, np.asarray(places.sites))
+    return Placement(
+        np.asarray(places.coordinates, float),
+        float(places.novelty),
+        SiteHistograms(sites, fetched.histograms, neighbors, r_cut),
+        np.asarray(places.local)[: len(sites)],
+        np.asarray(places.site_novelty)[: len(sites)],
+        np.asarray(places.histogram),
+    )

@@ -1,7 +1,8 @@
 """Explicit lists of close pairs, for analyses that are not sums."""
 
+from collections.abc import Callable
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,11 +19,11 @@ from polyjax.runtime.xla import fusion_barrier, sum_together, take, wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.frame import Frame
 
-MAX_PAIRS = 2**29
+LEAST_CAPACITY, MAX_PAIRS = 2**18, 2**29
 WORD = 32
 """Candidates whose bits share an integer."""
 
-_LEAST_CAPACITY, _FEWEST_ROWS = 2**18, 1024
+_FEWEST_ROWS = 1024
 _OWN_CHAIN = 20  # neighbours beyond the mean; too low a guess costs a second search
 
 
@@ -35,6 +36,7 @@ class Pairs(NamedTuple):
     """From bead i to the image of bead j."""
 
 
+_Result = TypeVar("_Result")
 _Found = tuple[Pairs, Int[Array, ""]]
 
 
@@ -74,12 +76,34 @@ def find_pairs(frame: Frame, cutoff: float) -> tuple[Pairs, int, int]:
     (2, 1024)
     """
     positions, cell = to_device(frame, cutoff, pad=True)
-    needed = len(frame) * (mean_neighbors(len(frame), jax.device_get(cell), cutoff) + _OWN_CHAIN)
+
+    def search(capacity: int) -> tuple[Pairs, int]:
+        pairs, count = list_pairs(positions, cell, jax.device_put(np.float32(cutoff)), capacity)
+        return pairs, int(jax.device_get(count))
+
+    expected = likely_pairs(len(frame), frame.box.periodic_cell(frame.positions, cutoff), cutoff)
+    return *with_capacity(search, expected, cutoff), padded_rows(len(frame))
+
+
+def padded_rows(n_beads: int) -> int:
+    """The ladder of sizes for work on a list. A row costs more there than in the search."""
+    return rounded_up(max(n_beads, _FEWEST_ROWS), 4)
+
+
+def likely_pairs(n_beads: int, cell: Float[np.ndarray, "3 3"], cutoff: float) -> float:
+    return n_beads * (mean_neighbors(n_beads, cell, cutoff) + _OWN_CHAIN)
+
+
+def with_capacity(
+    work: Callable[[int], tuple[_Result, int]], needed: float, cutoff: float
+) -> tuple[_Result, int]:
+    """`work(capacity)` gives a result and its count of pairs; it is redone if they did not fit."""
     while needed < MAX_PAIRS:
-        capacity = rounded_up(max(needed, _LEAST_CAPACITY), 1)
-        pairs, count = _close_pairs(positions, cell, jax.device_put(np.float32(cutoff)), capacity)
-        if (needed := int(jax.device_get(count))) <= min(capacity, MAX_PAIRS - 1):
-            return pairs, needed, rounded_up(max(len(frame), _FEWEST_ROWS), 4)
+        capacity = rounded_up(max(needed, LEAST_CAPACITY), 1)
+        result, needed = work(capacity)
+        if needed <= min(capacity, MAX_PAIRS - 1):
+            return result, needed
+        del result  # before a longer list is made
     raise PolyjaxError(
         f"A cutoff of {cutoff:g} gives more pairs than the limit of {MAX_PAIRS:,}.",
         "Use a shorter one, or polyjax.neighbors.neighbor_sums, which stores no pairs.",
@@ -99,6 +123,14 @@ def close_pairs(
         cell: The cell vectors as rows, in the units of the positions.
         cutoff: In the same units. It may be traced.
         capacity: The length of the list, which is static under `jit`.
+
+    Returns:
+        Rows `i` and `j` of shape (capacity,), displacements of shape (capacity, 3), and the number.
+
+    >>> positions, cell = np.float32([[0.5, 0, 0], [9.5, 0, 0]]), 10 * np.eye(3, dtype="f4")
+    >>> pairs, count = jax.jit(partial(close_pairs, capacity=3))(positions, cell, 2.0)
+    >>> sorted(pairs.i.tolist()), int(count)
+    ([-1, 0, 1], 2)
     """
     pairs, count = _list_pairs(positions, cell, cutoff, capacity)
     return Pairs(*(column[:capacity] for column in pairs)), count
@@ -176,7 +208,7 @@ def _list_pairs(
     return fold_neighbors(append_tiles, nothing, positions, cell, cutoff, rows)
 
 
-_close_pairs = wide_jit("capacity", threads=False)(_list_pairs)
+list_pairs = wide_jit("capacity", threads=False)(_list_pairs)
 
 
 def _spread(marks: Int[Array, " window"]) -> Int[Array, " window"]:

@@ -5,10 +5,11 @@ import pytest
 import scipy.spatial
 
 from polyjax import Frame, PolyjaxError
+from polyjax.descriptors.correlation import pair_correlation
 from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.frames import FrameKey, FrameTable, find_trajectories, sequence_of
 from polyjax.morphology.maps import periphery, procrustes
-from polyjax.morphology.measures import RADII, chain_shapes, classical_measures, pair_correlation
+from polyjax.morphology.measures import RADII, chain_shapes, classical_measures
 from polyjax.morphology.surface import surface_measures
 from tests import reference
 from tests.systems import TILTED, chain_frame, walks

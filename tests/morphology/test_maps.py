@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 
 from polyjax import Box, Frame, PolyjaxError, fit_morphology, load_model, read
 from polyjax.morphology import Lens
-from polyjax.morphology.model import NOVELTY_LIMIT, global_histogram
+from polyjax.morphology.kernel import global_histogram
+from polyjax.morphology.model import NOVELTY_LIMIT
 from polyjax.morphology.sites import SiteRule
 from tests.systems import TILTED, chain_frame, walks
 

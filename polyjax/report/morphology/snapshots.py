@@ -10,9 +10,8 @@ from scipy.spatial import KDTree
 from polyjax.morphology.aggregates import Aggregates
 from polyjax.morphology.analysis import PlacedFrame
 from polyjax.morphology.kinds import KINDS
-from polyjax.morphology.lens import frame_scale
 from polyjax.morphology.maps import Palette
-from polyjax.morphology.model import MorphologyModel, Placement
+from polyjax.morphology.model import MorphologyModel
 from polyjax.morphology.sites import chains_if_any
 from polyjax.system.cloud import Cloud
 from polyjax.system.frame import Frame
@@ -68,9 +67,8 @@ class MorphologySnapshot(NamedTuple):
     """Whether a bead is sticky, its aggregate, and the index of that one's kind."""
 
     @classmethod
-    def take(
-        cls, frame: Frame, placed: Placement, model: MorphologyModel, aggregates: Aggregates
-    ) -> "MorphologySnapshot":
+    def take(cls, measured: PlacedFrame, model: MorphologyModel) -> "MorphologySnapshot":
+        frame, placed, aggregates, scale, _ = measured
         colors, chains = Palette.of(model.local_map)(placed.local), chains_if_any(frame)
         positions, radius = frame.positions, _SITE_RADIUS * placed.view.r_cut
         if chains is not None:
@@ -78,12 +76,12 @@ class MorphologySnapshot(NamedTuple):
             colors = colors[chains.rows if rule.beads_per_site == 1 else rule.site_of(chains)]
             shown |= not shown.any()
             positions, colors = positions[chains.rows[shown]], colors[shown]
-            radius = _BEAD_RADIUS * frame_scale(frame)
+            radius = _BEAD_RADIUS * scale
 
         some = placed.local[:_SITES_COMPARED]
         densest = KDTree(some).query(some, [max(len(some) // 20, 1)])[0].argmin()
         bins, side = model.lens.bins, round((len(placed.histogram) / 3) ** 0.5)
-        typical = np.asarray(placed.view.histograms)[densest].reshape(3, bins, bins).copy()
+        typical = np.array(placed.view.histograms[densest]).reshape(3, bins, bins)
         cloud = Cloud.of(frame, aggregates.of_bead >= 0, aggregates.sticky)
         own = aggregates.of_bead[cloud.rows]
         kinds = np.array([KINDS.index(each) for each in aggregates.kinds])[own]
@@ -111,7 +109,7 @@ class MorphologySnapshots:
     def watch(self, index: int, placed: PlacedFrame) -> None:
         self._beads += len(placed.frame)
         if self._beads <= _MOST_HELD_BEADS:
-            self._take(index, placed)
+            self._taken[index] = MorphologySnapshot.take(placed, self._model)
 
     def choose(
         self, indices: Sequence[int], measure: Callable[[Sequence[int]], Iterator[PlacedFrame]]
@@ -119,9 +117,5 @@ class MorphologySnapshots:
         """Those that were not kept are taken again."""
         missing = sorted({*indices} - {*self._taken})
         for index, placed in zip(missing, measure(missing), strict=True):
-            self._take(index, placed)
+            self._taken[index] = MorphologySnapshot.take(placed, self._model)
         return {index: self._taken[index] for index in indices}
-
-    def _take(self, index: int, placed: PlacedFrame) -> None:
-        frame, placement, aggregates, _ = placed
-        self._taken[index] = MorphologySnapshot.take(frame, placement, self._model, aggregates)
