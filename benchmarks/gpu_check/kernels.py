@@ -79,8 +79,12 @@ def _morphology_frame() -> Kernel:
     """With maps of the default sizes. Only the three loops of the search wait within a pass."""
     inputs = Lens.for_frame(frame := _large_melt(), r_cut=3.5).inputs(frame)
     size, pooled = 3 * 12**2, 3 * GLOBAL_BINS**2
-    local = umap.Umap(*(_floats(*shape) for shape in [(size,), (size, 50), (20_000, 50), (20_000,), (20_000, 3)]))
-    whole = umap.Umap(*(_floats(*shape) for shape in [(pooled,), (pooled, 50), (500, 50), (500,), (500, 2)]))
+    local = umap.Umap(
+        *(_floats(*shape) for shape in [(size,), (size, 50), (20_000, 50), (20_000,), (20_000, 3)])
+    )
+    whole = umap.Umap(
+        *(_floats(*shape) for shape in [(pooled,), (pooled, 50), (500, 50), (500,), (500, 2)])
+    )
     maps = Maps(local, _floats(2, 3), whole, Similarity.identity())
     kernel = jax.jit(partial(place_frame, capacity=2**23))
     return Call(kernel, (*inputs, maps), {}), Budget(1000, 60, 2)

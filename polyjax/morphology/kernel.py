@@ -18,7 +18,7 @@ from polyjax.learn.umap import Umap, transform
 from polyjax.morphology.maps import Similarity
 from polyjax.morphology.sites import SiteTable, site_positions
 from polyjax.neighbors.pairs import LEAST_CAPACITY, Pairs, list_pairs
-from polyjax.runtime.xla import in_float32, wide_jit
+from polyjax.runtime.xla import AnyArray, in_float32, wide_jit
 from polyjax.system.cell import Cell, wrap
 
 GLOBAL_BINS = 36
@@ -26,14 +26,12 @@ GLOBAL_BINS = 36
 _GLOBAL_WIDTH = 2.0  # of the Gaussian, in bins
 _HIGHEST_NOVELTY = 10  # that one site adds to the mean
 
-_Array = Array | np.ndarray
-
 
 class Maps(NamedTuple):
     """The arrays of a model, as `MorphologyModel.maps` gives them."""
 
     local_map: Umap
-    local_range: Float[_Array, "2 3"]
+    local_range: Float[AnyArray, "2 3"]
     global_map: Umap | None
     alignment: Similarity
 
@@ -41,45 +39,45 @@ class Maps(NamedTuple):
 class SearchStatus(NamedTuple):
     """How the search for the sites' neighbours went."""
 
-    ok: Bool[_Array, ""]
+    ok: Bool[AnyArray, ""]
     """False if the pairs exceed the capacity, or if a site has over 4,000 neighbours."""
-    n_sites: Int[_Array, ""]
-    n_pairs: Int[_Array, ""]
+    n_sites: Int[AnyArray, ""]
+    n_pairs: Int[AnyArray, ""]
     """The true number, and so the capacity that is needed."""
-    most_neighbors: Int[_Array, ""]
+    most_neighbors: Int[AnyArray, ""]
 
 
 class Environments(NamedTuple):
     """The sites of a frame, and what surrounds them."""
 
-    sites: Float[_Array, "sites 3"]
-    histograms: Float[_Array, "_ size"]
+    sites: Float[AnyArray, "sites 3"]
+    histograms: Float[AnyArray, "_ size"]
     status: SearchStatus
 
 
 class Places(NamedTuple):
     """Where `place_frame` puts a frame. Only the first `status.n_sites` rows are sites."""
 
-    coordinates: Float[_Array, "2"]
+    coordinates: Float[AnyArray, "2"]
     """Z0 and Z1; NaN without a global map."""
-    novelty: Float[_Array, ""]
-    local: Float[_Array, "sites 3"]
-    site_novelty: Float[_Array, " sites"]
-    histogram: Float[_Array, " size"]
+    novelty: Float[AnyArray, ""]
+    local: Float[AnyArray, "sites 3"]
+    site_novelty: Float[AnyArray, " sites"]
+    histogram: Float[AnyArray, " size"]
     """The global histogram."""
-    sites: Float[_Array, "sites 3"]
+    sites: Float[AnyArray, "sites 3"]
     """Their positions, in any periodic image."""
     status: SearchStatus
 
 
 def place_frame(
-    positions: Float[_Array, "beads 3"],
-    cell: Float[_Array, "3 3"],
+    positions: Float[AnyArray, "beads 3"],
+    cell: Float[AnyArray, "3 3"],
     table: SiteTable,
     r_cut: Float[ArrayLike, ""],
     maps: Maps,
     capacity: int = LEAST_CAPACITY,
-) -> tuple[Places, Float[_Array, "sites size"]]:
+) -> tuple[Places, Float[AnyArray, "sites size"]]:
     """The pure form of `MorphologyModel.place`, for your own `jax.jit` and `jax.vmap`.
 
     `Lens.inputs` gives the first four arguments. The sites are found in the precision of the
@@ -110,13 +108,13 @@ def place_frame(
 
 
 def describe_sites(
-    positions: Float[_Array, "beads 3"],
-    cell: Float[_Array, "3 3"],
+    positions: Float[AnyArray, "beads 3"],
+    cell: Float[AnyArray, "3 3"],
     table: SiteTable,
     r_cut: Float[ArrayLike, ""],
     bins: int,
     capacity: int,
-    chosen: Int[_Array, " chosen"] | None = None,
+    chosen: Int[AnyArray, " chosen"] | None = None,
 ) -> Environments:
     """The half that needs no map. With `chosen`, only those sites get histograms, in that order."""
     with jax.enable_x64(positions.dtype == np.float64):
@@ -128,7 +126,7 @@ def describe_sites(
 
 
 @in_float32
-def place_sites(found: Environments, maps: Maps) -> tuple[Places, Float[_Array, "sites size"]]:
+def place_sites(found: Environments, maps: Maps) -> tuple[Places, Float[AnyArray, "sites size"]]:
     local, site_novelty = transform(maps.local_map, found.histograms)
     histogram, novelty = _pool(local, site_novelty, found.status.n_sites, maps.local_range)
     place = place_globally(histogram, novelty, maps.global_map, maps.alignment)
@@ -139,7 +137,7 @@ def place_sites(found: Environments, maps: Maps) -> tuple[Places, Float[_Array, 
 
 @wide_jit()
 def place_globally(
-    histogram: Float[_Array, " size"],
+    histogram: Float[AnyArray, " size"],
     site_novelty: Float[ArrayLike, ""],
     global_map: Umap | None,
     alignment: Similarity,
@@ -153,7 +151,9 @@ def place_globally(
 
 
 def global_histogram(
-    local: Float[_Array, "rows 3"], n_sites: Int[ArrayLike, ""], local_range: Float[_Array, "2 3"]
+    local: Float[AnyArray, "rows 3"],
+    n_sites: Int[ArrayLike, ""],
+    local_range: Float[AnyArray, "2 3"],
 ) -> Float[Array, " size"]:
     """The three 2D marginals of the first `n_sites` local coordinates, smoothed, each of sum 1."""
     low, high = jnp.asarray(local_range)

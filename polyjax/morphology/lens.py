@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from polyjax.arguments import checked
 from polyjax.defaults import defaults
@@ -23,7 +23,7 @@ from polyjax.morphology.sites import (
     padded_positions,
 )
 from polyjax.neighbors.pairs import likely_pairs, with_capacity
-from polyjax.runtime.xla import in_float32
+from polyjax.runtime.xla import AnyArray, in_float32
 from polyjax.system.frame import Frame
 
 PAPER_CUTOFF: float = defaults("experiment/morphology")["scaled"]["r_cut"]
@@ -53,7 +53,7 @@ class SiteHistograms(NamedTuple):
     """One frame through a lens."""
 
     sites: Frame
-    histograms: Float[Array | np.ndarray, "rows size"]
+    histograms: Float[AnyArray, "rows size"]
     """A row per site, and then rows of zeros up to a round size."""
     mean_neighbors: float
     r_cut: float

@@ -1,6 +1,6 @@
 """What is read off the maps: their alignment and names, their outline, and their colours."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -11,6 +11,7 @@ from scipy.spatial import Delaunay, QhullError
 
 from polyjax.errors import PolyjaxError
 from polyjax.learn.umap import Umap
+from polyjax.runtime.xla import AnyArray
 
 ARCHETYPES = [
     ("string", -4.32, 7.76),
@@ -37,8 +38,8 @@ _LEVELS = np.linspace(0, 1, 33)
 class Similarity(NamedTuple):
     """A rotation or reflection, a uniform scaling, and a shift."""
 
-    matrix: Float[Any, "2 2"]
-    offset: Float[Any, "2"]
+    matrix: Float[AnyArray, "2 2"]
+    offset: Float[AnyArray, "2"]
 
     @classmethod
     def identity(cls) -> "Similarity":

@@ -16,7 +16,7 @@ from polyjax.morphology.contacts import CONTACT, Contacts
 from polyjax.morphology.lens import PAPER_CUTOFF
 from polyjax.morphology.surface import surface_measures
 from polyjax.neighbors import neighbor_sums
-from polyjax.runtime.xla import wide_jit
+from polyjax.runtime.xla import AnyArray, wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
@@ -47,7 +47,7 @@ _EDGES = np.append(RADII - 0.25, RADII[-1] + 0.25)
 _CLUSTER_LINK = 1.3
 _BEAD_BLUR, _SITE_BLUR = 1.0, 1.5
 
-_Counts = Float[Array | np.ndarray, " radii"] | None
+_Counts = Float[AnyArray, " radii"] | None
 
 
 class MeasuredBeads(NamedTuple):

@@ -14,6 +14,7 @@ from polyjax.descriptors.scale import bond_length
 from polyjax.device import padded_size, rounded_up
 from polyjax.errors import PolyjaxError
 from polyjax.neighbors.pairs import padded_rows
+from polyjax.runtime.xla import AnyArray
 from polyjax.system.cell import Cell, wrap
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
@@ -24,9 +25,9 @@ PLACES = ("centre", "last")
 class SiteTable(NamedTuple):
     """A frame's topology, as a walk along the beads of each site. Rows of zeros pad it."""
 
-    members: Int[Array | np.ndarray, "sites width"]
+    members: Int[AnyArray, "sites width"]
     """Rows of the frame."""
-    weights: Float[Array | np.ndarray, "sites width"]
+    weights: Float[AnyArray, "sites width"]
     """How much of the site lies at each member or beyond it."""
 
 
