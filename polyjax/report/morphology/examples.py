@@ -10,6 +10,7 @@ from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology import MorphologyModel
 from polyjax.morphology.maps import Palette
 from polyjax.morphology.records import GlobalMap
+from polyjax.report.morphology.maps import fix_layout
 from polyjax.report.morphology.snapshots import MorphologySnapshot
 from polyjax.report.page import panels
 
@@ -79,6 +80,7 @@ def local_map(model: MorphologyModel) -> Figure:
 
 def histograms(examples: list[MorphologySnapshot]) -> Figure:
     figure, flat = panels(len(examples), 6, 0.6 + 1.3 * len(examples), sharex="col")
+    fix_layout(figure, left=0.07, right=0.985, wspace=0.3, hspace=0.15)
     spans = {"d / r_cut": 2, "l / r_cut": 2, "θ (degrees)": 180}
     axes_names = [list(spans), ["local0", "local1", "local2"]]
     pairs = [(names[a], names[b]) for names in axes_names for a, b in ((0, 1), (0, 2), (1, 2))]

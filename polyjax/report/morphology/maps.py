@@ -14,7 +14,7 @@ from scipy import ndimage
 from polyjax.morphology.measures import TITLES
 from polyjax.morphology.records import GlobalMap
 from polyjax.report.morphology.kinds import KIND_COLORS
-from polyjax.report.page import FAINT, INK, Hotspot, hotspots, panels
+from polyjax.report.page import COLUMNS, FAINT, INK, Hotspot, hotspots, panels
 
 MOST_TRAJECTORY_PANELS = 9
 
@@ -125,6 +125,7 @@ def measure_maps(placed: GlobalMap, with_novelty: bool) -> Figure:
         shown["novelty"] = placed.novelty
     rows = -(-len(shown) // 3)
     figure, all_axes = panels(rows, 3, 0.4 + 2.15 * rows, sharex=True, sharey=True)
+    fix_layout(figure, left=0.07, right=0.97, wspace=0.2, hspace=0.25)
     size = min(30, 3000 / len(placed.entries))
     for axes, (title, values) in zip(all_axes, shown.items(), strict=False):
         low, high = np.nanquantile(values, [0.02, 0.98])
@@ -137,6 +138,14 @@ def measure_maps(placed: GlobalMap, with_novelty: bool) -> Figure:
     for axes in all_axes[len(shown) :]:
         axes.set_axis_off()
     return figure
+
+
+def fix_layout(figure: Figure, **spacing: float) -> None:
+    """Solving for the places of so many panels would take twice as long as drawing them."""
+    if figure.get_figwidth() > COLUMNS["double"]:  # a journal's have no room to spare
+        figure.set_layout_engine(None)
+        height = figure.get_figheight()
+        figure.subplots_adjust(bottom=0.5 / height, top=1 - 0.3 / height, **spacing)
 
 
 def trajectory_maps(placed: GlobalMap) -> Figure:
