@@ -217,4 +217,5 @@ def _spread(marks: Int[Array, " window"]) -> Int[Array, " window"]:
     def latest(padded: Int[Array, " padded"]) -> Int[Array, " window"]:
         return reduce(lax.max, [padded[back : back + len(marks)] for back in range(WORD)])
 
-    return fusion_barrier(jnp.pad(marks, (WORD - 1, 0)), latest)
+    # A barrier whose first value is a constant would be folded away.
+    return fusion_barrier(jnp.pad(marks, (WORD - 1, 0), constant_values=marks[0]), latest)
