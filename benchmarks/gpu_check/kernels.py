@@ -76,7 +76,7 @@ def _three_body() -> Kernel:
 
 
 def _morphology_frame() -> Kernel:
-    """With maps of the default sizes. Only the three loops of the search wait within a pass."""
+    """With maps of the default sizes. Only the search and the histograms have loops that wait."""
     inputs = Lens.for_frame(frame := _large_melt(), r_cut=3.5).inputs(frame)
     size, pooled = 3 * 12**2, 3 * GLOBAL_BINS**2
     local = umap.Umap(
@@ -87,7 +87,7 @@ def _morphology_frame() -> Kernel:
     )
     maps = Maps(local, _floats(2, 3), whole, Similarity.identity())
     kernel = jax.jit(partial(place_frame, capacity=2**23))
-    return Call(kernel, (*inputs, maps), {}), Budget(1000, 60, 2)
+    return Call(kernel, (*inputs, maps), {}), Budget(1000, 40, 2)
 
 
 def _scattering() -> Kernel:

@@ -99,7 +99,7 @@ def place_frame(
     >>> from polyjax import fit_morphology, read, samples
     >>> frames = read(samples.COPOLYMER_RUNS)
     >>> model = fit_morphology(frames[::2], training_sites=3000)
-    >>> places, histograms = jax.jit(place_frame)(*model.lens.inputs(frames[-1]), model.maps)
+    >>> places, histograms = place_frame(*model.lens.inputs(frames[-1]), model.maps)
     >>> places.coordinates.shape, histograms.shape, int(places.status.n_sites)
     ((2,), (1024, 432), 400)
     """

@@ -23,7 +23,7 @@ from polyjax.morphology.sites import (
     padded_positions,
 )
 from polyjax.neighbors.pairs import likely_pairs, with_capacity
-from polyjax.runtime.xla import AnyArray, in_float32
+from polyjax.runtime.xla import AnyArray
 from polyjax.system.frame import Frame
 
 PAPER_CUTOFF: float = defaults("experiment/morphology")["scaled"]["r_cut"]
@@ -200,7 +200,6 @@ def paper_scale(length: float | None) -> float:
     return 1.0 if length is None else length_scale(length, _PAPER_BOND_LENGTH)
 
 
-@in_float32
 def run_on_device(
     work: Callable[[KernelInputs, int], tuple[_Result, int]],
     inputs: KernelInputs,

@@ -23,6 +23,7 @@ from polyjax.morphology.lens import KernelInputs, Lens, SiteHistograms, run_on_d
 from polyjax.morphology.maps import Similarity
 from polyjax.morphology.sites import SiteRule
 from polyjax.runtime.parallel import PerDevice
+from polyjax.runtime.xla import in_float32
 from polyjax.store import models
 from polyjax.system.frame import Frame
 
@@ -88,6 +89,7 @@ class MorphologyModel:
         inputs = self.lens.inputs(frame)
         return placement_of(self.lens, frame, inputs.r_cut, fetch_places(self, inputs))
 
+    @in_float32
     def place_histogram(
         self, histogram: Float[np.ndarray, " size"], site_novelty: float
     ) -> tuple[Float[np.ndarray, "2"], float]:
@@ -153,6 +155,7 @@ class MorphologyModel:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
+@in_float32
 def fetch_places(
     model: MorphologyModel,
     inputs: KernelInputs,

@@ -71,7 +71,7 @@ class SiteRule:
             rows, shares, site = self._shares(self._checked_chains(frame))
         sizes = np.bincount(site)
         place = np.arange(len(site)) - (np.cumsum(sizes) - sizes)[site]
-        shape = padded_rows(len(sizes)), rounded_up(sizes.max(), 1)
+        shape = padded_rows(len(sizes)), rounded_up(int(sizes.max()), 1)
         members, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
         members[site, place], weights[site, place] = rows, shares
         return SiteTable(members, weights[:, ::-1].cumsum(axis=1)[:, ::-1])

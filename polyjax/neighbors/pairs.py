@@ -119,20 +119,22 @@ def close_pairs(
     number, which stops at `MAX_PAIRS`, does not exceed `capacity`.
 
     Args:
-        positions: NaN stands for no bead.
+        positions: Of shape (beads, 3). NaN stands for no bead.
         cell: The cell vectors as rows, in the units of the positions.
         cutoff: In the same units. It may be traced.
         capacity: The length of the list, which is static under `jit`.
 
     Returns:
-        Rows `i` and `j` of shape (capacity,), displacements of shape (capacity, 3), and the number.
+        Rows `i` and `j` of shape (capacity,), displacements of shape (capacity, 3) in float32,
+        and the number.
 
-    >>> positions, cell = np.float32([[0.5, 0, 0], [9.5, 0, 0]]), 10 * np.eye(3, dtype="f4")
-    >>> pairs, count = jax.jit(partial(close_pairs, capacity=3))(positions, cell, 2.0)
-    >>> sorted(pairs.i.tolist()), int(count)
+    >>> frame = Frame.from_arrays([[0.5, 0, 0], [9.5, 0, 0]], box=[10, 10, 10])
+    >>> pairs, count = close_pairs(*to_device(frame, 2.0, pad=True), 2.0, capacity=2**18)
+    >>> sorted(pairs.i[:3].tolist()), int(count)
     ([-1, 0, 1], 2)
     """
-    pairs, count = _list_pairs(positions, cell, cutoff, capacity)
+    positions, cell, cutoff = (jnp.asarray(each, jnp.float32) for each in (positions, cell, cutoff))
+    pairs, count = list_pairs(positions, cell, cutoff, capacity)
     return Pairs(*(column[:capacity] for column in pairs)), count
 
 
@@ -151,7 +153,8 @@ def nth_highest_bit(
     return place
 
 
-def _list_pairs(
+@wide_jit("capacity", threads=False)
+def list_pairs(
     positions: Float[Array, "beads 3"], cell: Cell, cutoff: Float[Array, ""] | float, capacity: int
 ) -> _Found:
     """With a window of entries to spare, so that pairs are written a whole window at a time."""
@@ -206,9 +209,6 @@ def _list_pairs(
     nothing = Pairs(no_row, no_row, jnp.zeros((len(no_row), 3), positions.dtype)), jnp.int32(0)
     rows = jnp.arange(len(positions), dtype=jnp.int32)
     return fold_neighbors(append_tiles, nothing, positions, cell, cutoff, rows)
-
-
-list_pairs = wide_jit("capacity", threads=False)(_list_pairs)
 
 
 def _spread(marks: Int[Array, " window"]) -> Int[Array, " window"]:

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from polyjax import load_model, read
-from polyjax.morphology import records
+from polyjax.morphology import analysis
 from tests.results import rows, summary
 from tests.systems import chain_frame, dump_text
 
@@ -21,50 +22,57 @@ def places(folder):
     )
 
 
-def test_a_map_is_fitted_named_reused_and_aligned(command):
+@pytest.fixture
+def no_figures(monkeypatch):
+    """They take longer than the analysis."""
+    monkeypatch.setattr("polyjax.analysis.morphology.morphology_sections", lambda *_: [])
+
+
+def test_a_map_is_fitted_named_reused_and_aligned(command, monkeypatch):
     Path("names.csv").write_text(
         "file,name\nspherical_micelle_sequence.lammpstrj.gz,<micelles>\nliquid_sequence.lammpstrj.gz,drop\n"
     )
     assert (
         command(
             "experiment=morphology",
-            "data.frames=::3",
-            "training_sites=2000",
+            "data.frames=::2",  # as `runs_model` and the manual, to share their compiled code
+            "training_sites=3000",
             "landmarks=names.csv",
             "output=a",
         )
         is None
     )
     table, found, page = rows("a/morphology.csv"), summary("a"), Path("a/report.html").read_text()
-    assert list(table[0])[:4] == ["file", "step", "Z0", "Z1"] and len(table) == 19
-    assert all(all(row.values()) for row in table) and table[9]["archetype"] == "<micelles>"
+    assert list(table[0])[:4] == ["file", "step", "Z0", "Z1"] and len(table) == 28
+    assert all(all(row.values()) for row in table) and table[13]["archetype"] == "<micelles>"
     assert (
         found["trajectories"] == 8 and found["frames_outside"] == 0 and found["periphery_area"] > 0
     )
     assert (
-        page.count('tabindex="0" style="left') == 19
+        page.count('tabindex="0" style="left') == 28
         and "BBBBBBBBAAAAAAAAAAAA\n" in page
         and "\n&lt;micelles&gt;" in page
     )
-    assert [len(frame) for frame in read("a/sites.lammpstrj")] == [400] * 14 + [600] * 3 + [400] * 2
+    assert [len(frame) for frame in read("a/sites.lammpstrj")] == [400] * 21 + [600] * 4 + [400] * 3
     assert "x y z local0 local1 local2" in Path("a/sites.lammpstrj").read_text()[:400]
 
-    assert command("experiment=morphology", "data.frames=27", "model=a/model", "output=b") is None
-    np.testing.assert_allclose(places("b"), places("a")[[9]], atol=1e-5)
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    assert command("experiment=morphology", "data.frames=26", "model=a/model", "output=b") is None
+    np.testing.assert_allclose(places("b"), places("a")[[13]], atol=1e-5)
     assert "nearest to <micelles>, within" in summary("b")["on_the_map"]
 
     other = pd.read_csv("a/morphology.csv")
     other[["Z0", "Z1"]] = targets = 2 * places("a") @ [[0.6, 0.8], [0.8, -0.6]] + 5
     other.to_csv("other.csv", index=False)
-    arguments = "data.frames=::6", "model=a/model", "align_to=other.csv", "measures=false"
+    arguments = "data.frames=::8", "model=a/model", "align_to=other.csv", "measures=false"
     assert command("experiment=morphology", *arguments, "output=c") is None
-    np.testing.assert_allclose(places("c"), targets[::2], atol=1e-3)
+    np.testing.assert_allclose(places("c"), targets[::4], atol=1e-3)
     assert summary("c")["disparity"] < 1e-6
     assert not np.allclose(*(load_model(f"{each}/model").training_coordinates for each in "ac"))
 
 
 def test_one_frame_alone_gets_local_results_and_the_remedy(command):
-    assert command("experiment=morphology", "data.frames=-1", "output=a") is None
+    assert command("experiment=morphology", "data.frames=6", "output=a") is None
     assert "at least 8" in summary("a")["on_the_map"] and rows("a/morphology.csv")[0]["Z0"] == ""
     assert len(read("a/sites.lammpstrj")[0]) == 400
 
@@ -77,16 +85,16 @@ def test_a_strange_frame_is_marked(command):
     assert "Frames outside what the map has seen" in Path("a/report.html").read_text()
 
 
-def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch, no_figures):
     arguments = "experiment=morphology", f"model={MODEL}", "data.frames=:4"
-    measure, calls = records.classical_measures, iter(range(99))
+    measure, calls = analysis.classical_measures, iter(range(99))
 
     def interrupted(*given):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return measure(*given)
 
-    monkeypatch.setattr(records, "classical_measures", interrupted)
+    monkeypatch.setattr(analysis, "classical_measures", interrupted)
     assert command(*arguments, "output=a") == 130
     assert command(*arguments, "output=a") is None and summary("a")["resumed_from"] == 2
     assert (
@@ -99,7 +107,7 @@ def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch):
     assert used["data"]["path"] == summary("a")["files"]
 
 
-def test_a_map_is_kept_for_more_files_once_it_has_enough(command, runs):
+def test_a_map_is_kept_for_more_files_once_it_has_enough(command, runs, no_figures):
     def grow(count):
         for number in range(count):
             Path(f"{number}.dump").write_text(dump_text(runs[5 * number + 1]))

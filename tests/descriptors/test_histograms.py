@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from polyjax import Frame, PolyjaxError, read, three_body
+from polyjax import Frame, PolyjaxError, neighbor_list, read, three_body
 from polyjax.descriptors import three_body_histograms
 from polyjax.neighbors import close_pairs
 from tests import reference
@@ -55,6 +55,18 @@ def test_the_pure_functions_work_under_jit_and_vmap():
 
     expected = [three_body(Frame.from_arrays(positions, CELL)) for positions in frames]
     np.testing.assert_allclose(jax.jit(jax.vmap(histograms))(frames), expected, atol=1e-5)
+
+
+def test_a_list_that_is_sorted_in_parts_gives_the_same_histograms(monkeypatch):
+    frame = Frame.from_arrays(drop_and_gas()[-120:], CELL)
+    expected, pairs = three_body(frame), neighbor_list(frame, 6.0)
+    shuffled = jax.tree.map(
+        lambda each: each[np.random.default_rng(0).permutation(len(each))], pairs
+    )
+    monkeypatch.setattr("polyjax.descriptors.histograms._MOST_SORTED", len(pairs.i) // 3 + 7)
+    found, counts = jax.jit(lambda pairs: three_body_histograms(pairs, 120, 6.0))(shuffled)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    np.testing.assert_array_equal(counts, np.bincount(pairs.i, minlength=120))
 
 
 def test_too_many_neighbours_are_refused():

@@ -22,6 +22,8 @@ SHEET = (np.random.default_rng(0).random((400, 2)) * [3, 2]).astype(np.float32)
 # 1300 to transform the rest. It compiles for minutes, so only the benchmark runs it.
 UMAP_LEARN_TRUSTWORTHINESS = {"fit": 0.9892, "transform": 0.9777}
 
+search = jax.jit(nearest, static_argnums=2)
+
 
 @pytest.fixture(scope="module")
 def digits_map():
@@ -32,16 +34,17 @@ def place(umap, rows):
     return np.asarray(transform(umap, rows)[0])
 
 
+@pytest.fixture(scope="module")
 def sheet_graph():
-    distances, neighbors = nearest(jnp.asarray(SHEET), jnp.asarray(SHEET), 10)
-    graph = fuzzy_graph(distances[:, 1:], neighbors[:, 1:])
+    distances, neighbors = jax.device_get(search(SHEET, SHEET, 10))
+    graph = jax.jit(fuzzy_graph)(distances[:, 1:], neighbors[:, 1:])
     dense = np.zeros((400, 400))
     dense[np.arange(400), np.asarray(graph.neighbors)] = graph.weights
     return graph, dense + dense.T
 
 
 def test_neighbours_match_brute_force():
-    distances, indices = nearest(jnp.asarray(DIGITS[:300] + 0.25), jnp.asarray(DIGITS[300:]), 7)
+    distances, indices = search(DIGITS[:300] + 0.25, DIGITS[300:], 7)
     all_distances = cdist(DIGITS[:300] + 0.25, DIGITS[300:])
     np.testing.assert_allclose(distances, np.sort(all_distances)[:, :7], rtol=1e-5)
     np.testing.assert_allclose(
@@ -51,34 +54,32 @@ def test_neighbours_match_brute_force():
 
 def test_the_search_in_leaves_finds_most_neighbours_in_any_company():
     rows = (np.random.default_rng(0).normal(size=(3001, 6)) * [4, 3, 2, 1, 0.5, 0.2]).astype("f4")
-    search = jax.jit(partial(nearest_in_leaves, rows=jnp.asarray(rows), k=8, candidates=1000))
+    in_leaves = jax.jit(partial(nearest_in_leaves, rows=jnp.asarray(rows), k=8, candidates=1000))
     # The repeated rows crowd one leaf, which then needs several tiles.
     queries = np.vstack([rows, rows[[7] * 300] + 0.01])
-    distances, indices = jax.device_get(search(queries))
+    distances, indices = jax.device_get(in_leaves(queries))
     all_distances = cdist(queries, rows)
     np.testing.assert_array_equal(indices[:3001, 0], np.arange(3001))
     np.testing.assert_allclose(np.take_along_axis(all_distances, indices, 1), distances, atol=1e-5)
     assert (np.diff(np.sort(indices)) > 0).all()
     assert (distances <= np.sort(all_distances)[:, 7:8] + 1e-5).mean() > 0.97
-    np.testing.assert_array_equal(search(queries[::-50])[1], indices[::-50])
+    np.testing.assert_array_equal(in_leaves(queries[::-50])[1], indices[::-50])
 
 
-def test_the_graph_matches_its_definition():
+def test_the_graph_matches_its_definition(sheet_graph):
     directed = np.zeros((400, 400))
     for row, distances in enumerate(cdist(SHEET, SHEET)):
         near = np.argsort(distances)[1:10]
         excess = distances[near] - distances[near[0]]
         sigma = brentq(lambda s, e=excess: np.exp(-e / s).sum() - np.log2(10), 1e-6, 10)
         directed[row, near] = np.exp(-excess / sigma)
-    graph, dense = sheet_graph()
+    graph, dense = sheet_graph
     np.testing.assert_allclose(dense, directed + directed.T - directed * directed.T, atol=1e-3)
-    np.testing.assert_allclose(
-        graph.times(jnp.asarray(SHEET[:, 0])), dense @ SHEET[:, 0], atol=1e-4
-    )
+    np.testing.assert_allclose(jax.jit(graph.times)(SHEET[:, 0]), dense @ SHEET[:, 0], atol=1e-4)
 
 
-def test_the_spectral_start_finds_the_smoothest_eigenvectors():
-    graph, dense = sheet_graph()
+def test_the_spectral_start_finds_the_smoothest_eigenvectors(sheet_graph):
+    graph, dense = sheet_graph
     root = np.sqrt(dense.sum(axis=1))
     exact = np.linalg.eigh(dense / root / root[:, None]).eigenvectors[:, [-2, -3]] / root[:, None]
     found = jax.jit(spectral_start)(
@@ -108,6 +109,13 @@ def test_a_row_is_placed_alike_in_any_company(digits_map):
     together = place(digits_map, DIGITS[1300:])
     np.testing.assert_allclose(place(digits_map, DIGITS[-1:]), together[-1:], atol=1e-3)
     np.testing.assert_allclose(place(digits_map, DIGITS[:1299:-1])[::-1], together, atol=1e-3)
+
+
+def test_rows_are_placed_alike_under_jit_and_vmap(digits_map):
+    places, _ = jax.jit(jax.vmap(transform, (None, 0)))(digits_map, DIGITS[-6:].reshape(2, 3, -1))
+    np.testing.assert_allclose(
+        places.reshape(6, 2), place(digits_map, DIGITS[1300:])[-6:], atol=1e-3
+    )
 
 
 def test_novelty_marks_strange_rows(digits_map):

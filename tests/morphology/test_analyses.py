@@ -5,16 +5,20 @@ import pytest
 import scipy.spatial
 
 from polyjax import Frame, PolyjaxError
-from polyjax.descriptors.correlation import pair_correlation
 from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.frames import FrameKey, FrameTable, find_trajectories, sequence_of
 from polyjax.morphology.maps import periphery, procrustes
-from polyjax.morphology.measures import RADII, chain_shapes, classical_measures
+from polyjax.morphology.measures import RADII, MeasuredBeads, chain_shapes, classical_measures
 from polyjax.morphology.surface import surface_measures
 from tests import reference
 from tests.systems import TILTED, chain_frame, walks
 
 GRID = np.mgrid[:9, :9].reshape(2, -1).T * 0.5
+
+
+def measures_of(frame):
+    beads = MeasuredBeads.of(contacts := Contacts(frame), 6.0)
+    return *classical_measures(contacts, beads, beads.count_pairs(), ["A"]), beads.scale
 
 
 def test_procrustes_undoes_a_similarity_and_measures_what_is_left():
@@ -55,7 +59,7 @@ def test_clusters_contacts_and_blocks_across_the_box():
     offsets = [[0.3, 5, 28], [29.3, 5, 28], [15, 15, 15]]  # the first two touch through a face
     frame = chain_frame(np.vstack([rod + offset for offset in offsets]) % 30, [30] * 3, 5)
     frame = replace(frame, types=np.array(list("11121") * 3))
-    measures, _, scale = classical_measures(Contacts(frame), 6.0, ["A"])
+    measures, _, scale = measures_of(frame)
     # Within a rod: beads 0-2 and 2-4. Between the two: 4 side by side and 4 diagonal.
     expected = {
         "clusters": 2,
@@ -79,7 +83,8 @@ def test_the_pair_correlation_matches_brute_force():
     )
     edges = np.append(RADII - 0.25, 10.25)
     ideal = 200**2 / np.linalg.det(cell) * 4 / 3 * np.pi * np.diff(edges**3)
-    found = pair_correlation(Frame.from_arrays(positions, cell), 1.0)
+    beads = MeasuredBeads(Frame.from_arrays(positions, cell), 1.0)
+    found = beads.pair_correlation(beads.count_pairs())
     np.testing.assert_allclose(found, np.histogram(distances, edges)[0] / ideal, rtol=1e-3)
 
 
@@ -167,7 +172,7 @@ def test_trajectories_are_told_from_collections():
 
 
 def test_a_system_too_dense_for_g_of_r_keeps_its_other_measures():
-    measures, correlation, _ = classical_measures(
-        Contacts(chain_frame(walks(30, 10, np.eye(3), bond=1), [3.5] * 3, 10)), 6.0, ["A"]
+    measures, correlation, _ = measures_of(
+        chain_frame(walks(30, 10, np.eye(3), bond=1), [3.5] * 3, 10)
     )
     assert np.isnan(correlation).all() and measures["clusters"] == 1

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from scipy.spatial import procrustes
@@ -35,7 +36,7 @@ def test_the_global_histogram_matches_its_definition_wherever_the_map_lies():
     local = np.random.default_rng(0).random((50, 3))
     kernels = np.exp(-0.5 * ((36 * local[:40, :, None] - np.arange(36) - 0.5) / 2) ** 2)
     slices = [kernels[:, a].T @ kernels[:, b] for a, b in ((0, 1), (0, 2), (1, 2))]
-    found = global_histogram(3 * local + 70, 40, np.array([[70.0] * 3, [73.0] * 3]))
+    found = jax.jit(global_histogram)(3 * local + 70, 40, np.array([[70.0] * 3, [73.0] * 3]))
     np.testing.assert_allclose(found, np.ravel([each / each.sum() for each in slices]), atol=1e-6)
 
 

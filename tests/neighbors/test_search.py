@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyjax import Box, Frame, PolyjaxError, neighbor_list
+from polyjax.device import padded_size, to_device
 from polyjax.neighbors import close_pairs, neighbor_sums
 from polyjax.neighbors.columns import select_beads, sort_into_columns
+from polyjax.neighbors.pairs import list_pairs
 from polyjax.neighbors.spheres import beads_around
 from tests import reference
 from tests.systems import TILTED
@@ -50,13 +54,16 @@ CASES = {
 
 def assert_pairs_match(pairs, positions, cell, cutoff, periodic=(True, True, True)):
     for bead in range(len(positions)):
-        rows, displacements = reference.neighbors_of(bead, positions, cell, cutoff - 1e-4, periodic)
-        at_most = len(reference.neighbors_of(bead, positions, cell, cutoff + 1e-4, periodic)[0])
-        own = pairs.i == bead
-        assert len(rows) <= own.sum() <= at_most
-        same_bead = rows[:, None] == pairs.j[own]
-        same_image = np.abs(displacements[:, None] - pairs.displacement[own]).max(axis=2) < 1e-4
-        assert ((same_bead & same_image).sum(axis=1) == 1).all()
+        rows, displacements = reference.neighbors_of(bead, positions, cell, cutoff + 1e-4, periodic)
+        at_most, is_sure = len(rows), np.linalg.norm(displacements, axis=1) < cutoff - 1e-4
+        rows, displacements = rows[is_sure], displacements[is_sure]
+        own = np.flatnonzero(pairs.i == bead)
+        assert len(rows) <= len(own) <= at_most
+        wanted, found = np.nonzero(rows[:, None] == pairs.j[own])
+        same_image = (
+            np.abs(displacements[wanted] - pairs.displacement[own][found]).max(axis=1) < 1e-4
+        )
+        assert (np.bincount(wanted[same_image], minlength=len(rows)) == 1).all()
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -105,9 +112,15 @@ def test_a_lone_bead_sees_its_own_images():
     assert sorted(pairs.displacement.tolist()) == [[-1, 0, 0], [0, -1, 0], [0, 1, 0], [1, 0, 0]]
 
 
-@jax.jit
+padded_sums = jax.jit(partial(neighbor_sums, lambda own, other: [own * other, other]))
+
+
 def weighted_sums(positions, cell, radii, weights):
-    return neighbor_sums(lambda own, other: [own * other, other], positions, cell, radii, weights)
+    """Every size is padded to one, which is compiled once."""
+    missing = 1500 - len(positions)
+    padded = jnp.pad(positions, ((0, missing), (0, 0)), constant_values=jnp.nan)
+    found = padded_sums(padded, cell, radii, jnp.pad(weights, (0, missing)))
+    return tuple(each[: len(positions)] for each in found)
 
 
 @given(
@@ -170,9 +183,10 @@ def test_vmap_over_frames_with_different_boxes():
 
 
 def test_a_short_list_reports_the_true_count():
-    positions, cell, cutoff = CASES["cube"]
-    pairs, count = close_pairs(jnp.asarray(positions), jnp.asarray(cell), cutoff, 100)
-    assert count == len(neighbor_list(Frame.from_arrays(positions, cell), cutoff).i) > 100
+    positions, cell, cutoff = CASES["all in one place"]
+    frame = Frame.from_arrays(positions, cell)
+    pairs, count = close_pairs(*to_device(frame, cutoff, pad=True), cutoff, 2**18)
+    assert count == len(neighbor_list(frame, cutoff).i) > 2**18
     assert (pairs.i >= 0).all()
 
 
@@ -180,7 +194,7 @@ def test_a_breathing_box_compiles_once(compilations):
     def search(side):
         return neighbor_list(Frame.from_arrays(uniform(side * np.eye(3), n=1300), [side] * 3), 2.0)
 
-    jax.clear_caches()  # small systems share one search
+    list_pairs.__wrapped__.clear_cache()  # small systems share one search
     with compilations() as first:
         search(8.0)
     with compilations() as later:
@@ -210,6 +224,5 @@ def test_users_of_64_bit_jax_get_the_same_pairs():
         np.testing.assert_array_equal(
             neighbor_list(Frame.from_arrays(positions, cell), cutoff).j, expected.j
         )
-        assert close_pairs(jnp.asarray(positions), jnp.asarray(cell), cutoff, 2**16)[1] == len(
-            expected.j
-        )
+        padded = jnp.pad(positions, ((0, padded_size(N) - N), (0, 0)), constant_values=jnp.nan)
+        assert close_pairs(padded, jnp.asarray(cell), cutoff, 2**18)[1] == len(expected.j)

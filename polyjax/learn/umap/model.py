@@ -90,13 +90,16 @@ def transform(
 ) -> tuple[Float[Array, "queries dimensions"], Float[Array, " queries"]]:
     """Place each row by itself, among its nearest training rows; a training row keeps its place.
 
+    It is pure, and works under your own `jax.jit` and `jax.vmap`.
+
     Args:
         umap: From `fit_umap`.
-        data: Rows of the size that it was fitted on.
+        data: Of shape (queries, size), in the size and units that the map was fitted on.
 
     Returns:
-        The coordinates, and the novelty: the distance to the nearest training row, over the
-        spacing of the training rows there. It is about 1 or less for a familiar row.
+        The coordinates, of shape (queries, dimensions), and each row's novelty: the distance to
+        the nearest training row, over the spacing of the training rows there. It is about 1 or
+        less for a familiar row.
 
     >>> rows = np.float32([[0], [2]])
     >>> umap = Umap(np.zeros(1), np.eye(1), rows, spacing=np.full(2, 2.0), embedding=10 * rows)

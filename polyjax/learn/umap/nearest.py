@@ -72,7 +72,8 @@ def nearest(
     Beyond `MOST_EXACT_ROWS` rows, some neighbours are missed for ones a little farther away.
     A query's result never depends on the other queries.
 
-    >>> distances, indices = nearest(jnp.array([[2.5]]), jnp.array([[0.0], [2.0], [4.0]]), k=2)
+    >>> rows = jnp.array([[0.0], [2.0], [4.0]])
+    >>> distances, indices = jax.jit(lambda some: nearest(some, rows, k=2))(jnp.array([[2.5]]))
     >>> distances.tolist(), indices.tolist()
     ([[0.5, 1.5]], [[1, 2]])
     """
