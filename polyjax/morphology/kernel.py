@@ -45,6 +45,7 @@ class SearchStatus(NamedTuple):
     n_pairs: Int[AnyArray, ""]
     """The true number, and so the capacity that is needed."""
     most_neighbors: Int[AnyArray, ""]
+    """Of any site, if the pairs fit."""
 
 
 class Environments(NamedTuple):
@@ -119,6 +120,7 @@ def describe_sites(
     """The half that needs no map. With `chosen`, only those sites get histograms, in that order."""
     with jax.enable_x64(positions.dtype == np.float64):
         sites, n_sites, centred, cell = _sites(positions, cell, table)
+    r_cut = jnp.asarray(r_cut, jnp.float32)  # a Python number would compile all again
     found = list_pairs(centred, cell, r_cut, capacity)
     return Environments(
         sites, *_describe(*found, n_sites, r_cut, chosen, len(sites), bins, capacity)
@@ -194,8 +196,10 @@ def _describe(
     if chosen is not None:
         slots = jnp.full(n_rows + 1, -1).at[chosen].set(jnp.arange(len(chosen)), mode="drop")
         pairs, n_rows = pairs._replace(i=slots[pairs.i]), len(chosen)
+    is_complete = n_pairs <= capacity
+    pairs = pairs._replace(i=jnp.where(is_complete, pairs.i, -1))  # no work on what is redone
     histograms, counts = three_body_histograms(pairs, n_rows, r_cut, bins)
-    ok = (n_pairs <= capacity) & (counts.max() <= MAX_NEIGHBORS)
+    ok = is_complete & (counts.max() <= MAX_NEIGHBORS)
     return histograms, SearchStatus(ok, n_sites, n_pairs, counts.max())
 
 

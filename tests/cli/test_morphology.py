@@ -85,14 +85,15 @@ def test_a_strange_frame_is_marked(command):
     assert "Frames outside what the map has seen" in Path("a/report.html").read_text()
 
 
-def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch, no_figures):
+def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch, runs, no_figures):
     arguments = "experiment=morphology", f"model={MODEL}", "data.frames=:4"
-    measure, calls = analysis.classical_measures, iter(range(99))
+    measure, stops = analysis.classical_measures, [runs[2].step]
 
-    def interrupted(*given):
-        if next(calls) == 2:
+    def interrupted(contacts, *given):
+        if contacts.frame.step in stops:  # by its step, since frames are measured side by side
+            stops.clear()
             raise KeyboardInterrupt
-        return measure(*given)
+        return measure(contacts, *given)
 
     monkeypatch.setattr(analysis, "classical_measures", interrupted)
     assert command(*arguments, "output=a") == 130

@@ -93,14 +93,15 @@ def test_a_frame_is_measured_once_and_fetched_once_without_its_maps(runs, runs_m
 
 
 def test_a_list_that_was_too_short_is_redone_and_then_remembered(runs_model, monkeypatch):
-    drop = Frame.from_arrays(3 * np.random.default_rng(0).random((520, 3)), [99] * 3)
+    corners = 30 * np.eye(3).repeat(300, axis=0)
+    drops = Frame.from_arrays(corners + 3 * np.random.default_rng(0).random((900, 3)), [99] * 3)
     model = replace(runs_model, lens=runs_model.lens.with_rule(1))
     calls = counting(monkeypatch, (kernel, "list_pairs"))
-    view = model.place(drop).view
-    assert calls["list_pairs"] == 2 and view.mean_neighbors == 519
-    expected = reference.three_body(519, drop.positions, drop.box.matrix, 6.0, 12)
+    view = model.place(drops).view
+    assert calls["list_pairs"] == 2 and view.mean_neighbors == 299
+    expected = reference.three_body(519, drops.positions, drops.box.matrix, 6.0, 12)
     np.testing.assert_allclose(view.histograms[519], expected, atol=1e-4)
-    model.place(drop)
+    model.place(drops)
     assert calls["list_pairs"] == 3
 
 
