@@ -187,7 +187,7 @@ def _describe(
     pairs: Pairs,
     n_pairs: Int[Array, ""],
     n_sites: Int[Array, ""],
-    r_cut: Float[ArrayLike, ""],
+    r_cut: Float[Array, ""],
     chosen: Int[Array, " chosen"] | None,
     n_rows: int,
     bins: int,
