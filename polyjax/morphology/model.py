@@ -73,8 +73,9 @@ class MorphologyModel:
 
     @property
     def maps(self) -> Maps:
-        """Its arrays, for `place_frame`."""
-        return Maps(self.local_map, self.local_range, self.global_map, self.alignment)
+        """Its arrays in float32, for `place_frame`."""
+        maps = Maps(self.local_map, self.local_range, self.global_map, self.alignment)
+        return jax.tree.map(lambda each: np.asarray(each, np.float32), maps)
 
     @checked
     def place(self, frame: Frame) -> Placement:
