@@ -14,7 +14,7 @@ from polyjax.system.cell import Cell, dot, wrap
 from polyjax.system.chains import Chains
 
 _PerBead = Int[Array, " beads"]
-BondCount = int | Int[AnyArray, ""]
+BondCount = int | np.integer | Int[AnyArray, ""]
 """A number of bonds. It may be traced, so that all polymers share their compiled code."""
 
 _NO_ROW = np.iinfo(np.int32).max

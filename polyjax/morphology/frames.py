@@ -14,7 +14,7 @@ from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
 
 
-class Entry(NamedTuple):
+class FrameKey(NamedTuple):
     """One frame."""
 
     file: str
@@ -22,6 +22,11 @@ class Entry(NamedTuple):
     n_particles: int
     sequence: str
     """Empty unless all chains have the same."""
+
+    def follows(self, before: "FrameKey") -> bool:
+        """Whether this is the same system at a later step."""
+        same_system = (before.n_particles, before.sequence) == (self.n_particles, self.sequence)
+        return same_system and self.step > before.step
 
 
 def sequence_of(frame: Frame, chains: Chains | None) -> str:
@@ -81,13 +86,13 @@ class FrameTable(NamedTuple):
         if trajectory is not None and keys != ["sequence"]:
             table.match(
                 [
-                    Entry(str(file), step, 0, "")
+                    FrameKey(str(file), step, 0, "")
                     for file, step in zip(trajectory.files, trajectory.steps.tolist(), strict=True)
                 ]
             )
         return table
 
-    def match(self, entries: Sequence[Entry]) -> dict[int, dict]:
+    def match(self, entries: Sequence[FrameKey]) -> dict[int, dict]:
         """The rows that name one of these frames, by the frame's index."""
         path, keys, matches = self.path, self.keys, {}
         frames_by_key: dict[tuple, list[int]] = {}
@@ -142,21 +147,12 @@ def _key(row: dict, keys: list[str]) -> tuple:
     return tuple(forms[key] for key in keys)
 
 
-def find_trajectories(entries: Sequence[Entry], declared: bool | None = None) -> list[range]:
+def find_trajectories(entries: Sequence[FrameKey], declared: bool | None = None) -> list[range]:
     """Runs of consecutive frames of one system at rising steps.
 
     Steps that rise by 1 are taken for an index into unrelated snapshots, unless `declared`.
     """
-
-    def continues(before: Entry, entry: Entry) -> bool:
-        same_system = (before.n_particles, before.sequence) == (entry.n_particles, entry.sequence)
-        return same_system and entry.step > before.step
-
-    breaks = [
-        index
-        for index in range(1, len(entries))
-        if not continues(entries[index - 1], entries[index])
-    ]
+    breaks = [n for n in range(1, len(entries)) if not entries[n].follows(entries[n - 1])]
     runs = [
         range(start, stop)
         for start, stop in pairwise([0, *breaks, len(entries)])

@@ -8,11 +8,10 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import KDTree
 
 from polyjax.morphology.aggregates import Aggregates
+from polyjax.morphology.analysis import PlacedFrame
 from polyjax.morphology.kinds import KINDS
-from polyjax.morphology.lens import frame_scale
-from polyjax.morphology.model import MorphologyModel, Placement
-from polyjax.morphology.palette import Palette
-from polyjax.morphology.records import PlacedFrame
+from polyjax.morphology.maps import Palette
+from polyjax.morphology.model import MorphologyModel
 from polyjax.morphology.sites import chains_if_any
 from polyjax.system.cloud import Cloud
 from polyjax.system.frame import Frame
@@ -52,7 +51,7 @@ class Portrait(NamedTuple):
         )
 
 
-class Snapshot(NamedTuple):
+class MorphologySnapshot(NamedTuple):
     """Bare sites; or beads in their sites' colours, less any corona that would hide the cores."""
 
     spheres: Frame
@@ -68,9 +67,8 @@ class Snapshot(NamedTuple):
     """Whether a bead is sticky, its aggregate, and the index of that one's kind."""
 
     @classmethod
-    def take(
-        cls, frame: Frame, placed: Placement, model: MorphologyModel, aggregates: Aggregates
-    ) -> "Snapshot":
+    def take(cls, measured: PlacedFrame, model: MorphologyModel) -> "MorphologySnapshot":
+        frame, placed, aggregates, scale, _ = measured
         colors, chains = Palette.of(model.local_map)(placed.local), chains_if_any(frame)
         positions, radius = frame.positions, _SITE_RADIUS * placed.view.r_cut
         if chains is not None:
@@ -78,12 +76,12 @@ class Snapshot(NamedTuple):
             colors = colors[chains.rows if rule.beads_per_site == 1 else rule.site_of(chains)]
             shown |= not shown.any()
             positions, colors = positions[chains.rows[shown]], colors[shown]
-            radius = _BEAD_RADIUS * frame_scale(frame)
+            radius = _BEAD_RADIUS * scale
 
         some = placed.local[:_SITES_COMPARED]
         densest = KDTree(some).query(some, [max(len(some) // 20, 1)])[0].argmin()
         bins, side = model.lens.bins, round((len(placed.histogram) / 3) ** 0.5)
-        typical = np.asarray(placed.view.histograms)[densest].reshape(3, bins, bins).copy()
+        typical = np.array(placed.view.histograms[densest]).reshape(3, bins, bins)
         cloud = Cloud.of(frame, aggregates.of_bead >= 0, aggregates.sticky)
         own = aggregates.of_bead[cloud.rows]
         kinds = np.array([KINDS.index(each) for each in aggregates.kinds])[own]
@@ -102,26 +100,22 @@ class Snapshot(NamedTuple):
         )
 
 
-class Snapshots:
+class MorphologySnapshots:
     """Of as many frames as fit a small share of the memory: only the map tells which are drawn."""
 
     def __init__(self, model: MorphologyModel) -> None:
-        self._model, self._taken, self._beads = model, dict[int, Snapshot](), 0
+        self._model, self._taken, self._beads = model, dict[int, MorphologySnapshot](), 0
 
     def watch(self, index: int, placed: PlacedFrame) -> None:
         self._beads += len(placed.frame)
         if self._beads <= _MOST_HELD_BEADS:
-            self._take(index, placed)
+            self._taken[index] = MorphologySnapshot.take(placed, self._model)
 
     def choose(
         self, indices: Sequence[int], measure: Callable[[Sequence[int]], Iterator[PlacedFrame]]
-    ) -> dict[int, Snapshot]:
+    ) -> dict[int, MorphologySnapshot]:
         """Those that were not kept are taken again."""
         missing = sorted({*indices} - {*self._taken})
         for index, placed in zip(missing, measure(missing), strict=True):
-            self._take(index, placed)
+            self._taken[index] = MorphologySnapshot.take(placed, self._model)
         return {index: self._taken[index] for index in indices}
-
-    def _take(self, index: int, placed: PlacedFrame) -> None:
-        frame, placement, aggregates, _ = placed
-        self._taken[index] = Snapshot.take(frame, placement, self._model, aggregates)
