@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr
 
 from benchmarks.calibration.cases import Family, Truths, correlated, log_uniform
 from polyjax.crystal.measures import Measures
-from polyjax.io.thermo_rows import make_rows
+from polyjax.io.formats.thermo_records import make_rows
 
 _Shape = Callable[[np.ndarray], np.ndarray]
 

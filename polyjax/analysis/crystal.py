@@ -30,8 +30,8 @@ from polyjax.device import check_cutoff, device_name
 from polyjax.errors import UnseenPhase, check_choice
 from polyjax.io import Trajectory
 from polyjax.io.annotated import FORMATS, Columns
+from polyjax.io.formats.lammps_data import viewer_topology
 from polyjax.io.inputs import describe_unit, select_frames
-from polyjax.io.lammps_writing import viewer_topology
 from polyjax.io.reading import TrajectoryLike
 from polyjax.io.tables import csv_bytes
 from polyjax.io.text import located

@@ -12,10 +12,9 @@ from polyjax import samples
 from polyjax.config import CrystalSettings
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory
+from polyjax.io.formats.thermo_records import Rows, read_record
 from polyjax.io.reading import find_files
 from polyjax.io.thermo import match_records, ramp_temperatures, records_by_run
-from polyjax.io.thermo_files import read_record
-from polyjax.io.thermo_rows import Rows
 
 
 def thermo_files(settings: CrystalSettings) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from polyjax.config import AUTO, SimulationSettings
 from polyjax.errors import PolyjaxError, check_choice
-from polyjax.io.lammps_table import read_angle_table
+from polyjax.io.formats.lammps_table import read_angle_table
 from polyjax.md import Langevin, NoseHoover
 from polyjax.md.continuing import Start
 

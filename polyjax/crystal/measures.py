@@ -26,7 +26,7 @@ from polyjax.crystal.lamellae.hermans import PHASES, hermans_estimate
 from polyjax.crystal.lamellae.stack import NO_LAYERS, Profile
 from polyjax.crystal.records import LabelledFrame
 from polyjax.estimates import STANDARD, Estimate, NotMeasurable
-from polyjax.io.thermo_rows import Rows
+from polyjax.io.formats.thermo_records import Rows
 
 UNITS = {
     "nucleation_rate": "1/({length}³ {time})",

@@ -1,4 +1,4 @@
-"""Files in and out: one module per format."""
+"""Files in and out. `formats/` knows each file, and `infer/` adds what a file leaves out."""
 
 from polyjax.io.reading import read
 from polyjax.io.trajectory import Trajectory

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyjax.io.digits import format_rows
-from polyjax.io.hoomd_gsd import append_frame, keep_frames
+from polyjax.io.formats.hoomd_gsd import append_frame, keep_frames
 from polyjax.io.tables import Table
 from polyjax.runtime.disk import checksum, file_checksum
 from polyjax.system.box import Box

@@ -11,16 +11,15 @@ from typing import Any
 
 from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
-from polyjax.io.atom_bonds import guess_bonds
-from polyjax.io.borrowed_box import borrows_box
-from polyjax.io.completion import Completion
 from polyjax.io.formats import open_source
+from polyjax.io.formats.source import Source
+from polyjax.io.formats.universe import open_universe
+from polyjax.io.infer.additions import Additions
+from polyjax.io.infer.bonds import guess_bonds
+from polyjax.io.infer.box import Sides, borrows_box, parse_sides
 from polyjax.io.runs import arrange
 from polyjax.io.selection import Choices, Selection
-from polyjax.io.sides import Sides, parse_sides
-from polyjax.io.source import Source
 from polyjax.io.trajectory import Trajectory
-from polyjax.io.universe import open_universe
 from polyjax.system.chains import ASK_FOR_TOPOLOGY
 from polyjax.system.frame import Frame
 
@@ -124,7 +123,7 @@ def join_sources(
         guessed = _guess(first, sides)
     trajectory = Trajectory(
         entries,
-        Completion(system, guessed, sides, {entry.run: entry for entry in entries}, notes),
+        Additions(system, guessed, sides, {entry.run: entry for entry in entries}, notes),
         selection if selection.types or selection.molecules else None,
     )
     for note in trajectory.notes:

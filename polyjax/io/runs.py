@@ -7,15 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from polyjax.errors import PolyjaxError, check_choice
-from polyjax.io.kinship import is_closer, is_copy, shares_history
-from polyjax.io.lammps_pieces import join_pieces
-from polyjax.io.source import Source
+from polyjax.io.formats.lammps_pieces import join_pieces
+from polyjax.io.formats.source import Source
 from polyjax.system.frame import Frame
 
 JOINED, SEPARATE = "joined", "separate"
 
+_ROUNDING = 0.01  # of the beads' spacing: above that of an XTC file, and below a glass's vibration
+_CLEARLY_CLOSER = 0.75
+_MOST_MOVES = 2  # between frames; two runs that parted one frame ago are up to 1.4 apart
+_CHANCE = 0.25  # box sides; unrelated frames are 0.49 apart, but a few chains may be much less
 
-class Entry(NamedTuple):
+
+class StoredFrame(NamedTuple):
     """A frame's place in its file, and its run."""
 
     source: Source
@@ -34,7 +38,7 @@ class Entry(NamedTuple):
         return self.source.read_frame(self.place)
 
 
-_Frames = list[Entry]
+_Frames = list[StoredFrame]
 
 
 def arrange(sources: list[Source], runs: str | None) -> tuple[_Frames, list[str]]:
@@ -63,7 +67,7 @@ def _of_file(source: Source) -> _Frames:
     """
     steps = [step or 0 for step in source.steps]
     if not steps or (len(set(steps)) == 1 and len(steps) > 3):
-        return [Entry(source, place) for place in range(len(source))]
+        return [StoredFrame(source, place) for place in range(len(source))]
     twins, latest, stage_start = {}, dict[int, int](), 0
     for place, step in enumerate(steps):
         if place and step <= steps[place - 1]:
@@ -85,7 +89,7 @@ def _of_file(source: Source) -> _Frames:
             source.notes.append(
                 f"{source.path}: a restart goes back to step {step}, and its frames are used."
             )
-    return [Entry(source, place) for place in kept]
+    return [StoredFrame(source, place) for place in kept]
 
 
 def _find_copies(source: Source, twins: dict[int, int]) -> set[int]:
@@ -231,7 +235,7 @@ def _are_interleaved(files: list[_Frames], order: list[int]) -> bool:
     return False
 
 
-def _are_one_system(first: Entry, second: Entry) -> bool:
+def _are_one_system(first: StoredFrame, second: StoredFrame) -> bool:
     with suppress(PolyjaxError):  # a damaged frame is named when it is used
         old, new = first.read(), second.read()
         is_alike = old.types is None or new.types is None or np.array_equal(old.types, new.types)
@@ -239,7 +243,7 @@ def _are_one_system(first: Entry, second: Entry) -> bool:
     return True
 
 
-def _are_copies(first: Entry, second: Entry) -> bool:
+def _are_copies(first: StoredFrame, second: StoredFrame) -> bool:
     with suppress(PolyjaxError):
         frame, other, same_format = first.read(), second.read(), _same_format(first, second)
         is_alike = not same_format or np.array_equal(frame.type_names, other.type_names)
@@ -247,5 +251,43 @@ def _are_copies(first: Entry, second: Entry) -> bool:
     return False
 
 
-def _same_format(first: Entry, second: Entry) -> bool:
+def _same_format(first: StoredFrame, second: StoredFrame) -> bool:
     return first.source.FORMAT == second.source.FORMAT
+
+
+def is_copy(frame: Frame, other: Frame, same_format: bool = True) -> bool:
+    """Perhaps rounded or wrapped anew, and in another format perhaps with another origin."""
+    if not np.array_equal(other.ids, frame.ids):
+        return False
+    shifts = frame.positions - other.positions
+    box = frame.box if any(frame.box.periodic) else other.box
+    moves = box.minimum_image(shifts if same_format else shifts - shifts[0])
+    steps = np.linalg.norm(box.minimum_image(np.diff(frame.positions[:1000], axis=0)), axis=1)
+    spacing = np.min(
+        [(box.volume / len(frame)) ** (1 / 3), np.median(steps) if len(steps) else np.inf]
+    )
+    return bool(np.abs(moves).max() <= _ROUNDING * spacing)
+
+
+def is_closer(near: Frame, far: Frame, frame: Frame) -> bool:
+    """Whether `near` is clearly closer to the frame than `far` is."""
+    return _distance(near, frame) < min(_CLEARLY_CLOSER * _distance(far, frame), _CHANCE)
+
+
+def shares_history(frame: Frame, twin: Frame, neighbour: Frame, first: Frame) -> bool:
+    """Whether a frame comes from a restart of the run that has `twin` at about its step.
+
+    A replica is no closer to the twin than the run's `first` frame is, even if both have one
+    start, and even in a solid. A restart is, and is about as close as the twin's `neighbour`.
+    """
+    is_near = _distance(frame, twin) <= _MOST_MOVES * _distance(neighbour, twin)
+    return is_near and is_closer(frame, first, twin)
+
+
+def _distance(one: Frame, other: Frame) -> float:
+    """How far the median bead is from itself, in box sides: the box's own change does not count."""
+    if not np.array_equal(one.ids, other.ids):
+        return np.inf
+    first, second = (each.box.fractional(each.positions - each.box.origin) for each in (one, other))
+    moves = second - first
+    return float(np.median(np.linalg.norm(moves - np.round(moves) * other.box.periodic, axis=1)))

@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.io.thermo_files import Record
-from polyjax.io.thermo_rows import Rows, join_rows
+from polyjax.io.formats.thermo_records import Record, Rows, join_rows
 from polyjax.io.trajectory import Trajectory
 
 _Values = Float[np.ndarray, " frames"]
@@ -71,7 +70,7 @@ def match_records(run: Trajectory, records: Sequence[Record]) -> tuple[_Values, 
         Each frame's temperature, interpolated, or NaN; and the rows of each stage that has frames.
 
     >>> from polyjax import read, samples
-    >>> from polyjax.io.thermo_files import read_record
+    >>> from polyjax.io.formats.thermo_records import read_record
     >>> run, record = read(samples.PVA_TRAJECTORY), read_record(samples.PVA_THERMO)
     >>> temperatures, _ = match_records(run, [record])
     >>> temperatures.round(1)[[0, -1]].tolist()

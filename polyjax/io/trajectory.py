@@ -12,10 +12,10 @@ from jaxtyping import Float, Int
 
 from polyjax.arguments import checked
 from polyjax.errors import check_range
-from polyjax.io.completion import Completion
-from polyjax.io.runs import Entry
+from polyjax.io.formats.source import FramesInMemory, Source
+from polyjax.io.infer.additions import Additions
+from polyjax.io.runs import StoredFrame
 from polyjax.io.selection import Selection
-from polyjax.io.source import FramesInMemory, Source
 from polyjax.system.frame import Frame
 
 
@@ -23,10 +23,10 @@ from polyjax.system.frame import Frame
 class Trajectory:
     """Frames that are read on demand. A slice, or a list of indices, gives another trajectory."""
 
-    entries: Sequence[Entry]
-    completion: Completion
+    entries: Sequence[StoredFrame]
+    additions: Additions
     selection: Selection | None = None
-    held: Mapping[Entry, Frame] = field(default_factory=dict)
+    held: Mapping[StoredFrame, Frame] = field(default_factory=dict)
     """Frames that are in memory, and are not read again."""
     dt: float | None = None
     """The time per step, which takes the place of any times in the files."""
@@ -36,9 +36,9 @@ class Trajectory:
     def from_frames(cls, frames: Sequence[Frame]) -> "Trajectory":
         """One run of frames that are in memory, in the order given."""
         source = FramesInMemory(frames)
-        entries = [Entry(source, place) for place in range(len(frames))]
+        entries = [StoredFrame(source, place) for place in range(len(frames))]
         held = dict(zip(entries, frames, strict=True))
-        return cls(entries, Completion(None, None, None, {}, []), None, held)
+        return cls(entries, Additions(None, None, None, {}, []), None, held)
 
     @checked
     def holding(self, indices: Iterable[int]) -> "Trajectory":
@@ -61,7 +61,7 @@ class Trajectory:
                 if entry in self.held:
                     yield self.held[entry]
                     continue
-                frame = self.completion.of(next(stored), entry)
+                frame = self.additions.add_to(next(stored), entry)
                 yield frame if self.selection is None else self.selection.of(frame)
 
     @overload
@@ -139,7 +139,7 @@ class Trajectory:
     @property
     def notes(self) -> list[str]:
         """What was left out of the files, or added to them."""
-        return [note for source in self.sources for note in source.notes] + self.completion.notes
+        return [note for source in self.sources for note in source.notes] + self.additions.notes
 
 
 def evenly_spaced(n_frames: int, count: int) -> list[int]:

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import read
-from polyjax.io.hoomd_gsd import TIME, GsdFile, append_frame
+from polyjax.io.formats.hoomd_gsd import TIME, GsdFile, append_frame
 from polyjax.system.frame import Frame
 
 _VELOCITY, _T_SET = "particles/velocity", "particles/T_set"

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
-from polyjax.io.lammps_writing import data_file
+from polyjax.io.formats.lammps_data import data_file
 from polyjax.md.forces import ForceField, Law, PairTerm
 from polyjax.md.integrators import Integrator, Langevin
 from polyjax.md.simulation import Simulation

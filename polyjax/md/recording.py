@@ -17,7 +17,7 @@ from tqdm import tqdm
 from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError
 from polyjax.io.annotated import written_checksum
-from polyjax.io.hoomd_gsd import GsdFile, keep_frames
+from polyjax.io.formats.hoomd_gsd import GsdFile, keep_frames
 from polyjax.md.continuing import append_state
 from polyjax.md.schedule import Schedule
 from polyjax.md.simulation import Simulation

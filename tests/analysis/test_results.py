@@ -10,7 +10,7 @@ import pytest
 
 import polyjax
 from polyjax import PolyjaxError, analyze_crystal, analyze_morphology, read, samples
-from polyjax.io import lammps_dump
+from polyjax.io.formats import lammps_dump
 from tests.results import summary
 
 DATA = Path(__file__).parents[1] / "data"

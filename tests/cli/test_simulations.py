@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import polyjax
-from polyjax.io import hoomd_gsd, read
+from polyjax.io import read
+from polyjax.io.formats import hoomd_gsd
 from polyjax.md import continuing, recording
 from tests.io.files import recorded_temperatures
 from tests.results import rows, summary

@@ -12,7 +12,7 @@ import pytest
 
 from polyjax import md, read
 from polyjax.cli import Experiment, copolymer_md, crystal_md
-from polyjax.io import hoomd_gsd
+from polyjax.io.formats import hoomd_gsd
 from polyjax.md import continuing, recording
 from polyjax.md.continuing import append_state, read_start
 from tests.results import rows, summary

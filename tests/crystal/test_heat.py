@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from polyjax.crystal.measures import Measures
-from polyjax.io.thermo_files import read_record
-from polyjax.io.thermo_rows import make_rows
+from polyjax.io.formats.thermo_records import make_rows, read_record
 from tests.io.files import RECORDS
 
 COOLING = np.linspace(0.9, 0.7, 2000)

@@ -126,7 +126,7 @@ def test_inspect_judges_a_large_file_by_its_start(command, monkeypatch):
     assert (found["frames"], found["strands"], found["chord"], found["problems"]) == (23, 70, 1, [])
 
     monkeypatch.setattr("polyjax.cli.inspection._MOST_BYTES", 3 * 10**6)
-    monkeypatch.setattr("polyjax.io.lammps_dump._SCAN_BYTES", 2**18)
+    monkeypatch.setattr("polyjax.io.formats.lammps_dump._SCAN_BYTES", 2**18)
     assert not command("experiment=inspect", "output=start")
     assert summary("start")["frames_estimated"] and 19 <= summary("start")["frames"] <= 27
     assert [path.name for path in Path("start").iterdir()] == ["summary.json"]

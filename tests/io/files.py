@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from polyjax import Box
+from polyjax.io.formats.thermo_records import read_record
 from polyjax.io.thermo import match_records
-from polyjax.io.thermo_files import read_record
 from tests.systems import chain_frame, dump_text, walks
 
 MISREAD = Path(__file__).parents[1] / "data" / "misread"

@@ -9,8 +9,8 @@ from polyjax import Frame, PolyjaxError, analyze_crystal, read
 from polyjax.crystal import Probe
 from polyjax.crystal.polymer import PolymerFrames
 from polyjax.io.formats import open_source
-from polyjax.io.hoomd_gsd import append_frame
-from polyjax.io.restraints import _restraints
+from polyjax.io.formats.hoomd_gsd import append_frame
+from polyjax.io.formats.restraints import _restraints
 from tests.io.files import MISREAD, frame_at, xyz_text
 from tests.systems import TILTED, dump_text, walks
 

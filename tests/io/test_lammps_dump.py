@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyjax import Box, PolyjaxError, read
-from polyjax.io import lammps_dump
+from polyjax.io.formats import columns, lammps_dump
 from tests.systems import TILTED, chain_frame, dump_text, walks
 
 BOX = Box(TILTED, np.array([-3.0, 20.0, 5.5]))
@@ -29,11 +29,11 @@ def assert_same(found, expected):
 
 @given(st.sampled_from(["", "u", "s", "su"]), st.permutations(range(7)), st.permutations(range(30)))
 def test_any_coordinates_columns_and_rows(saved, form, column_order, row_order):
-    columns = " ".join(
+    names = " ".join(
         np.array(["id", "mol", "type", "vx", *(axis + form for axis in "xyz")])[column_order]
     )
     assert_same(
-        read(saved("".join(dump_text(frame, columns, row_order) for frame in FRAMES))), FRAMES
+        read(saved("".join(dump_text(frame, names, row_order) for frame in FRAMES))), FRAMES
     )
 
 
@@ -165,7 +165,42 @@ def test_large_frames_are_read_as_small_ones_are(old, new, saved, monkeypatch):
     path = saved(header + title + (rows.replace(old, new) if old else rows))
     small = read(path)[0]
     monkeypatch.setattr(lammps_dump, "_LARGE_FRAME", 0)
+    monkeypatch.setattr(columns, "_BLOCK_BYTES", 1000)
     for name in ("ids", "positions", "types", "molecules"):
         assert np.array_equal(getattr(read(path)[0], name), getattr(small, name))
     with pytest.raises(PolyjaxError, match="line 10 reads"):
         read(saved(header + title + "7 " + rows))[0]
+
+
+def plain_table(rows):
+    return columns.read_plain_table(memoryview(rows.encode()), {"id": 0, "type": 1, "x": 3}, 4)
+
+
+@pytest.mark.parametrize("layout", ["{}\n", "{} \r\n", "   {}\n", "\t{}  \n"])
+def test_the_fast_reader_takes_any_blanks_and_words(layout, monkeypatch):
+    monkeypatch.setattr(columns, "_BLOCK_BYTES", 30)
+    rows = ["7 CH2 - 1e-3", "-80  O\t? -.25", "9 1 0 0.12345678901234567", "12 Na 0 3"]
+    table = plain_table("".join(map(layout.format, rows)))
+    assert {name: values.tolist() for name, values in table.items()} == {
+        "id": [7, -80, 9, 12],
+        "type": ["CH2", "O", "1", "Na"],
+        "x": [0.001, -0.25, 0.12345678901234567, 3],
+    }
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1 1 0\n2 2 1 0 5\n",
+        " 1 1 0\n 2 2 1 0 5\n",
+        "1 1 0 5 2 1 0 5\n",
+        "1 1 0 5\n2 1 0\n5\n",
+        "1 1 0 5\n2 1 0 5.\0\0\n",
+        "1 1 #0 5\n",
+        "1.5 1 0 5\n",
+        "1 \xe9 0 5\n",
+        "\n",
+    ],
+)
+def test_the_fast_reader_leaves_odd_rows_to_the_careful_one(rows):
+    assert plain_table(rows) is None

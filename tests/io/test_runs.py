@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from polyjax import PolyjaxError, read
-from polyjax.io import lammps_dump, lammps_pieces
-from polyjax.io.hoomd_gsd import append_frame
+from polyjax.io.formats import lammps_dump, lammps_pieces
+from polyjax.io.formats.hoomd_gsd import append_frame
 from tests.io.files import MISREAD, frame_at, write_dump, write_frames, write_xtc, xyz_text
 from tests.io.test_lammps_dump import assert_same
 

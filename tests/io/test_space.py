@@ -9,7 +9,7 @@ import pytest
 from backports import zstd
 
 from polyjax import Box, Frame, PolyjaxError, read
-from polyjax.io.hoomd_gsd import append_frame
+from polyjax.io.formats.hoomd_gsd import append_frame
 from tests.io.files import MISREAD, frame_at, xyz_text
 from tests.io.test_lammps_dump import assert_same
 from tests.systems import chain_frame, dump_text, rods, walks

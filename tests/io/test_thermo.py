@@ -11,8 +11,8 @@ from polyjax import PolyjaxError, read
 from polyjax.analysis import thermo as analysis_thermo
 from polyjax.analysis.thermo import Thermo
 from polyjax.config import CrystalDataSettings, CrystalSettings
+from polyjax.io.formats.thermo_records import read_record
 from polyjax.io.thermo import ramp_temperatures
-from polyjax.io.thermo_files import read_record
 from tests.io.files import (
     MISREAD,
     RECORDS,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polyjax import Frame, PolyjaxError, read
-from polyjax.io.hoomd_gsd import append_frame
+from polyjax.io.formats.hoomd_gsd import append_frame
 
 
 def plain_xyz(positions, title="Atoms. Timestep: 7"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from polyjax.io.hoomd_gsd import append_frame
+from polyjax.io.formats.hoomd_gsd import append_frame
 from polyjax.md import pva_melt
 from polyjax.md.continuing import append_state, read_start
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from polyjax import Frame, PolyjaxError, md, read
-from polyjax.io.lammps_log import log_runs
+from polyjax.io.formats.lammps_log import log_runs
 from polyjax.md import ForceField, Langevin, Schedule, Simulation, Umbrellas
 
 DATA = Path(__file__).parents[1] / "data"

@@ -8,7 +8,7 @@ import pytest
 
 import polyjax
 from polyjax import PolyjaxError
-from polyjax.io.lammps_table import read_angle_table
+from polyjax.io.formats.lammps_table import read_angle_table
 from polyjax.md import COPOLYMER, PVA
 from polyjax.md.angles import TabulatedAngle, fitted_angle
 from polyjax.md.forces import Softening, Topology, energies, forces

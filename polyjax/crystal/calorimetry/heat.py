@@ -10,7 +10,7 @@ from jaxtyping import Float
 from polyjax.crystal.calorimetry.peak import Peak, fit_peak
 from polyjax.crystal.calorimetry.ramps import FEWEST_ROWS, Ramp
 from polyjax.estimates import Estimate, NotMeasurable
-from polyjax.io.thermo_rows import Rows
+from polyjax.io.formats.thermo_records import Rows
 from polyjax.regression import SLOPE, fit_line, fit_series
 
 CP, CV, ENERGY = "Cp", "Cv", "dE/dT"

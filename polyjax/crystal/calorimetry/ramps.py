@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy.special import logsumexp
 
 from polyjax.estimates import NotMeasurable
-from polyjax.io.thermo_rows import Rows
+from polyjax.io.formats.thermo_records import Rows
 from polyjax.regression import block_means, chance_of_no_trend, fit_line, fit_series
 
 FEWEST_ROWS = 16

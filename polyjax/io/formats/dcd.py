@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from polyjax.io.mdanalysis import bare_frame, library
-from polyjax.io.source import Source
+from polyjax.io.formats.mdanalysis import bare_frame, library
+from polyjax.io.formats.source import Source
 from polyjax.system.frame import Frame, check_bead_count
 
 
@@ -28,9 +28,6 @@ class DcdFile(Source):
             whole = file._header_size + file._firstframesize + (len(file) - 1) * file._framesize
         if path.stat().st_size > whole:
             self.note_incomplete("the last frame", "", not self.steps)
-
-    def __len__(self) -> int:
-        return len(self.steps)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with self._open() as file:

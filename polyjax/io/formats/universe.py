@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from polyjax.io.dcd import DcdFile
-from polyjax.io.gromacs import XdrFile
-from polyjax.io.mdanalysis import UniverseSource
-from polyjax.io.pdb import are_partial
-from polyjax.io.source import Source
-from polyjax.io.tpr import without_restraints
+from polyjax.io.formats.dcd import DcdFile
+from polyjax.io.formats.gromacs import XdrFile
+from polyjax.io.formats.mdanalysis import UniverseSource
+from polyjax.io.formats.pdb import are_partial
+from polyjax.io.formats.source import Source
+from polyjax.io.formats.tpr import without_restraints
 
 
 def open_universe(atoms: Any) -> UniverseSource:

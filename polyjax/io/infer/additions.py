@@ -7,32 +7,38 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.io.borrowed_box import borrows_box, check_box_fits
-from polyjax.io.runs import Entry
-from polyjax.io.sides import Sides, crossed_sides, find_open_sides, with_sides
-from polyjax.io.source import Source
-from polyjax.io.subsets import ids_of_subset
+from polyjax.io.formats.lammps_data import with_type_labels
+from polyjax.io.formats.source import Source
+from polyjax.io.infer.box import (
+    Sides,
+    borrows_box,
+    check_box_fits,
+    crossed_sides,
+    find_open_sides,
+    with_sides,
+)
+from polyjax.io.infer.subsets import ids_of_subset
+from polyjax.io.runs import StoredFrame
 from polyjax.io.text import located
-from polyjax.io.topology import with_guessed_bonds, with_topology
-from polyjax.system.frame import Frame
+from polyjax.system.frame import Frame, rows_of
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Completion:
+class Additions:
     """All slices of a trajectory share one, so that each choice is made once, and alike."""
 
     topology: Frame | None
     guessed: Frame | None
     """A frame whose bonds, found from distances, serve all frames of the same atoms."""
     periodic: Sides | None
-    last_of_run: dict[int, Entry]
+    last_of_run: dict[int, StoredFrame]
     notes: list[str]
     _subsets: dict[tuple[Source, int], np.ndarray] = field(default_factory=dict)
     _sides: dict[int, Sides] = field(default_factory=dict)
 
-    def of(self, stored: Frame, entry: Entry) -> Frame:
+    def add_to(self, stored: Frame, entry: StoredFrame) -> Frame:
         frame = self._with_bonds(stored, entry.source)
         if self.periodic is not None:
             frame = with_sides(frame, self.periodic)
@@ -60,7 +66,7 @@ class Completion:
             frame = with_topology(frame, topology)
         return frame if self.guessed is None else with_guessed_bonds(frame, self.guessed)
 
-    def _sides_of_run(self, frame: Frame, entry: Entry) -> Sides:
+    def _sides_of_run(self, frame: Frame, entry: StoredFrame) -> Sides:
         """From its last frame, since a freshly packed start may overlap across periodic faces."""
         if entry.run not in self._sides:
             last = self.last_of_run[entry.run]
@@ -76,3 +82,37 @@ class Completion:
                 )
                 _log.warning(self.notes[-1])
         return self._sides[entry.run]
+
+
+def with_topology(frame: Frame, topology: Frame) -> Frame:
+    """Take the bonds, and whatever else the frame lacks, by id."""
+    source = rows_of(frame.ids, topology.ids)
+    if (source < 0).any():
+        raise PolyjaxError(
+            f"Bead {frame.ids[source.argmin()]} at step {frame.step} is not in the topology.",
+            "Give the topology of this very system.",
+        )
+    bonds = topology.bonds
+    if bonds is not None and len(frame) < len(topology):
+        bonds = rows_of(topology.ids, frame.ids)[bonds]
+        bonds = bonds[(bonds >= 0).all(axis=1)]
+
+    def filled(own: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
+        return other[source] if own is None and other is not None else own
+
+    if frame.type_labels is None and topology.type_labels is not None:
+        frame = with_type_labels(frame, topology.type_labels)
+    return replace(
+        frame,
+        bonds=bonds,
+        types=filled(frame.types, topology.types),
+        molecules=filled(frame.molecules, topology.molecules),
+        box=topology.box if borrows_box(frame, topology) else frame.box,
+    )
+
+
+def with_guessed_bonds(frame: Frame, guessed: Frame) -> Frame:
+    is_same = np.array_equal(frame.ids, guessed.ids) and np.array_equal(
+        frame.type_names, guessed.type_names
+    )
+    return replace(frame, bonds=guessed.bonds) if is_same and frame.bonds is None else frame

@@ -3,17 +3,24 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.io import last_line, text
-from polyjax.io.source import Named, Source
+from polyjax.io import text
+from polyjax.io.formats.columns import (
+    coordinates,
+    frame_of,
+    lammps_unit,
+    read_plain_table,
+    read_table,
+    restricted_cell,
+)
+from polyjax.io.formats.source import Named, Source
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame, check_bead_count
 
@@ -55,9 +62,6 @@ class DumpFile(Source):
         self._drop_incomplete()
         self.steps = [span.step for span in self._spans]
         self.times = [span.time for span in self._spans]
-
-    def __len__(self) -> int:
-        return len(self._spans)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         for span, content in self._contents(self._spans[index] for index in indices):
@@ -117,7 +121,7 @@ class DumpFile(Source):
                     offset = marks.pop()[1]
                     break
         styles = (text.decode(value) for name, _, value in marks if name == b"UNITS")
-        self.unit = text.lammps_unit(next(styles, ""))
+        self.unit = lammps_unit(next(styles, ""))
         stops = [*(start for _, start, _ in marks[1:]), offset]
         times = [None, *(_time(name, value) for name, _, value in marks)]
         return [
@@ -151,14 +155,14 @@ class DumpFile(Source):
         for span, content in self._contents(suspects + spans[-1:] * (self.share_scanned == 1)):
             with text.located(self.path):
                 reason = _why_incomplete(content)
-            if not reason and last_line.ends_in_word(text.decode(content[-text.MAX_LINE :])):
+            if not reason and text.ends_in_word(text.decode(content[-text.MAX_LINE :])):
                 if span in written_again:
                     reason = "a restart wrote on from within its last line"
                 else:
                     self.note_missing_line_break()
             if reason:
                 line = text.line_at(self.path, span.start)
-                self.note_incomplete(f"the frame at line {line}", f" ({reason})", len(self) == 1)
+                self.note_incomplete(f"the frame at line {line}", f" ({reason})", len(spans) == 1)
                 self._spans.remove(span)
 
 
@@ -176,13 +180,10 @@ def _items(block: bytes) -> Iterator[re.Match[bytes]]:
 
 def _why_incomplete(frame: bytes) -> str | None:
     title, count = _ATOMS_TITLE.search(frame[:4096]), re.search(rb"OF ATOMS\s+(\d+)", frame[:4096])
-    if (
-        title
-        and count
-        and frame.endswith(b"\n")
-        and frame.count(b"\n", title.end()) == int(count[1])
-    ):
-        return None
+    if title and count and frame.endswith(b"\n"):
+        is_break = np.frombuffer(frame, np.uint8, offset=title.end()) == ord("\n")
+        if np.count_nonzero(is_break) == int(count[1]):
+            return None
     lines = (content := text.decode(frame)).splitlines()
     header, table_start = _parse_header(lines)
     if "atoms" not in header:
@@ -191,7 +192,7 @@ def _why_incomplete(frame: bytes) -> str | None:
     promised = _whole_number(header, "number of atoms")
     if len(rows) < promised:
         return f"it has {len(rows)} of {promised} atoms"
-    if last_line.is_cut(content, rows, len(header["atoms"].arguments)):
+    if text.is_cut(content, rows, len(header["atoms"].arguments)):
         return "it stops without a line break, within a number; add one if it is whole"
     return None
 
@@ -237,10 +238,10 @@ def _parse_frame(
     if wanted["type"] == "typelabel":
         wanted["number"] = "type"
     columns = {role: names.index(name) for role, name in wanted.items() if name in names}
-    table: Any = title and text.read_plain_table(content[title.end() :], columns, len(names))
-    if table is None:
+    table = title and read_plain_table(memoryview(content)[title.end() :], columns, len(names))
+    if not table:
         lines = text.decode(content).splitlines() if title else lines
-        table = text.read_table(lines[table_start:], first_line + table_start, columns, len(names))
+        table = read_table(lines[table_start:], first_line + table_start, columns, len(names))
 
     promised = _whole_number(header, "number of atoms")
     if len(table["id"]) != promised or promised == 0:
@@ -249,14 +250,14 @@ def _parse_frame(
             "Repair the frame, or leave it out with data.frames=start:stop.",
         )
     box = _parse_box(header.get("box bounds", _Item([], [])))
-    positions = text.coordinates(table)
+    positions = coordinates(table)
     positions = box.origin + positions @ box.matrix if "s" in form else positions
-    frame = text.frame_of(table, table["id"], positions, box, _whole_number(header, "timestep"))
     labels = None
     if "number" in columns:
         numbers, rows = np.unique(table["number"], return_index=True)
         labels = dict(zip(numbers.tolist(), table["type"][rows].tolist(), strict=True))
-    return replace(frame, time=time, type_labels=labels)
+    step = _whole_number(header, "timestep")
+    return frame_of(table, positions, box, step=step, time=time, type_labels=labels)
 
 
 def _whole_number(header: dict[str, _Item], name: str) -> int:
@@ -285,4 +286,4 @@ def _parse_box(item: _Item) -> Box:
     xy, xz, yz = bounds[:, 2] if width == 3 else (0.0, 0.0, 0.0)
     overhangs = np.array([[0, xy, xz, xy + xz], [0, yz, 0, 0], [0, 0, 0, 0]])
     low, high = bounds[:, 0] - overhangs.min(axis=1), bounds[:, 1] - overhangs.max(axis=1)
-    return Box(text.restricted_cell(high - low, xy, xz, yz), low, periodic)
+    return Box(restricted_cell(high - low, xy, xz, yz), low, periodic)

@@ -1,18 +1,27 @@
-"""LAMMPS data files: one frame, and usually the bonds."""
+"""LAMMPS data files, read and written: one frame, and usually the bonds."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from polyjax.errors import PolyjaxError
-from polyjax.io import last_line, text
-from polyjax.io.source import Source
-from polyjax.io.topology import with_type_labels
+from polyjax.io import text
+from polyjax.io.digits import format_rows
+from polyjax.io.formats.columns import (
+    Columns,
+    coordinates,
+    frame_of,
+    lammps_unit,
+    read_table,
+    restricted_cell,
+)
+from polyjax.io.formats.source import Source
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds
 from polyjax.system.frame import Frame, check_bead_count, rows_of
@@ -67,22 +76,28 @@ class DataFile(Source):
         with text.open_binary(path) as file:
             opening = text.decode(file.read(2**16))
         if style := re.match(r".*units\s+=\s+(\w+)", opening, re.IGNORECASE):
-            self.unit = text.lammps_unit(style[1])
+            self.unit = lammps_unit(style[1])
         step = re.match(r".*timestep\s+=\s+(\d+)", opening, re.IGNORECASE)
         self.steps, self.has_steps = [int(step[1]) if step else 0], step is not None
         with text.located(path):
             check_bead_count(max(map(int, ATOM_COUNT.findall(opening)), default=0))
 
-    def __len__(self) -> int:
-        return 1
-
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with text.open_binary(self.path) as file, text.located(self.path):
             content = text.decode(file.read())
             frame = _parse(content, self.steps[0] or 0)
-        if last_line.ends_in_word(content) and not self.notes:
+        if text.ends_in_word(content) and not self.notes:
             self.note_missing_line_break()
         return (frame for _ in indices)
+
+
+def with_type_labels(frame: Frame, labels: Mapping[str, str]) -> Frame:
+    """Name the types that are given by number."""
+    if frame.types is None:
+        return replace(frame, type_labels=labels)
+    kinds, kind_of = np.unique(frame.types, return_inverse=True)
+    names = np.array([labels.get(kind, kind) for kind in kinds.tolist()])
+    return replace(frame, types=names[kind_of], type_labels=labels)
 
 
 def _parse(content: str, step: int) -> Frame:
@@ -95,7 +110,7 @@ def _parse(content: str, step: int) -> Frame:
     if not table["z"].any():
         header.setdefault("zlo zhi", [-0.5, 0.5])  # LAMMPS's default, left out in two dimensions
     box = _parse_box(header)
-    frame = text.frame_of(table, table["id"], text.coordinates(table), box, step)
+    frame = frame_of(table, coordinates(table), box, step=step)
     if labels := sections.get("atom type labels"):
         rows = map(text.words, labels.lines)
         frame = with_type_labels(frame, {row[0]: row[1] for row in rows if len(row) == 2})
@@ -120,7 +135,7 @@ def _check_not_cut(
     content: str, last: str, atoms: _Section, frame: Frame, bonds: Bonds | None
 ) -> None:
     """A bond whose last id has lost a digit joins two distant atoms."""
-    is_cut = last == "atoms" and last_line.is_cut(
+    is_cut = last == "atoms" and text.is_cut(
         content, list(filter(text.words, atoms.lines[-200:])), 0
     )
     if last == "bonds" and bonds is not None:
@@ -202,14 +217,14 @@ def _atom_columns(atoms: _Section, has_bonds: bool) -> list[str]:
 
 def _read_section(
     header: _Header, sections: dict[str, _Section], name: str, columns: dict[str, int]
-) -> np.ndarray:
+) -> Columns:
     section = _section(sections, name)
     width = max(len(section.first_row), max(columns.values()) + 1)
-    table = text.read_table(section.lines, section.first_line, columns, width)
+    table = read_table(section.lines, section.first_line, columns, width)
     promised = _numbers(header, name, 1)[0]
-    if len(table) != promised:
+    if (found := len(table[next(iter(columns))])) != promised:
         raise PolyjaxError(
-            f"the header gives {promised:.0f} {name}, and the file has {len(table)}.",
+            f"the header gives {promised:.0f} {name}, and the file has {found}.",
             "Copy or write the file again.",
         )
     return table
@@ -224,7 +239,7 @@ def _parse_box(header: _Header) -> Box:
         return Box(np.array(vectors), np.array(origin))
     low, high = np.array([_numbers(header, f"{axis}lo {axis}hi", 2) for axis in "xyz"]).T
     tilts = _numbers(header, "xy xz yz", 3) if "xy xz yz" in header else [0.0, 0.0, 0.0]
-    return Box(text.restricted_cell(high - low, *tilts), low)
+    return Box(restricted_cell(high - low, *tilts), low)
 
 
 def _numbers(header: _Header, keyword: str, count: int) -> list[float]:
@@ -234,3 +249,58 @@ def _numbers(header: _Header, keyword: str, count: int) -> list[float]:
             "Repair it, and mind that the first line of a data file is a title.",
         )
     return header[keyword]
+
+
+def data_file(
+    frame: Frame,
+    style: str,
+    types: Int[np.ndarray, " beads"],
+    groups: Mapping[str, np.ndarray],
+    others: Sequence[np.ndarray] = (),
+    velocities: Float[np.ndarray, "beads 3"] | None = None,
+) -> Iterator[bytes]:
+    """The pieces of a data file, with all masses 1.
+
+    Args:
+        frame: A tilted box is turned upright.
+        style: An atom style whose columns begin with id, mol and type.
+        types: From 1.
+        groups: Rows of the frame for each `bond` or `angle`.
+        others: The style's columns between the type and x.
+        velocities: In the axes of the upright box.
+    """
+    box, cell, chains = frame.box, frame.box.upright, frame.chains
+    tilts = "{:.17g} {:.17g} {:.17g} xy xz yz".format(*cell[[1, 2, 2], [0, 0, 1]])
+    header = [
+        f"LAMMPS data file from polyjax, timestep = {frame.step}\n",
+        f"{len(frame)} atoms\n{types.max()} atom types",
+        *(f"{len(rows)} {name}s\n1 {name} types" for name, rows in groups.items()),
+        "",
+        *(f"0 {cell[axis, axis]:.17g} {name}lo {name}hi" for axis, name in enumerate("xyz")),
+        *[tilts] * bool(np.abs(np.tril(cell, -1)).max() > 1e-6),
+        *([] if others else ["\nMasses\n", *(f"{n + 1} 1" for n in range(types.max()))]),
+        f"\nAtoms # {style}\n\n",
+    ]
+    yield "\n".join(header).encode()
+    images, fractions = np.divmod(box.fractional(frame.positions - box.origin), 1)
+    molecules = chains.by_row(chains.strand_of + 1, len(frame), 0)
+    yield from format_rows(
+        [frame.ids, molecules, types, *others, *(fractions @ cell).T, *images.astype(int).T]
+    )
+    if velocities is not None:
+        yield b"\nVelocities\n\n"
+        yield from format_rows([frame.ids, *velocities.astype(float).T])
+    for name, rows in groups.items():
+        if len(rows):
+            yield f"\n{name.title()}s\n\n".encode()
+            numbers = np.arange(1, len(rows) + 1)
+            yield from format_rows([numbers, np.ones_like(numbers), *frame.ids[rows].T])
+
+
+def viewer_topology(frame: Frame) -> bytes:
+    """The bonds, and beads one bond wide, for a viewer to show a dump with."""
+    bonds = frame.chains.bonds if frame.bonds is None else frame.bonds
+    width = np.median(np.linalg.norm(frame.bond_vectors(bonds), axis=1))
+    types = np.unique(frame.type_names, return_inverse=True)[1] + 1
+    others = [np.full(len(frame), width, np.float32), np.ones(len(frame), int)]
+    return b"".join(data_file(frame, "bpm/sphere", types, {"bond": bonds}, others))

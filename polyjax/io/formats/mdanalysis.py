@@ -20,7 +20,7 @@ from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
-from polyjax.io.source import Named, Source
+from polyjax.io.formats.source import Named, Source
 from polyjax.process import undisturbed
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from polyjax.io.counted import CountedFile
-from polyjax.io.mdanalysis import (
+from polyjax.io.formats.counted import CountedFile
+from polyjax.io.formats.mdanalysis import (
     ANGSTROMS_PER_NANOMETRE,
     UniverseSource,
     bare_frame,
     library,
     universe_of,
 )
-from polyjax.io.source import Source
+from polyjax.io.formats.source import Source
 from polyjax.system.frame import Frame, check_bead_count
 
 _STEP_RANGE = 2**32
@@ -79,9 +79,6 @@ class XdrFile(Source):
         self.steps, self.times = steps.tolist(), times.tolist()
         # Converters leave every step at 0, or count the frames.
         self.has_steps = bool(steps.any() and not np.array_equal(steps, np.arange(len(steps))))
-
-    def __len__(self) -> int:
-        return len(self._frames)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with self._open() as file:

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.io.mdanalysis import ANGSTROMS_PER_NANOMETRE, UniverseSource, library
-from polyjax.io.restraints import INTERMOLECULAR, Pairs, find_restraints, is_among
+from polyjax.io.formats.mdanalysis import ANGSTROMS_PER_NANOMETRE, UniverseSource, library
+from polyjax.io.formats.restraints import INTERMOLECULAR, Pairs, find_restraints, is_among
 
 # GROMACS's chemical bonds are those that exclude non-bonded forces. Then come its other springs.
 _CHEMICAL = (

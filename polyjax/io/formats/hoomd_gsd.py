@@ -11,7 +11,8 @@ from jaxtyping import Int
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
-from polyjax.io.source import Source
+from polyjax.io.formats.columns import restricted_cell
+from polyjax.io.formats.source import Source
 from polyjax.runtime.disk import atomic
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, bond_graph
@@ -38,9 +39,6 @@ class GsdFile(Source):
             )
             self.times = _times(snapshots.file)
             check_bead_count(max(_numbers(snapshots, "particles/N"), default=0))
-
-    def __len__(self) -> int:
-        return len(self.steps)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with self._open() as snapshots:
@@ -93,7 +91,7 @@ def _convert(snapshot: Any) -> Frame:
         snapshot.configuration.dimensions == 2 and not np.ptp(snapshot.particles.position[:, 2])
     ):
         lz, xz, yz, periodic = lz or 1.0, 0.0, 0.0, (*periodic[:2], False)
-    matrix = text.restricted_cell(np.array([lx, ly, lz]), xy * ly, xz * lz, yz * lz)
+    matrix = restricted_cell(np.array([lx, ly, lz]), xy * ly, xz * lz, yz * lz)
     particles = snapshot.particles
     box = Box(matrix, -matrix.sum(axis=0) / 2, periodic)
     bonds = np.vstack([snapshot.bonds.group, snapshot.constraints.group])

@@ -12,10 +12,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from polyjax.errors import PolyjaxError
-from polyjax.io.mdanalysis import library
-from polyjax.io.sides import Sides, with_sides
-from polyjax.io.source import Source
+from polyjax.io.formats.mdanalysis import library
+from polyjax.io.formats.source import Source
+from polyjax.io.infer.box import Sides, known_bonds, with_sides
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, bond_graph
 from polyjax.system.frame import Frame
@@ -53,7 +52,7 @@ def guess_bonds(source: Source, periodic: Sides | None) -> Frame | None:
         return None
     elements = _elements(source.path, names)
     has_hydrogen = (elements == "H").any()
-    if not has_hydrogen and _is_traced(frame):
+    if not has_hydrogen and len(known_bonds(frame)):
         return None
     if periodic is not None and frame.box.is_stated:
         frame = with_sides(frame, periodic)
@@ -75,13 +74,6 @@ def guess_bonds(source: Source, periodic: Sides | None) -> Frame | None:
         "its first frame. Give data.topology to use those of the simulation."
     )
     return replace(frame, bonds=bonds)
-
-
-def _is_traced(frame: Frame) -> bool:
-    try:
-        return len(frame.chains) > 0
-    except PolyjaxError:
-        return False
 
 
 def _elements(path: Path, names: Shaped[np.ndarray, " atoms"]) -> Shaped[np.ndarray, " atoms"]:

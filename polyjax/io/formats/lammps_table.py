@@ -7,6 +7,7 @@ from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
+from polyjax.io.formats.columns import read_table
 
 
 def read_angle_table(path: Path, keyword: str | None = None) -> Float[np.ndarray, "rows 3"]:
@@ -34,9 +35,7 @@ def read_angle_table(path: Path, keyword: str | None = None) -> Float[np.ndarray
         )
     with text.located(path):
         columns = {"angle": 1, "energy": 2, "force": 3}
-        table = text.read_table(
-            lines[header + 1 : below[int(promised) - 1] + 1], header + 2, columns, 4
-        )
+        table = read_table(lines[header + 1 : below[int(promised) - 1] + 1], header + 2, columns, 4)
     rows = np.column_stack([table[name] for name in columns])
     spans = np.allclose(rows[[0, -1], 0], [0, 180], atol=1e-4) and (np.diff(rows[:, 0]) > 0).all()
     if not spans or not np.isfinite(rows).all():

@@ -1,14 +1,14 @@
 """Which atoms of the topology a file holds, when it has fewer and gives no ids."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 from jaxtyping import Bool, Int
-from scipy.sparse.csgraph import connected_components
 
 from polyjax.errors import PolyjaxError
-from polyjax.system.chains import Bonds, bond_graph
+from polyjax.io.infer.box import known_bonds
+from polyjax.system.backbone import molecule_of
+from polyjax.system.chains import Bonds
 from polyjax.system.frame import Frame
 
 _MOST_KINDS = 20
@@ -16,16 +16,12 @@ _MOST_KINDS = 20
 
 def ids_of_subset(frame: Frame, topology: Frame) -> Int[np.ndarray, " beads"]:
     """Of the groups that people save, the one with the most bonds that all fit the positions."""
-    bonds, fitting = topology.bonds, []
-    if bonds is None:
-        with suppress(PolyjaxError):
-            bonds = topology.chains.bonds
-    if bonds is not None:
-        for keep in _usual_groups(topology, bonds, len(frame)):
-            if keep.sum() == len(frame) and _has_names(frame, topology, keep):
-                own = bonds[keep[bonds].all(axis=1)]
-                if len(own) and _bonds_fit(frame, topology, own, keep):
-                    fitting.append((len(own), keep))
+    bonds, fitting = known_bonds(topology), []
+    for keep in _usual_groups(topology, bonds, len(frame)):
+        if keep.sum() == len(frame) and _has_names(frame, topology, keep):
+            own = bonds[keep[bonds].all(axis=1)]
+            if len(own) and _bonds_fit(frame, topology, own, keep):
+                fitting.append((len(own), keep))
     most = max((count for count, _ in fitting), default=0)
     best, names = [keep for count, keep in fitting if count == most], topology.type_names
     if not best or any(not np.array_equal(names[keep], names[best[0]]) for keep in best):
@@ -40,7 +36,7 @@ def ids_of_subset(frame: Frame, topology: Frame) -> Int[np.ndarray, " beads"]:
 
 def _usual_groups(topology: Frame, bonds: Bonds, size: int) -> Iterator[Bool[np.ndarray, " beads"]]:
     rows = np.arange(len(topology))
-    _, molecule = connected_components(bond_graph(bonds[:, 0], bonds[:, 1], len(rows)))
+    molecule = molecule_of(bonds, len(rows))
     sizes, names = np.bincount(molecule)[molecule], topology.type_names
     kinds = np.unique(names)[:_MOST_KINDS]
 

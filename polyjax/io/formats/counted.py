@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 
 from polyjax.errors import PolyjaxError
-from polyjax.io import last_line, text
-from polyjax.io.source import Named, Source
+from polyjax.io import text
+from polyjax.io.formats.source import Named, Source
 from polyjax.system.frame import Frame, check_bead_count
 
 _ROW = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[^#\s\xef]")
@@ -51,14 +51,11 @@ class CountedFile(Source):
                 self.records_sides |= bool(re.search(rb"(?i)\bpbc\s*=", title))
                 time = _TIME.search(text.decode(title))
                 self.times.append(float(time[1]) if time else None)
-                if last_line.ends_in_word(lines[-1]) and not self.HAS_FIXED_FORMAT:
+                if text.ends_in_word(lines[-1]) and not self.HAS_FIXED_FORMAT:
                     self.note_missing_line_break()
                 if file.tell() > most_bytes and file.peek():
                     self.share_scanned = text.share_read(file)
                     break
-
-    def __len__(self) -> int:
-        return len(self._spans)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         with text.open_binary(self.path) as file:

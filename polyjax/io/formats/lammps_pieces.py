@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from polyjax.errors import PolyjaxError
-from polyjax.io.lammps_dump import DumpFile
-from polyjax.io.source import Named, Source
+from polyjax.io.formats.lammps_dump import DumpFile
+from polyjax.io.formats.source import Named, Source
 from polyjax.system.frame import Frame
 
 _MOST_OPEN_FILES = 200
@@ -30,9 +30,6 @@ class DumpPieces(Source):
                 f"{shortest.path} ends at step {self.steps[-1]}, so the later frames of the other "
                 "processors are left out."
             )
-
-    def __len__(self) -> int:
-        return len(self.steps)
 
     @property
     def parts(self) -> list[Source]:

@@ -3,11 +3,13 @@
 import re
 
 import numpy as np
+from jaxtyping import Float
 
 from polyjax.errors import PolyjaxError
-from polyjax.io import last_line, text
-from polyjax.io.counted import CountedFile
-from polyjax.io.source import Named
+from polyjax.io import text
+from polyjax.io.formats.columns import coordinates, frame_of, read_table
+from polyjax.io.formats.counted import CountedFile
+from polyjax.io.formats.source import Named
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame
 
@@ -36,7 +38,7 @@ class XyzFile(CountedFile):
         return frame, (frame if named.types is None else named).type_names
 
     def may_be_cut(self, last_rows: list[str]) -> bool:
-        return last_line.is_cut(last_rows[-1], last_rows, len(text.words(last_rows[0])))
+        return text.is_cut(last_rows[-1], last_rows, len(text.words(last_rows[0])))
 
     def parse(self, lines: list[str], step: int, first_line: int) -> Frame:
         filled = (index for index, line in enumerate(lines) if text.words(line))
@@ -51,7 +53,7 @@ class XyzFile(CountedFile):
         else:
             columns = {"type": 0, "x": 1, "y": 2, "z": 3}
             width = max(len(next(filter(None, map(text.words, rows)))), 4)
-        table = text.read_table(rows, first_line + title + 1, columns, width)
+        table = read_table(rows, first_line + title + 1, columns, width)
         if (
             "properties" not in settings
             and width > 4
@@ -62,8 +64,9 @@ class XyzFile(CountedFile):
                 f"the rows have {width} columns, and whole numbers in the second.",
                 "Name them in the title line, as in Properties=id:I:1:species:S:1:pos:R:3.",
             )
-        ids = table["id"] if "id" in columns else np.arange(1, len(table) + 1)
-        return text.frame_of(table, ids, text.coordinates(table), _box(settings, table), step)
+        table.setdefault("id", np.arange(1, len(table["x"]) + 1))
+        positions = coordinates(table)
+        return frame_of(table, positions, _box(settings, positions), step=step)
 
 
 def _columns(properties: str) -> tuple[dict[str, int], int]:
@@ -82,7 +85,7 @@ def _columns(properties: str) -> tuple[dict[str, int], int]:
     return columns, width
 
 
-def _box(settings: dict[str, str], table: np.ndarray) -> Box:
+def _box(settings: dict[str, str], positions: Float[np.ndarray, "beads 3"]) -> Box:
     def values(key: str, default: str, count: int, kind: type) -> np.ndarray:
         try:
             return np.array(re.findall(r"[^\s,\[\]{}]+", settings.get(key, default)), kind).reshape(
@@ -95,10 +98,10 @@ def _box(settings: dict[str, str], table: np.ndarray) -> Box:
 
     periodic = tuple(flag.lower() in ("t", "true", "1") for flag in values("pbc", "T T T", 3, str))
     if "lattice" not in settings or not any(periodic):
-        return Box.around(text.coordinates(table), is_stated=not any(periodic))
+        return Box.around(positions, is_stated=not any(periodic))
     cell = values("lattice", "", 9, float).reshape(3, 3)
     for axis in np.flatnonzero(~cell.any(axis=1) & ~np.array(periodic)):  # as ASE writes a slab
         normal = np.linalg.svd(cell).Vh[-1]
-        thickness = np.ptp(text.coordinates(table) @ normal) or 1
+        thickness = np.ptp(positions @ normal) or 1
         cell[axis] = np.copysign(thickness, normal.sum()) * normal
     return Box(cell, values("origin", "0 0 0", 3, float), periodic)

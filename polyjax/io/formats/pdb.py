@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from polyjax.io import text
-from polyjax.io.mdanalysis import UniverseSource, universe_of
-from polyjax.io.source import Named, Source
+from polyjax.io.formats.mdanalysis import UniverseSource, universe_of
+from polyjax.io.formats.source import Named, Source
 from polyjax.system.chains import Bonds
 from polyjax.system.frame import Frame
 
@@ -43,10 +43,7 @@ class PdbFile(Source):
         if self._models and (not is_whole or self._models[-1][1] < self._models[0][1]):
             self.note_incomplete("the last frame", "", len(self._models) == 1)
             self._models.pop()
-        self.steps, self.has_steps = list(range(len(self))), False
-
-    def __len__(self) -> int:
-        return len(self._models)
+        self.steps, self.has_steps = list(range(len(self._models))), False
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         for frame, _ in self._parse(indices):

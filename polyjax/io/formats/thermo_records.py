@@ -1,4 +1,4 @@
-"""Records of temperature: CSV files, LAMMPS logs, `fix ave/time` output and GROMACS `.xvg`."""
+"""Records of temperature and energy: CSV files, LAMMPS logs, `fix ave/time` output and `.xvg`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,13 +6,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 from polyjax.errors import PolyjaxError
-from polyjax.io import last_line, text
-from polyjax.io.lammps_log import LogRun, is_log, log_runs, without_yaml
+from polyjax.io import text
+from polyjax.io.formats.lammps_log import LogRun, is_log, log_runs, without_yaml
 from polyjax.io.tables import number_in, split_rows
-from polyjax.io.thermo_rows import Rows, join_rows, make_rows
+
+Rows = Shaped[np.ndarray, " _rows"]
+"""With the fields of `_UNKNOWN`."""
+
+_UNKNOWN: dict[str, Any] = {
+    "clock": np.nan,  # a step, or a time in ps
+    "T": np.nan,
+    "energy": np.nan,  # potential and kinetic
+    "enthalpy": np.nan,
+    "pressure": np.nan,
+    "volume": np.nan,  # in such a unit that its product with the pressure is like the energy
+    "size": np.nan,  # anything that is proportional to the volume
+    "has_barostat": np.nan,  # 1 or 0
+    "unit": "energy/temperature, as in the record",  # of a heat capacity
+    "is_jump": False,  # whether the energy is on another scale than in the row before
+}
+_FIELDS = [(name, object if name == "unit" else type(each)) for name, each in _UNKNOWN.items()]
 
 _STEP = re.compile(r"(v_)?(time[ _]?)?steps?|.*\.timestep", re.IGNORECASE)
 _UNIT = re.compile(r"\s*(\[(?!\d+\]).*\]|\(.*\)|[_ /]+K)$")
@@ -53,6 +69,37 @@ _ASK_FOR_COLUMNS = (
 
 _Rows = list[tuple[int, list[str]]]
 """Cells, with their line numbers."""
+
+
+def make_rows(clock: Any, **columns: Any) -> Rows:
+    """Columns that are not given are unknown."""
+    rows = np.empty(len(clock), _FIELDS)
+    for name, values in (_UNKNOWN | columns | {"clock": clock}).items():
+        rows[name] = values
+    return rows
+
+
+def join_rows(pieces: Sequence[Rows]) -> Rows:
+    """The pieces in turn, with a row of unknowns wherever something is missing between two."""
+    joined = [pieces[0]]
+    for piece in pieces[1:]:
+        before, piece = joined[-1], piece.copy()
+        last, first = before["clock"][-1], piece["clock"][0]
+        interval = min(np.diff(each["clock"]).max(initial=0) or np.inf for each in (before, piece))
+        if first > last + interval:
+            joined.append(make_rows([(last + first) / 2]))
+        piece["is_jump"][0] = before["unit"][-1] != piece["unit"][0] or (
+            first == last and _jumps(before, piece)
+        )
+        joined.append(piece)
+    return np.concatenate(joined)
+
+
+def _jumps(before: Rows, after: Rows) -> bool:
+    """Whether one state has two energies, as after a change of the force field."""
+    name = "energy" if np.isfinite(after["energy"][0]) else "enthalpy"
+    usual = max(np.abs(np.diff(each[name])).max(initial=0) for each in (before, after))
+    return bool(abs(after[name][0] - before[name][-1]) > usual)
 
 
 class Record(NamedTuple):
@@ -175,7 +222,7 @@ def _spaced_rows(path: Path, lines: list[str], start: int, width: int) -> _Rows:
         for number, line in enumerate(lines[start:], start + 1)
         if (words := text.words(line)) and not words[0].startswith(("@", "&"))
     ]
-    if len(rows) > 1 and last_line.is_cut(
+    if len(rows) > 1 and text.is_cut(
         lines[-1], [lines[number - 1] for number, _ in rows[-200:]], width
     ):
         rows.pop()  # the run is still writing

@@ -3,10 +3,10 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from polyjax.errors import PolyjaxError
-from polyjax.system.chains import bond_graph
+from polyjax.system.backbone import molecule_of
 
 Pairs = Int[np.ndarray, "_ 2"]
 
@@ -66,7 +66,7 @@ def _elastic_network(
     is_long &= lengths > _LONGEST_IN_BONDS * np.median(shortness[tree])
     is_alike = np.isin(stiffness, stiffness[is_long & ~tree])
     is_long &= is_alike
-    first, second = _pieces(bonds[~is_long], size)[bonds[is_long].T]
+    first, second = molecule_of(bonds[~is_long], size)[bonds[is_long].T]
     if 2 * (first == second).sum() <= len(first):
         return none
     if np.ptp(lengths[is_long]) == 0:  # a network's lengths are measured in a structure, and vary
@@ -92,17 +92,13 @@ def _spanning_tree(
     return np.isin(np.arange(len(bonds)), order[minimum_spanning_tree(graph).data.astype(int) - 1])
 
 
-def _pieces(bonds: Pairs, size: int) -> np.ndarray:
-    return connected_components(bond_graph(bonds[:, 0], bonds[:, 1], size))[1]
-
-
 def is_among(pairs: Pairs, others: Pairs) -> np.ndarray:
     keys = [np.sort(each).astype(np.int64) @ [2**31, 1] for each in (pairs, others)]
     return np.isin(keys[0], keys[1])
 
 
 def _check_virtual_sites(place: str, size: int, bonds: Pairs, sites: Pairs) -> None:
-    piece = _pieces(bonds, size)
+    piece = molecule_of(bonds, size)
     if (np.isin(sites[:, 0], bonds) & (piece[sites[:, 0]] != piece[sites[:, 1]])).any():
         raise PolyjaxError(
             f"{place} is held together by virtual sites, so its bonds do not trace its chain.",
@@ -113,12 +109,12 @@ def _check_virtual_sites(place: str, size: int, bonds: Pairs, sites: Pairs) -> N
 def _restraints(place: str, size: int, chemical: Pairs, springs: Pairs) -> Pairs:
     """All springs, except where a model has nothing else to join its monomers."""
     springs = np.unique(np.sort(springs[~is_among(springs, chemical)]), axis=0)
-    piece = _pieces(chemical, size)
+    piece = molecule_of(chemical, size)
     sizes, ends = np.bincount(piece), piece[springs]
     links = (ends[:, 0] != ends[:, 1]) & (sizes[ends].min(axis=1) <= _LARGEST_MONOMER)
     if sizes.max() > max(_LARGEST_MONOMER, size / 2):
         return springs
-    molecule = _pieces(ends[links], len(sizes))
+    molecule = molecule_of(ends[links], len(sizes))
     pieces = np.bincount(molecule)
     if (np.bincount(molecule[ends[links, 0]], minlength=len(pieces)) > pieces).any():  # over a ring
         if size <= _LARGEST_MONOMER:  # a rigid solvent

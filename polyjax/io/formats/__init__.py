@@ -1,4 +1,4 @@
-"""Telling a file's format from its content, since users name files as they please."""
+"""A module for each format. Here it is told from the content: users name files as they please."""
 
 import math
 import re
@@ -7,17 +7,17 @@ from pathlib import Path
 
 from polyjax.errors import PolyjaxError
 from polyjax.io import text
-from polyjax.io.dcd import DcdFile
-from polyjax.io.gromacs import GroFile, XdrFile
-from polyjax.io.hoomd_gsd import GsdFile
-from polyjax.io.lammps_data import ATOM_COUNT, DataFile
-from polyjax.io.lammps_dump import DumpFile
-from polyjax.io.mdanalysis import open_psf
-from polyjax.io.pdb import PdbFile
-from polyjax.io.source import Source
-from polyjax.io.top import TopFile
-from polyjax.io.tpr import open_tpr
-from polyjax.io.xyz import XyzFile
+from polyjax.io.formats.dcd import DcdFile
+from polyjax.io.formats.gromacs import GroFile, XdrFile
+from polyjax.io.formats.hoomd_gsd import GsdFile
+from polyjax.io.formats.lammps_data import ATOM_COUNT, DataFile
+from polyjax.io.formats.lammps_dump import DumpFile
+from polyjax.io.formats.mdanalysis import open_psf
+from polyjax.io.formats.pdb import PdbFile
+from polyjax.io.formats.source import Source
+from polyjax.io.formats.top import TopFile
+from polyjax.io.formats.tpr import open_tpr
+from polyjax.io.formats.xyz import XyzFile
 
 _KNOWN_FORMATS = (
     "polyjax reads LAMMPS text dumps and data files, GSD, XYZ and TOP; and with MDAnalysis GRO, "

@@ -34,8 +34,8 @@ class Source(ABC):
         self.share_scanned = 1.0  # less after a quick look at a large file
         self.has_positions = True
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return len(self.steps)
 
     @abstractmethod
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
@@ -75,9 +75,6 @@ class FramesInMemory(Source):
         super().__init__(Path("<frames>"))
         self._frames = tuple(frames)
         self.steps, self.times = [frame.step for frame in frames], [frame.time for frame in frames]
-
-    def __len__(self) -> int:
-        return len(self._frames)
 
     def read(self, indices: Iterable[int]) -> Iterator[Frame]:
         return (self._frames[index] for index in indices)

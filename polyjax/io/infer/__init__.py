@@ -1,0 +1,1 @@
+"""What a file leaves out, from a topology or from the beads themselves."""
