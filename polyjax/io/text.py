@@ -111,8 +111,8 @@ def line_at(path: Path, offset: int) -> int:
         return 1 + sum(file.read(size).count(b"\n") for size in sizes)
 
 
-def decode(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace")
+def decode(content: bytes | memoryview) -> str:
+    return str(content, "utf-8-sig", errors="replace")
 
 
 def read_lines(path: Path) -> list[str]:

@@ -81,15 +81,17 @@ class DumpFile(Source):
         ((span, content),) = self._contents(self._spans[:1])
         return self.read_frame(0), self._parse(span, content, ("element",)).type_names
 
-    def _parse(self, span: _Span, content: bytes, types: tuple[str, ...]) -> Frame:
+    def _parse(self, span: _Span, content: memoryview, types: tuple[str, ...]) -> Frame:
         parse = partial(_parse_frame, content, types, span.time)
         return text.parse_at(self.path, span.start, parse)
 
-    def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, bytes]]:
+    def _contents(self, spans: Iterable[_Span]) -> Iterator[tuple[_Span, memoryview]]:
         with text.open_binary(self.path) as file:
             for span in spans:
                 file.seek(span.start)
-                yield span, file.read(span.stop - span.start)
+                # NumPy asks for huge pages, which are filled in half the time of `bytes`.
+                content = np.empty(span.stop - span.start, np.uint8).data
+                yield span, content[: file.readinto(content)]
 
     def _scan(self, most_bytes: float) -> list[_Span]:
         marks: list[tuple[bytes, int, bytes]] = []
@@ -178,9 +180,9 @@ def _items(block: bytes) -> Iterator[re.Match[bytes]]:
             yield item
 
 
-def _why_incomplete(frame: bytes) -> str | None:
+def _why_incomplete(frame: memoryview) -> str | None:
     title, count = _ATOMS_TITLE.search(frame[:4096]), re.search(rb"OF ATOMS\s+(\d+)", frame[:4096])
-    if title and count and frame.endswith(b"\n"):
+    if title and count and frame[-1] == ord("\n"):
         is_break = np.frombuffer(frame, np.uint8, offset=title.end()) == ord("\n")
         if np.count_nonzero(is_break) == int(count[1]):
             return None
@@ -216,7 +218,7 @@ def _parse_header(lines: list[str]) -> tuple[dict[str, _Item], int]:
 
 
 def _parse_frame(
-    content: bytes, types: tuple[str, ...], time: float | None, first_line: int
+    content: memoryview, types: tuple[str, ...], time: float | None, first_line: int
 ) -> Frame:
     title = _ATOMS_TITLE.search(content) if len(content) > _LARGE_FRAME else None
     lines = text.decode(content[: title.end()] if title else content).splitlines()
@@ -238,7 +240,7 @@ def _parse_frame(
     if wanted["type"] == "typelabel":
         wanted["number"] = "type"
     columns = {role: names.index(name) for role, name in wanted.items() if name in names}
-    table = title and read_plain_table(memoryview(content)[title.end() :], columns, len(names))
+    table = title and read_plain_table(content[title.end() :], columns, len(names))
     if not table:
         lines = text.decode(content).splitlines() if title else lines
         table = read_table(lines[table_start:], first_line + table_start, columns, len(names))
