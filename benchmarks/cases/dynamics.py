@@ -22,9 +22,9 @@ from benchmarks.systems import replica
 from benchmarks.timing import Row, beside, measure, require, skipped
 from polyjax import md, samples
 from polyjax.md import COPOLYMER, PVA, Langevin, NoseHoover, Schedule, Simulation
-from polyjax.md.angles import fitted_angle
 from polyjax.md.engine import Thermo
-from polyjax.md.forces import ForceField
+from polyjax.md.fields import fitted_angle
+from polyjax.md.force_field import ForceField
 from polyjax.md.integrators import Integrator
 
 STEPS = 1000

@@ -41,11 +41,10 @@ from polyjax.io import read
 from polyjax.io.tables import read_column, write_table
 from polyjax.io.text import located
 from polyjax.md import COPOLYMER, Simulation, copolymer_solution, with_sequence
-from polyjax.md.checks import check_start
 from polyjax.md.continuing import Start
 from polyjax.md.schedule import Stage
 from polyjax.md.sequences import checked_sequence
-from polyjax.md.starts import COPOLYMER_DENSITY
+from polyjax.md.starts import COPOLYMER_DENSITY, check_start
 from polyjax.morphology.frames import sequence_of
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.store.folder import REPORT

@@ -40,14 +40,14 @@ from polyjax.io import read
 from polyjax.io.tables import write_table
 from polyjax.io.text import located
 from polyjax.md import PVA, Simulation, Umbrellas, crystalline_count, kremer_grest, melt, pva_melt
-from polyjax.md.angles import TabulatedAngle
 from polyjax.md.bias import count_radius
-from polyjax.md.checks import check_start
 from polyjax.md.continuing import Start
-from polyjax.md.forces import ForceField
+from polyjax.md.fields import TabulatedAngle
+from polyjax.md.force_field import ForceField
 from polyjax.md.free_energy import FreeEnergy, free_energy
 from polyjax.md.recording import Plan
 from polyjax.md.schedule import MAX_STEPS, Stage
+from polyjax.md.starts import check_start
 from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
 from polyjax.store.folder import REPORT
 from polyjax.store.workspace import Workspace, run_in, suggest

@@ -2,7 +2,7 @@
 
 from polyjax.md.bias import Umbrellas, crystalline_count
 from polyjax.md.fields import COPOLYMER, PVA, kremer_grest
-from polyjax.md.forces import ForceField
+from polyjax.md.force_field import ForceField
 from polyjax.md.free_energy import free_energy
 from polyjax.md.integrators import Langevin, NoseHoover
 from polyjax.md.lammps import write_lammps

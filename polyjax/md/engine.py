@@ -16,8 +16,9 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.md.bias import Bias, BiasInputs
-from polyjax.md.forces import ForceField, Softening, Topology, energies, forces
-from polyjax.md.integrators import Conditions, Integrator, State
+from polyjax.md.force_field import ForceField
+from polyjax.md.forces import Softening, Topology, energies, forces
+from polyjax.md.integrators import Integrator, State, StepConditions
 from polyjax.md.pair_list import NeighborCapacity, PairList, build_list, separation
 from polyjax.runtime.parallel import on_shards
 from polyjax.runtime.xla import wide_jit
@@ -78,7 +79,7 @@ class _Lists(NamedTuple):
     complete: Bool[Array, ""]
 
 
-@wide_jit("field", "integrator", "capacities", "interval", "mesh", "bias")
+@wide_jit("field", "capacities", "interval", "mesh", "bias")
 def advance(
     states: State,
     topologies: Topology,
@@ -96,16 +97,10 @@ def advance(
     Lists are built once in `interval` steps, of which any that come after the skin is used up take
     no time: the device never has to ask the host. With None, they are built when it is used up.
     """
-    one = partial(
-        _advance,
-        field=field,
-        integrator=integrator,
-        capacities=capacities,
-        interval=interval,
-        bias=bias,
-    )
-    batch = jax.vmap(one, in_axes=(0, 0, 0, None), axis_name=_RUNS)
-    return on_shards(batch, mesh, n_sharded=3, n_shared=1)(states, topologies, bias_inputs, chunk)
+    one = partial(_advance, field=field, capacities=capacities, interval=interval, bias=bias)
+    batch = jax.vmap(one, in_axes=(0, 0, 0, None, None), axis_name=_RUNS)
+    sharded = on_shards(batch, mesh, n_sharded=3, n_shared=2)
+    return sharded(states, topologies, bias_inputs, chunk, integrator)
 
 
 def _advance(
@@ -113,22 +108,22 @@ def _advance(
     topology: Topology,
     bias_inputs: BiasInputs | None,
     chunk: Chunk,
-    field: ForceField,
     integrator: Integrator,
+    field: ForceField,
     capacities: tuple[NeighborCapacity, ...],
     interval: int | None,
     bias: Bias | None,
 ) -> tuple[State, Outcome]:
     softening = lax.optimization_barrier(Softening.of(field, chunk.closest))  # not in each step
 
-    def conditions(step: Int[Array, ""], is_taken: Bool[Array, ""]) -> list[Conditions]:
+    def conditions(step: Int[Array, ""], is_taken: Bool[Array, ""]) -> list[StepConditions]:
         """Of this step and the next."""
         steps = step + jnp.arange(2)
         dt = jnp.where(is_taken & (steps >= 0) & (steps < chunk.steps), chunk.dt, 0)
         ramp = chunk.first_temperature + chunk.temperature_per_step * (chunk.into_ramp + steps)
         both = lax.optimization_barrier(jnp.stack([dt, ramp], axis=1))
         settled = jnp.where(chunk.closest > 0, 0.0, 1.0)
-        return [Conditions(each[0], each[1], settled) for each in both]
+        return [StepConditions(each[0], each[1], settled) for each in both]
 
     def step(lists: _Lists, listed: State, loop: _Loop) -> _Loop:
         """The end of one step and the beginning of the next, which share their forces."""

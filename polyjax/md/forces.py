@@ -1,8 +1,6 @@
 """Forces and energies of linear chains and rings, for any `ForceField`."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,89 +10,13 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from polyjax.arguments import checked
-from polyjax.md.pair_list import ListPlan, PairList, axes_at, position_table, separation
+from polyjax.md.force_field import ForceField, PairTerm
+from polyjax.md.pair_list import PairList, axes_at, position_table, separation
 from polyjax.runtime.xla import fusion_barrier, sum_together, take
 from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
 
-Law = Callable[[Array], tuple[Array, Array]]
-"""From r^2 to the energy and the repulsion over r; or from a cosine to energy and slope."""
-
-Energy = Callable[[Array], Array]
-
 _FORCE, _TOTALS = ("x", "y", "z"), ("energy", "virial")
-
-
-class PairTerm(NamedTuple):
-    law: Law
-    cutoff: float
-    closest: float
-    """Within this, at an energy above 50, the force rises no further."""
-    strongest: float
-    """A power of two above the energy, the force and the virial from `closest` on."""
-    plan: ListPlan
-    sticky_only: bool = False
-    core: float | None = None
-    """Where the repulsion ends, if that is before the cutoff."""
-
-    @property
-    def reach(self) -> float:
-        return self.cutoff + self.plan.skin
-
-
-@dataclass(frozen=True)
-class ForceField:
-    pairs: tuple[PairTerm, ...]
-    excluded_bonds: int
-    """Beads at most this many bonds apart have no pair terms."""
-    bond: Law
-    bond_length: float
-    longest_bond: float
-    """Beyond this, a bond has broken."""
-    angle: Law | None = None
-    bond_tolerance: float = 0.15
-    """How far the median bond of a start may differ from `bond_length`, as a share of it."""
-    hottest: float = math.inf
-    """Above this temperature, beads would come nearer than a pair term's `closest`."""
-
-    @staticmethod
-    @checked
-    def from_energies(
-        pair: Energy | None = None,
-        cutoff: float | None = None,
-        bond: Energy | None = None,
-        angle: Energy | None = None,
-        excluded_bonds: int | None = None,
-        highest_energy: float = 60.0,
-    ) -> "ForceField":
-        """A force field from plain JAX functions, whose forces follow by differentiation.
-
-        Each function takes one number and returns one. Beads have mass 1.
-
-        Args:
-            pair: The energy of two beads at a distance r. It is used as given, so shift it to
-                zero at the cutoff if the total energy is to be conserved.
-            cutoff: From this distance on, beads do not feel each other.
-            bond: The energy of a bond of length r. It may be infinite or NaN where a bond breaks.
-            angle: The energy of three beads in a row, by cos(theta), which is -1 if straight.
-            excluded_bonds: Beads at most this many bonds apart have no pair energy. By default
-                that is 1, or 0 if `bond` alone would let a bond shrink to nothing.
-            highest_energy: Where the pair energy is this far above its lowest, the force rises no
-                further. It must be ten times the temperature or more.
-
-        Returns:
-            The field, for `Simulation`.
-
-        >>> soft = ForceField.from_energies(
-        ...     pair=lambda r: 12.5 * (1 - r) ** 2, cutoff=1.0, bond=lambda r: 200 * (r - 0.7) ** 2
-        ... )
-        >>> round(soft.bond_length, 2)
-        0.71
-        """
-        from polyjax.md.energies import field_of  # which builds on this module
-
-        return field_of(pair, cutoff, bond, angle, excluded_bonds, highest_energy)
 
 
 class Topology(NamedTuple):

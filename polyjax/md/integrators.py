@@ -5,10 +5,11 @@ step is jax-md's. Its NPT step evaluates all pairs twice, and its thermostat cha
 compare with ours, takes a dozen launches on a GPU.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +24,7 @@ from polyjax.runtime.xla import fusion_barrier
 from polyjax.system.cell import Cell, dot
 
 _Scalar = Float[Array, ""]
+_Class = TypeVar("_Class", bound=type)
 
 
 @cache
@@ -66,7 +68,7 @@ class State(NamedTuple):
         return self.cell[0, 0] * self.cell[1, 1] * self.cell[2, 2]
 
 
-class Conditions(NamedTuple):
+class StepConditions(NamedTuple):
     """What a step is told from outside."""
 
     dt: Float[Array, ""] | float
@@ -76,6 +78,26 @@ class Conditions(NamedTuple):
     """0 while overlaps are pushed off: the box is held, and only fresh momenta remove heat."""
 
 
+def _traced(name: str) -> Callable[[_Class], _Class]:
+    """Makes a setting an argument of the compiled code, so that another value compiles nothing."""
+
+    def register(kind: _Class) -> _Class:
+        def split(integrator: object) -> tuple[list[Any], tuple]:
+            others = dict(vars(integrator))
+            return [others.pop(name)], tuple(others.items())
+
+        def join(others: tuple, values: Sequence[Any]) -> object:
+            integrator: object = object.__new__(kind)  # its checks cannot look at a traced value
+            vars(integrator).update([*others, (name, *values)])
+            return integrator
+
+        jax.tree_util.register_pytree_node(kind, split, join)
+        return kind
+
+    return register
+
+
+@_traced("friction")
 @dataclass(frozen=True)
 class Langevin:
     """Friction and noise, then velocity Verlet. In this order, as in LAMMPS, T comes out exact.
@@ -96,7 +118,7 @@ class Langevin:
     def degrees_of_freedom(self, n_beads: int) -> int:
         return 3 * n_beads
 
-    def before_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
+    def before_forces(self, state: State, forces: Forces, conditions: StepConditions) -> State:
         dt, simulate = conditions.dt, _jax_md()
         beads = simulate.NVTLangevinState(None, state.momenta, forces.force, 1.0, state.key)
         beads = simulate.stochastic_step(beads, dt, conditions.temperature, self.friction)
@@ -104,10 +126,11 @@ class Langevin:
         state = state._replace(momenta=beads.momentum, key=jnp.where(dt > 0, beads.rng, state.key))
         return fusion_barrier(state, lambda state: state.moved(dt * state.momenta, state.cell))
 
-    def after_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
+    def after_forces(self, state: State, forces: Forces, conditions: StepConditions) -> State:
         return state._replace(momenta=state.momenta + conditions.dt / 2 * forces.force)
 
 
+@_traced("pressure")
 @dataclass(frozen=True)
 class NoseHoover:
     """Isotropic NPT after Martyna, Tobias and Klein, in the form of LAMMPS's `fix npt`.
@@ -132,7 +155,7 @@ class NoseHoover:
     def degrees_of_freedom(self, n_beads: int) -> int:
         return 3 * n_beads - 3
 
-    def before_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
+    def before_forces(self, state: State, forces: Forces, conditions: StepConditions) -> State:
         dt, n_beads = conditions.dt, state.momenta.shape[1]
         kinetic, virial = state.twice_kinetic, forces.virial.sum()
         cooling, rate, baths = self._exchange_heat(state, kinetic, conditions)
@@ -151,7 +174,7 @@ class NoseHoover:
             baths=jnp.stack(baths).reshape(2, 3),
         )
 
-    def after_forces(self, state: State, forces: Forces, conditions: Conditions) -> State:
+    def after_forces(self, state: State, forces: Forces, conditions: StepConditions) -> State:
         dt, n_beads = conditions.dt, state.momenta.shape[1]
         state = state._replace(momenta=state.momenta + dt / 2 * forces.force)
         drag = _drag(state.strain_rate, n_beads, dt)
@@ -167,11 +190,11 @@ class NoseHoover:
             baths=scalars[2:].reshape(2, 3),
         )
 
-    def _box_mass(self, state: State, conditions: Conditions) -> _Scalar | float:
+    def _box_mass(self, state: State, conditions: StepConditions) -> _Scalar | float:
         return 3 * (state.momenta.shape[1] + 1) * conditions.temperature * self.pressure_damping**2
 
     def _push_box(
-        self, state: State, twice_kinetic: _Scalar, virial: _Scalar, conditions: Conditions
+        self, state: State, twice_kinetic: _Scalar, virial: _Scalar, conditions: StepConditions
     ) -> _Scalar:
         """The strain rate after half a step."""
         kinetic = (1 + 1 / state.momenta.shape[1]) * twice_kinetic
@@ -180,7 +203,7 @@ class NoseHoover:
         return rate * conditions.settled
 
     def _exchange_heat(
-        self, state: State, twice_kinetic: _Scalar, conditions: Conditions
+        self, state: State, twice_kinetic: _Scalar, conditions: StepConditions
     ) -> tuple[_Scalar, _Scalar, list[_Scalar]]:
         """After half a step: the factor on the momenta, the strain rate, and both chains."""
         freedom = self.degrees_of_freedom(state.momenta.shape[1])
@@ -204,7 +227,7 @@ def chain_half_step(
     twice_kinetic: _Scalar,
     freedom: int,
     damping_time: float,
-    conditions: Conditions,
+    conditions: StepConditions,
 ) -> tuple[_Scalar, list[_Scalar]]:
     """The factor on the thermostatted momenta, and the new momenta of a Nose-Hoover chain."""
     dt, temperature, links = conditions.dt, conditions.temperature, list(chain)

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from polyjax.arguments import checked
 from polyjax.errors import PolyjaxError
 from polyjax.io.formats.lammps_data import data_file
-from polyjax.md.forces import ForceField, Law, PairTerm
+from polyjax.md.force_field import ForceField, Law, PairTerm
 from polyjax.md.integrators import Integrator, Langevin
 from polyjax.md.simulation import Simulation
 from polyjax.system.frame import Frame

@@ -15,12 +15,13 @@ from polyjax.defaults import defaults
 from polyjax.device import by_device
 from polyjax.errors import BlowUp, PolyjaxError, check_range
 from polyjax.md.bias import Bias, BiasInputs, measure_coordinates
-from polyjax.md.checks import check_box, check_pair_terms, check_start
 from polyjax.md.engine import Chunk, Outcome, Thermo, advance
-from polyjax.md.forces import ForceField, Topology
+from polyjax.md.force_field import ForceField, check_pair_terms
+from polyjax.md.forces import Topology
 from polyjax.md.integrators import Integrator, NoseHoover, State
 from polyjax.md.pair_list import NeighborCapacity
 from polyjax.md.schedule import Schedule
+from polyjax.md.starts import check_box, check_start
 from polyjax.runtime.parallel import gather, mesh_for, scatter
 from polyjax.runtime.xla import in_float32
 from polyjax.system.box import Box
@@ -240,7 +241,8 @@ class Simulation:
         return outcome.thermo
 
     def _arguments(self, chunk: Chunk) -> tuple[Any, ...]:
-        model = self.field, self.integrator, self.capacities, self._interval(chunk)
+        integrator = jax.tree.map(float, self.integrator)  # a whole number would be compiled anew
+        model = self.field, integrator, self.capacities, self._interval(chunk)
         biased = (self.bias, self._bias_inputs) if self.bias and chunk.closest == 0 else ()
         return self.states, self._topologies, chunk, *model, self._mesh, *biased
 

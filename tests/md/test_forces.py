@@ -10,7 +10,7 @@ import polyjax
 from polyjax import PolyjaxError
 from polyjax.io.formats.lammps_table import read_angle_table
 from polyjax.md import COPOLYMER, PVA
-from polyjax.md.angles import TabulatedAngle, fitted_angle
+from polyjax.md.fields import TabulatedAngle, fitted_angle
 from polyjax.md.forces import Softening, Topology, energies, forces
 from polyjax.md.pair_list import NeighborCapacity, build_list
 from tests.systems import TILTED, chain_frame, walks

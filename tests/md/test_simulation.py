@@ -18,7 +18,7 @@ from polyjax.md import (
     with_sequence,
 )
 from polyjax.md.engine import Chunk, Thermo
-from polyjax.md.integrators import Conditions, chain_half_step
+from polyjax.md.integrators import StepConditions, chain_half_step
 from polyjax.md.pair_list import NeighborCapacity
 
 DIBLOCK = "B" * 8 + "A" * 12
@@ -137,7 +137,7 @@ def test_the_thermostat_chain_is_jax_mds():
     theirs = nose_hoover_chain(0.05, 3, 1, 1, 0.5)
     chain = theirs.initialize(297, twice_kinetic / 2, 0.9).set(momentum=momenta)
     expected, chain = theirs.half_step(1.0, chain, 0.9)
-    factor, links = chain_half_step(momenta, twice_kinetic, 297, 0.5, Conditions(0.05, 0.9))
+    factor, links = chain_half_step(momenta, twice_kinetic, 297, 0.5, StepConditions(0.05, 0.9))
     np.testing.assert_allclose([factor, *links], [expected, *chain.momentum], rtol=1e-5)
 
 
