@@ -29,10 +29,12 @@ from polyjax import samples
 from polyjax.cli import EXPERIMENTS
 from polyjax.cli.arguments import quote_paths
 from polyjax.defaults import CONFIGS, defaults_of_all_choices, explained
-from polyjax.errors import PolyjaxError, check_range, with_remedy
-from polyjax.keys import flatten, unknown_key
+from polyjax.errors import PolyjaxError, with_remedy
+from polyjax.keys import flatten, merge, unknown_key
 from polyjax.runtime.gpu_sharing import offer_gpus, take_gpus
 from polyjax.runtime.interrupts import interruptible
+
+_ASK_FOR_HELP = "Add --help to list the settings."
 
 _log = logging.getLogger("polyjax")
 
@@ -189,15 +191,12 @@ def _settings(config: DictConfig, given: set[str]) -> Any:
     """Typed, and with None for what the user has left to the data, a model or a start."""
     values = flatten(dict(OmegaConf.to_container(config, resolve=True)))  # type: ignore[arg-type]
     task = values.pop("task")
-    kind = EXPERIMENTS[task].settings
+    unset = EXPERIMENTS[task].settings()
     shipped = flatten(defaults_of_all_choices(f"experiment/{task}"))
-    unset, typed = flatten(asdict(kind())), _schema(kind)
-    for key, value in values.items():
-        is_default = key not in given and value == shipped.get(key)
-        if not (unset.get(key, "") is None and (is_default or value in ("auto", "all"))):
-            OmegaConf.update(typed, key, value)
-    check_range("seed", typed.seed or 0, 0, 2**31 - 1)
-    return OmegaConf.to_object(typed)
+    for key, default in flatten(asdict(unset)).items():
+        if default is None and key not in given and values.get(key) == shipped.get(key):
+            values.pop(key, None)
+    return merge(unset, values, _ASK_FOR_HELP)
 
 
 def _register(needs_folder: bool) -> None:
@@ -226,19 +225,6 @@ def _given_or_new(needs_folder: bool, output: object, given: object, dated: str)
                 raise
             return tempfile.mkdtemp(prefix="polyjax-")
     return str(folder)
-
-
-def _schema(settings: type) -> DictConfig:
-    """Typed and writable: frozen dataclasses would otherwise refuse overrides."""
-
-    def thaw(node: DictConfig) -> DictConfig:
-        OmegaConf.set_readonly(node, False)
-        for child in node.values():
-            if isinstance(child, DictConfig):
-                thaw(child)
-        return node
-
-    return thaw(OmegaConf.structured(settings))
 
 
 def _show_progress() -> None:
@@ -278,13 +264,13 @@ def _explain(error: Exception, chosen: list[str]) -> str:
         return f"There is no {option[1]} {option[2]!r}.\nChoose from: {', '.join(names)}."
     if listed := re.match(r"Ambiguous value for argument '(.*)'", message):
         return f"{listed[1]} has several values.\nPut -m first to run a job for each."
-    unknown = re.search(r"Could not override '(.*?)'|not in .*\n\s*full_key: (\S+)", message)
+    unknown = re.search(r"Could not override '(.*?)'", message)
     if unknown and chosen[-1] in EXPERIMENTS:
-        key = unknown[1] or unknown[2]
+        key = unknown[1]
         known = flatten(asdict(EXPERIMENTS[chosen[-1]].settings()))
         if key in known:
             return f"{key} is not in the files that you chose.\nGive it as +{key}=VALUE."
-        return f"{unknown_key(key, known)}\nAdd --help to list the settings."
+        return f"{unknown_key(key, known)}\n{_ASK_FOR_HELP}"
     lines = [*message.splitlines()[:2], *str(error.__cause__ or "").splitlines()[:1]]
     return "\n".join([*filter(None, lines), "Write settings as key=value; --help lists them."])
 
