@@ -1,174 +1,164 @@
 """experiment=crystal_md: melts along a schedule of temperatures, free or under umbrellas."""
 
+import math
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from polyjax.analysis import crystal
-from polyjax.cli.dynamics import (
-    Dynamics,
-    check_used,
-    dynamics_of,
-    given,
-    identity_of,
-    one_or_all,
-    used_dynamics,
-)
-from polyjax.cli.simulating import (
-    MAX_RUNS,
-    TABLE,
-    Batch,
-    as_input,
-    in_batches,
-    plan_of,
-    result_files,
-    simulate,
-    used_settings,
-)
-from polyjax.cli.starting import COPOLYMER_FIELD, Starts, announce_starts, read_starts
+from polyjax.cli.dynamics import Dynamics, dynamics_of, given, one_or_all
+from polyjax.cli.simulating import MAX_RUNS, TABLE, Run, SimulationTask
+from polyjax.cli.starting import COPOLYMER_FIELD
 from polyjax.config import CrystalMdSettings
 from polyjax.defaults import defaults_of_all_choices
 from polyjax.errors import PolyjaxError, check_choice, check_range
 from polyjax.estimates import NotMeasurable
-from polyjax.io import read
 from polyjax.io.tables import write_table
 from polyjax.io.text import located
-from polyjax.md import PVA, Simulation, Umbrellas, crystalline_count, kremer_grest, melt, pva_melt
+from polyjax.md import PVA, Umbrellas, crystalline_count, kremer_grest, melt, pva_melt
 from polyjax.md.bias import count_radius
 from polyjax.md.continuing import Start
 from polyjax.md.fields import TabulatedAngle
 from polyjax.md.force_field import ForceField
 from polyjax.md.free_energy import FreeEnergy, free_energy
 from polyjax.md.recording import Plan
-from polyjax.md.schedule import MAX_STEPS, Stage
+from polyjax.md.schedule import MAX_STEPS
 from polyjax.md.starts import check_start
-from polyjax.report.simulation import MOST_SHOWN, write_simulation_report
-from polyjax.store.folder import REPORT
-from polyjax.store.workspace import Workspace, run_in, suggest
+from polyjax.store.workspace import Workspace, suggest
 from polyjax.system.frame import Frame
 
 NAME = "crystal_md"
 PROFILE = "free_energy.csv"
 
-_DEFAULTS = defaults_of_all_choices(f"experiment/{NAME}")
-_COOLING = Stage(*(_DEFAULTS[key] for key in Stage._fields))
-
-
-class _Run(NamedTuple):
-    file: str
-    seed: int
-    start: Start | None
-    dynamics: Dynamics
-
 
 def run(settings: CrystalMdSettings, folder: Path) -> None:
-    starts = read_starts(settings, ("n_chains", "chain_length", "density"), _DEFAULTS)
-    for path, (start, own, _) in starts.items():
-        with located(path):
-            check_start(start.frame, _force_field(own))
-    runs = _runs(settings, starts)
-    dynamics, files = [each.dynamics for each in runs], [each.file for each in runs]
-    check_used(settings, dynamics)
-    for example in {each.dynamics.shared: each for each in runs}.values():
-        _begin(settings, [example])  # refuses bad settings before anything is written
-    command, content = identity_of(
-        settings, [s.start for s in starts.values()], dynamics, _DEFAULTS
-    )
-    run_in(
-        folder,
-        NAME,
-        replace(command, density=_density(settings, runs[0])),
-        [*starts, settings.topology, given(settings).get("angle_table")],
-        [*result_files(files, bool(starts)), PROFILE],
-        partial(_simulate, settings, starts, runs),
-        content=content,
-    )
-    frames = as_input(folder, files, "trajectory-*.gsd")
+    task = Melts(settings)
+    table = given(settings).get("angle_table")
+    task.write_to(folder, [table], [PROFILE], density=task.density(task.runs[0]))
+    frames = task.as_input(folder, "trajectory-*.gsd")
     suggest(crystal.NAME, frames | {"data.thermo": folder / TABLE})
 
 
-def _simulate(
-    settings: CrystalMdSettings, starts: Starts, runs: list[_Run], workspace: Workspace
-) -> dict[str, Any]:
-    notes, first = announce_starts(settings, starts, _COOLING), _first_frame(settings, runs[0])
+class Melts(SimulationTask[CrystalMdSettings, Run]):
+    NAME = NAME
+    DEFAULTS = defaults_of_all_choices(f"experiment/{NAME}")
+    BUILT_BY = "n_chains", "chain_length", "density"
 
-    def kind(run: _Run) -> tuple[int, object]:
-        frame, is_free = (
-            run.start.frame if run.start else first,
-            run.dynamics.umbrella_centre is None,
-        )
-        chains = None if is_free else frame.chains.bonds.tobytes()  # the batch has one coordinate
-        return len(frame), (run.start and run.start.temperature, run.dynamics.shared, chains)
-
-    batches = [
-        Batch(
-            {each.file: each.dynamics for each in batch},
-            sum(kind(each)[0] for each in batch),
-            _plan(settings, batch[0]),
-            partial(_begin, settings, batch),
-        )
-        for batch in in_batches(runs, kind, workspace.checkpoints)
-    ]
-    plans, profile = [batch.plan for batch in batches], None
-    columns, summary = simulate(batches, workspace)
-    if len(runs) == 1:
-        del columns["file"]
-    write_table(workspace.results / TABLE, columns)
-    if "coordinate" in columns:
-        try:
-            if len(set(map(kind, runs))) > 1:
-                raise NotMeasurable("The runs differ in more than the centres of their umbrellas.")
-            profile = _profile(runs, columns)
-            write_table(workspace.results / PROFILE, profile._asdict())
-        except NotMeasurable as reason:
-            notes.append(f"The free energy is left out. {reason}")
-    frames = [each.start.frame for each in starts.values()] or [first]
-    centres = one_or_all(each.dynamics.umbrella_centre for each in runs)
-    summary = workspace.summarise(
-        {"answer": _answer(summary, plans), "notes": notes} | summary,
-        **used_settings(settings, plans),
-        **used_dynamics(settings, [each.dynamics for each in runs]),
-        umbrella_centres=given(settings).get("umbrella_centres", centres),
-        n_chains=one_or_all(len(frame.chains) for frame in frames),
-        chain_length=one_or_all(n for frame in frames for n in frame.chains.lengths.tolist()),
-        equilibration_steps=plans[0].equilibration_steps,
-    )
-    last = {each.file: read(workspace.results / each.file)[-1] for each in runs[:MOST_SHOWN]}
-    write_simulation_report(workspace.results / REPORT, summary, columns, last, profile)
-    return summary
-
-
-def _runs(settings: CrystalMdSettings, starts: Starts) -> list[_Run]:
-    """Every start under every umbrella, as often as there are replicas."""
-    systems: list[tuple[Start | None, Dynamics]] = [each[:2] for each in starts.values()]
-    systems = systems or [(None, dynamics_of(settings, None, _DEFAULTS))]
-    if "umbrella_centres" in given(settings):
-        centres = _centres(settings.umbrella_centres, len(starts))
-        systems = [
-            (start, own._replace(umbrella_centre=centre))
-            for (start, own), centre in product(systems, centres)
-        ]
-    check_range("replicas", settings.replicas, 1, MAX_RUNS // len(systems))
-    cases = list(product(systems, range(settings.replicas)))
-    runs = [
-        _Run(
-            "trajectory" + f"-{number + 1}" * (len(cases) > 1) + ".gsd",
+    def list_runs(self) -> list[Run]:
+        """Every start under every umbrella, as often as there are replicas."""
+        settings = self.settings
+        for path, origin in self.starts.items():
+            with located(path):
+                check_start(origin.start.frame, self.force_field(origin.dynamics))
+        systems: list[tuple[Start | None, Dynamics]] = [each[:2] for each in self.starts.values()]
+        systems = systems or [(None, dynamics_of(settings, None, self.DEFAULTS))]
+        if "umbrella_centres" in given(settings):
+            centres = _centres(settings.umbrella_centres, len(self.starts))
+            systems = [
+                (start, own._replace(umbrella_centre=centre))
+                for (start, own), centre in product(systems, centres)
+            ]
+        check_range("replicas", settings.replicas, 1, MAX_RUNS // len(systems))
+        cases = list(product(systems, range(settings.replicas)))
+        runs, radii = [], dict[object, float]()
+        for number, ((start, own), _) in enumerate(cases):
+            file = "trajectory" + f"-{number + 1}" * (len(cases) > 1) + ".gsd"
+            n_beads = len(start.frame) if start else math.prod(self._size)
             # So that no other seed gives this run, and no other start its noise.
-            own.seed
-            + number * 2**31
-            + (zlib.crc32(start.frame.positions.tobytes()) << 64 if start else 0),
-            start,
-            own if own.umbrella_centre is not None else own._replace(umbrella_radius=None),
+            origin_seed = zlib.crc32(start.frame.positions.tobytes()) << 64 if start else 0
+            run = Run(file, own, start, n_beads, own.seed + number * 2**31 + origin_seed)
+            runs.append(
+                replace(run, dynamics=own._replace(umbrella_radius=self._radius(run, radii)))
+            )
+        return runs
+
+    def first_frame(self, run: Run) -> Frame:
+        if run.start is not None:
+            return run.start.frame
+        field, temperature = self.force_field(run.dynamics), self.plan(run).schedule.temperature(0)
+        if (density := self.density(run)) is None:
+            return pva_melt(*self._size, temperature, run.seed, field)
+        return melt(field, *self._size, density, temperature, run.seed)
+
+    def force_field(self, dynamics: Dynamics) -> ForceField:
+        if dynamics.field == COPOLYMER_FIELD:
+            raise PolyjaxError(
+                "This is a run of sticky copolymers.",
+                "Continue it with experiment=copolymer_md, or give field=kremer_grest.",
+            )
+        check_choice("field", dynamics.field, ("pva", "kremer_grest"))
+        if dynamics.field == "kremer_grest":
+            return kremer_grest(dynamics.bending)
+        if dynamics.angle_rows is None:
+            return PVA
+        return replace(PVA, angle=TabulatedAngle.from_rows(np.array(dynamics.angle_rows)))
+
+    def bias(self, runs: list[Run], frame: Frame) -> Umbrellas | None:
+        if (share := runs[0].dynamics.umbrella_radius) is None:
+            return None
+        radius = share * float(frame.box.upright[0, 0])
+        return _umbrellas(runs, crystalline_count(frame, radius, chord=1))
+
+    def plan(self, run: Run) -> Plan:
+        if (steps := self.settings.equilibration_steps) is None:
+            steps = 0 if run.start else self.DEFAULTS["equilibration_steps"]
+        check_range("equilibration_steps", steps, 0, MAX_STEPS)
+        return replace(super().plan(run), equilibration_steps=steps)
+
+    def density(self, run: Run) -> float | None:
+        """Of a random start of bead-spring chains. That of PVA follows from the temperature."""
+        if run.start is None and run.dynamics.field == "kremer_grest":
+            return (self.DEFAULTS | given(self.settings))["density"]
+        if self.settings.density is not None:
+            raise PolyjaxError(
+                "density belongs to another integrator or field than pva.",
+                "Choose field=kremer_grest, or leave it out.",
+            )
+        return None
+
+    def work(self, workspace: Workspace) -> dict[str, Any]:
+        (columns, summary), runs, profile = self.simulate(workspace), self.runs, None
+        if len(runs) == 1:
+            del columns["file"]
+        if "coordinate" in columns:
+            try:
+                profile = _profile(runs, columns)
+                write_table(workspace.results / PROFILE, profile._asdict())
+            except NotMeasurable as reason:
+                summary["notes"].append(f"The free energy is left out. {reason}")
+        plans = [self.plan(run) for run in {run.kind: run for run in runs}.values()]
+        frames = [each.start.frame for each in self.starts.values()] or [self.first_frame(runs[0])]
+        centres = one_or_all(run.dynamics.umbrella_centre for run in runs)
+        return self.conclude(
+            workspace,
+            columns,
+            {"answer": _answer(summary, plans)} | summary,
+            profile,
+            umbrella_centres=given(self.settings).get("umbrella_centres", centres),
+            n_chains=one_or_all(len(frame.chains) for frame in frames),
+            chain_length=one_or_all(n for frame in frames for n in frame.chains.lengths.tolist()),
+            equilibration_steps=plans[0].equilibration_steps,
         )
-        for number, ((start, own), _) in enumerate(cases)
-    ]
-    return _with_radii(settings, runs)
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        values = self.DEFAULTS | given(self.settings)
+        return values["n_chains"], values["chain_length"]
+
+    def _radius(self, run: Run, known: dict[object, float]) -> float | None:
+        """New windows of one system all count within the first one's radius, in box sides."""
+        if run.dynamics.umbrella_centre is None:
+            return None
+        if run.dynamics.umbrella_radius is not None:
+            return run.dynamics.umbrella_radius
+        if (system := (run.dynamics.shared, run.n_beads)) not in known:
+            frame = self.first_frame(run)
+            known[system] = count_radius(frame) / float(frame.box.upright[0, 0])
+        return known[system]
 
 
 def _centres(given: object, n_starts: int) -> list[Any]:
@@ -180,95 +170,18 @@ def _centres(given: object, n_starts: int) -> list[Any]:
     return centres
 
 
-def _with_radii(settings: CrystalMdSettings, runs: list[_Run]) -> list[_Run]:
-    """New windows of one system all count within the radius of the first, as its box changes."""
-    radii: dict[object, float] = {}
-
-    def completed(run: _Run) -> _Run:
-        if run.dynamics.umbrella_centre is None or run.dynamics.umbrella_radius is not None:
-            return run
-        if (system := (run.dynamics.shared, run.start and len(run.start.frame))) not in radii:
-            frame = _first_frame(settings, run)
-            radii[system] = count_radius(frame) / float(frame.box.upright[0, 0])
-        return run._replace(dynamics=run.dynamics._replace(umbrella_radius=radii[system]))
-
-    return list(map(completed, runs))
-
-
-def _plan(settings: CrystalMdSettings, run: _Run) -> Plan:
-    equilibration = settings.equilibration_steps
-    if equilibration is None:
-        equilibration = 0 if run.start else _DEFAULTS["equilibration_steps"]
-    check_range("equilibration_steps", equilibration, 0, MAX_STEPS)
-    return plan_of(settings, _COOLING, run.start, equilibration)
-
-
-def _begin(settings: CrystalMdSettings, runs: list[_Run]) -> tuple[Simulation, Callable[[], None]]:
-    frames, dynamics = [_first_frame(settings, each) for each in runs], runs[0].dynamics
-    umbrellas = None
-    if dynamics.umbrella_radius is not None:
-        radius = dynamics.umbrella_radius * float(frames[0].box.upright[0, 0])
-        umbrellas = _umbrellas(runs, crystalline_count(frames[0], radius, chord=1))
-    simulation = Simulation(
-        frames,
-        _force_field(dynamics),
-        dynamics.make_integrator(),
-        _plan(settings, runs[0]).schedule.temperature(0),
-        [each.seed for each in runs],
-        dynamics.dt,
-        [each.start and each.start.momenta for each in runs],
-        umbrellas,
-        [each.start and each.start.thermostat for each in runs],
-    )
-    return simulation, (lambda: None) if runs[0].start else simulation.push_off
-
-
-def _first_frame(settings: CrystalMdSettings, run: _Run) -> Frame:
-    if run.start is not None:
-        return run.start.frame
-    n_chains, length = ((_DEFAULTS | given(settings))[key] for key in ("n_chains", "chain_length"))
-    field, temperature = _force_field(run.dynamics), _plan(settings, run).schedule.temperature(0)
-    if (density := _density(settings, run)) is None:
-        return pva_melt(n_chains, length, temperature, run.seed, field)
-    return melt(field, n_chains, length, density, temperature, run.seed)
-
-
-def _density(settings: CrystalMdSettings, run: _Run) -> float | None:
-    """Of a random start of bead-spring chains. That of PVA follows from the temperature."""
-    if run.start is None and run.dynamics.field == "kremer_grest":
-        return (_DEFAULTS | given(settings))["density"]
-    if settings.density is not None:
-        raise PolyjaxError(
-            "density belongs to another integrator or field than pva.",
-            "Choose field=kremer_grest, or leave it out.",
-        )
-    return None
-
-
-def _umbrellas(runs: list[_Run], coordinate: Any) -> Umbrellas:
+def _umbrellas(runs: list[Run], coordinate: Any) -> Umbrellas:
     springs = np.array([(r.dynamics.umbrella_centre, r.dynamics.umbrella_stiffness) for r in runs])
     return Umbrellas(coordinate, *springs.T)
 
 
-def _profile(runs: list[_Run], columns: dict[str, np.ndarray]) -> FreeEnergy:
+def _profile(runs: list[Run], columns: dict[str, np.ndarray]) -> FreeEnergy:
+    if len({run.kind for run in runs}) > 1:
+        raise NotMeasurable("The runs differ in more than the centres of their umbrellas.")
     if np.ptp(columns["T_set"]):
         raise NotMeasurable("The temperature is not constant: give T_start alone.")
     values = columns["coordinate"].reshape(len(runs), -1).T
     return free_energy(values, _umbrellas(runs, np.sum), float(columns["T_set"][0]))
-
-
-def _force_field(dynamics: Dynamics) -> ForceField:
-    if dynamics.field == COPOLYMER_FIELD:
-        raise PolyjaxError(
-            "This is a run of sticky copolymers.",
-            "Continue it with experiment=copolymer_md, or give field=kremer_grest.",
-        )
-    check_choice("field", dynamics.field, ("pva", "kremer_grest"))
-    if dynamics.field == "kremer_grest":
-        return kremer_grest(dynamics.bending)
-    if dynamics.angle_rows is None:
-        return PVA
-    return replace(PVA, angle=TabulatedAngle.from_rows(np.array(dynamics.angle_rows)))
 
 
 def _answer(summary: dict[str, Any], plans: list[Plan]) -> str:

@@ -88,7 +88,7 @@ def _traced(name: str) -> Callable[[_Class], _Class]:
 
         def join(others: tuple, values: Sequence[Any]) -> object:
             integrator: object = object.__new__(kind)  # its checks cannot look at a traced value
-            vars(integrator).update([*others, (name, *values)])
+            vars(integrator).update([*others, (name, values[0])])
             return integrator
 
         jax.tree_util.register_pytree_node(kind, split, join)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from polyjax import md, read
-from polyjax.cli import Experiment, copolymer_md, crystal_md
+from polyjax.cli import Experiment, simulating
 from polyjax.io.formats import hoomd_gsd
 from polyjax.md import continuing, recording
 from polyjax.md.continuing import append_state, read_start
@@ -27,8 +27,7 @@ OWN = {"field": "kremer_grest", "bending": 1.5, "integrator": "langevin", "frict
 
 @pytest.fixture(autouse=True)
 def no_reports(monkeypatch):
-    for task in (crystal_md, copolymer_md):
-        monkeypatch.setattr(task, "write_simulation_report", lambda *_: None)
+    monkeypatch.setattr(simulating, "write_simulation_report", lambda *_: None)
 
 
 @pytest.fixture
@@ -38,9 +37,9 @@ def planned(command, monkeypatch):
     def plan(*arguments):
         seen = []
         with monkeypatch.context() as patch:
-            patch.setattr(crystal_md, "run_in", lambda *all, **named: seen.extend([*all, named]))
+            patch.setattr(simulating, "run_in", lambda *all, **named: seen.extend([*all, named]))
             assert not command(*arguments, "output=unused")
-        return seen[5].args[2], (seen[2], seen[6])
+        return seen[5].__self__.runs, (seen[2], seen[6])
 
     return plan
 
