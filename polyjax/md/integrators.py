@@ -5,11 +5,11 @@ step is jax-md's. Its NPT step evaluates all pairs twice, and its thermostat cha
 compare with ours, takes a dozen launches on a GPU.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,6 @@ from polyjax.runtime.xla import fusion_barrier
 from polyjax.system.cell import Cell, dot
 
 _Scalar = Float[Array, ""]
-_Class = TypeVar("_Class", bound=type)
 
 
 @cache
@@ -78,26 +77,6 @@ class StepConditions(NamedTuple):
     """0 while overlaps are pushed off: the box is held, and only fresh momenta remove heat."""
 
 
-def _traced(name: str) -> Callable[[_Class], _Class]:
-    """Makes a setting an argument of the compiled code, so that another value compiles nothing."""
-
-    def register(kind: _Class) -> _Class:
-        def split(integrator: object) -> tuple[list[Any], tuple]:
-            others = dict(vars(integrator))
-            return [others.pop(name)], tuple(others.items())
-
-        def join(others: tuple, values: Sequence[Any]) -> object:
-            integrator: object = object.__new__(kind)  # its checks cannot look at a traced value
-            vars(integrator).update([*others, (name, values[0])])
-            return integrator
-
-        jax.tree_util.register_pytree_node(kind, split, join)
-        return kind
-
-    return register
-
-
-@_traced("friction")
 @dataclass(frozen=True)
 class Langevin:
     """Friction and noise, then velocity Verlet. In this order, as in LAMMPS, T comes out exact.
@@ -130,7 +109,19 @@ class Langevin:
         return state._replace(momenta=state.momenta + conditions.dt / 2 * forces.force)
 
 
-@_traced("pressure")
+def _with_traced_friction(_: None, values: Sequence[Any]) -> Langevin:
+    integrator = object.__new__(Langevin)  # its check cannot look at a traced value
+    vars(integrator)["friction"] = values[0]
+    return integrator
+
+
+# The friction is an argument of the compiled code, so that another value compiles nothing.
+jax.tree_util.register_pytree_node(
+    Langevin, lambda each: ([each.friction], None), _with_traced_friction
+)
+
+
+@jax.tree_util.register_static
 @dataclass(frozen=True)
 class NoseHoover:
     """Isotropic NPT after Martyna, Tobias and Klein, in the form of LAMMPS's `fix npt`.

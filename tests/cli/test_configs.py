@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from polyjax import samples
+from polyjax import PolyjaxError, samples
 from polyjax.cli import EXPERIMENTS, Experiment
+from polyjax.config import CrystalSettings
 from polyjax.defaults import defaults
-from polyjax.keys import flatten
+from polyjax.keys import flatten, merge
 
 
 @pytest.fixture
@@ -50,3 +51,15 @@ def test_a_value_that_is_given_counts_though_it_is_the_default(settings_of):
     )
     own = settings_of("experiment=hot", "--config-dir", "mine")
     assert (own.T_start, own.T_end, own.steps) == (0.95, 0.75, None)
+
+
+def test_text_and_numbers_become_the_type_of_their_setting(settings_of, monkeypatch):
+    monkeypatch.setenv("TASK", "3")
+    typed = "part=${oc.env:TASK}", "R_max=3", "data.frames=5", "overwrite=yes", "dr=auto"
+    found = settings_of("experiment=crystal_ae", *typed)
+    given = {"part": 3, "R_max": 3.0, "data.frames": "5", "overwrite": True, "dr": None}
+    assert repr(found) == repr(merge(CrystalSettings(), given))
+    assert repr([flatten(asdict(found))[key] for key in given]) == repr([*given.values()])
+    for key, value in {"part": 1.5, "overwrite": 2, "seed": None, "model": ["a"]}.items():
+        with pytest.raises(PolyjaxError, match=f"{key} is"):
+            merge(CrystalSettings(), {key: value})

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import polyjax
+from polyjax.cli import simulating
 from polyjax.io import read
 from polyjax.io.formats import hoomd_gsd
 from polyjax.md import continuing, recording
@@ -24,6 +25,12 @@ COOLING = (
 )
 PAIR = ("experiment=copolymer_md", "n_chains=10", "steps=400", "frames=3")
 DIBLOCK, LIQUID = "BBBBBBBBAAAAAAAAAAAA", "BAABAABAABAABABBAAAB"
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Drawing one takes longer than these runs, and the other tests draw every kind."""
+    monkeypatch.setattr(simulating, "write_simulation_report", lambda *_: None)
 
 
 def positions(path):
@@ -88,7 +95,7 @@ def test_sequences_feed_the_simulation_and_can_be_switched(command):
     assert np.abs(before.box.minimum_image(after.positions - before.positions)).max() < 1e-5
 
 
-def test_a_start_goes_on_with_its_temperature_momenta_and_step(command):
+def test_a_start_goes_on_with_its_temperature_momenta_and_step(command, no_reports):
     assert not command(*PAIR, "T_start=0.9", "T_end=0.7", "output=first")
     assert not command(*PAIR, "T_start=0.6", "seed=1", "output=other")
     again = "experiment=copolymer_md", "steps=400", "frames=3"
@@ -121,7 +128,7 @@ def test_a_start_goes_on_with_its_temperature_momenta_and_step(command):
 
 
 @pytest.mark.parametrize("damaged", ["results/*.gsd", "batch-0/step1*/model.json"])
-def test_a_simulation_resumes_from_what_a_power_cut_left(command, monkeypatch, damaged):
+def test_a_simulation_resumes_from_what_a_power_cut_left(command, monkeypatch, no_reports, damaged):
     def interrupted(path, frame, columns):
         if frame.step == 2000:
             raise KeyboardInterrupt
