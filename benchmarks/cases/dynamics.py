@@ -26,6 +26,7 @@ from polyjax.md.engine import Thermo
 from polyjax.md.fields import fitted_angle
 from polyjax.md.force_field import ForceField
 from polyjax.md.integrators import Integrator
+from polyjax.md.lammps import write_states
 
 STEPS = 1000
 
@@ -103,7 +104,7 @@ def own_field(n_beads: int, repeats: int) -> Iterator[Row]:
     start.push_off()
     start.run(Schedule.of((1.0, 1000)))
     (frame,) = start.frames()
-    frame = replace(frame, types=np.full(n_beads, "2"), molecules=frame.chains.strand_of + 1)
+    frame = replace(frame, types=np.full(n_beads, "2"))
     script = _COPOLYMER_INPUT.replace("pair_coeff 1 1 1 1 3.0\n", "").replace("0.5 0.5", "1 1")
     script = script.replace("neighbor 0.6", "neighbor 0.4").replace("2 delay 6", "1 delay 0")
     system = System(frame, field, Langevin(), 1.0, script)
@@ -140,26 +141,6 @@ def kokkos(name: str, n_beads: int, repeats: int, ours: Row) -> Iterator[Row]:
     yield _beside_lammps(joined, start, ours, repeats, _KOKKOS) | {"method": method}
 
 
-def data_file(frame: polyjax.Frame, with_angles: bool) -> str:
-    bonds = frame.chains.bonds + 1
-    joined = np.flatnonzero(bonds[:-1, 1] == bonds[1:, 0])
-    sections = {
-        "Atoms": zip(frame.molecules, frame.types, *frame.positions.T, strict=True),
-        "Bonds": ((1, *bond) for bond in bonds),
-        "Angles": ((1, *bonds[each], bonds[each + 1, 1]) for each in joined),
-    }
-    counts = {"atoms": len(frame), "bonds": len(bonds), "angles": len(joined)}
-    if not with_angles:
-        del sections["Angles"], counts["angles"]
-    lines = ["", *(f"{count} {name}" for name, count in counts.items())]
-    lines += ["2 atom types", "1 bond types", "1 angle types" * with_angles]
-    for axis, low, side in zip("xyz", frame.box.origin, np.diag(frame.box.matrix), strict=True):
-        lines.append(f"{low} {low + side} {axis}lo {axis}hi")
-    for title, rows in sections.items():
-        lines += ["", title, "", *(" ".join(map(str, (n, *row))) for n, row in enumerate(rows, 1))]
-    return "\n".join(lines) + "\n"
-
-
 def angle_table() -> str:
     angles = np.radians(np.arange(181))
     energy, slope = fitted_angle(jnp.cos(angles))
@@ -175,15 +156,14 @@ def _lammps(options: list[str], script: str = "", folder: str | None = None) -> 
 
 def with_lammps(system: System, repeats: int, options: str = "") -> tuple[np.ndarray, Row]:
     """The start's energies per bead, and LAMMPS's own timing of its loops."""
+    style = "angle" if system.field.angle else "bond"
     script = (
-        f"units lj\natom_style angle\nread_data start.data\nmass * 1\n{system.lammps_input}"
+        f"units lj\natom_style {style}\nread_data start.data\n{system.lammps_input}"
         f"pair_modify shift yes\nvelocity all create {system.temperature} 1 mom yes\n"
         "timestep 0.01\nthermo_style custom step evdwl ebond eangle\n" + f"run {STEPS}\n" * repeats
     )
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "start.data").write_text(
-            data_file(system.frame, system.field.angle is not None)
-        )
+        write_states(batch_of(system, 1), [Path(folder, "start.data")])
         Path(folder, "angle.table").write_text(angle_table())
         log = _lammps(options.split(), script, folder)
     energies = np.array(re.findall(r"Step.*\n\s*0(.*)", log)[0].split(), float)

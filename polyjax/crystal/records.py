@@ -105,7 +105,9 @@ class LabelledFrame(NamedTuple):
         )
         like, layout = jax.tree.flatten(self[1:])
         leaves = [saved[str(n)] for n in range(len(like))]
-        return LabelledFrame(frame, *jax.tree.unflatten(layout, leaves))
+        return LabelledFrame(
+            frame, *jax.tree.unflatten(layout, leaves)
+        )
 
 
 def annotate(
