@@ -29,7 +29,6 @@ WORD = 32
 _MOST_BINS_PER_BEAD = 4
 _LAYERS_PER_REACH = 4
 _HEADROOM = 1.1
-_WIDEST_RUNG = 2**11  # rows; in a larger list, spare ones cost more than compiling does
 _SHRINKAGE = 0.97  # what a box may lose of its side before its columns are too narrow
 _INDEX_BITS = 14  # of a word's number among those of its bead
 
@@ -73,10 +72,13 @@ class NeighborCapacity(NamedTuple):
     def holding(self, per_run: int, rows: int, rows_of_a_bead: int) -> "NeighborCapacity":
         """This capacity, grown where it is too small for these counts."""
 
+        def grown(size: int, needed: int) -> int:
+            return size if needed <= size else _in_words(_HEADROOM * needed)
+
         return NeighborCapacity(
             self.grid,
-            self.per_run if per_run <= self.per_run else _in_words(_HEADROOM * per_run),
-            self.rows if rows <= self.rows else _on_ladder(_HEADROOM * rows),
+            grown(self.per_run, per_run),
+            grown(self.rows, rows),
             max(self.rows_of_a_bead, rows_of_a_bead),
         )
 
@@ -89,12 +91,6 @@ class NeighborCapacity(NamedTuple):
 
 def _in_words(size: float) -> int:
     return WORD * math.ceil(size / WORD)
-
-
-def _on_ladder(rows: float) -> int:
-    """Four sizes to a doubling, so that small runs meet code that is compiled already."""
-    rung = min(max(2 ** (int(rows).bit_length() - 3), WORD), _WIDEST_RUNG)
-    return rung * math.ceil(rows / rung)
 
 
 class PairList(NamedTuple):

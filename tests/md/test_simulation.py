@@ -130,14 +130,6 @@ def test_another_friction_acts_and_compiles_nothing(solution, compilations):
     assert not names and not np.array_equal(first.momenta(), other.momenta())
 
 
-def test_lists_that_grow_to_similar_sizes_get_one_shape():
-    def grown(rows):
-        return NeighborCapacity((8, 8, 35), 128, 6720, 7).holding(100, rows, 5).rows
-
-    assert grown(6720) == 6720 and grown(6750) == grown(7200) > 7200
-    assert 1.1 * 10**6 <= grown(10**6) < 1.11 * 10**6
-
-
 def test_a_gpus_interval_shortens_with_the_time_step_and_the_heat(monkeypatch):
     frame = pva_melt(30, 100)
     short, long = (Simulation([frame], PVA, Langevin(), 0.9, [0], dt) for dt in (0.002, 0.01))
