@@ -18,7 +18,7 @@ from polyjax.md import (
     with_sequence,
 )
 from polyjax.md.engine import Chunk, Thermo
-from polyjax.md.integrators import Conditions, chain_half_step
+from polyjax.md.integrators import StepConditions, chain_half_step
 from polyjax.md.pair_list import NeighborCapacity
 
 DIBLOCK = "B" * 8 + "A" * 12
@@ -122,6 +122,14 @@ def test_a_gpus_fixed_interval_skips_no_step_and_resumes_exactly(
     )
 
 
+def test_another_friction_acts_and_compiles_nothing(solution, compilations):
+    first, other = (Simulation([solution[0]], COPOLYMER, Langevin(f), 0.8, [3]) for f in (0.1, 2))
+    first.run(HOLD, 5)
+    with compilations() as names:
+        other.run(HOLD, 5)
+    assert not names and not np.array_equal(first.momenta(), other.momenta())
+
+
 def test_a_gpus_interval_shortens_with_the_time_step_and_the_heat(monkeypatch):
     frame = pva_melt(30, 100)
     short, long = (Simulation([frame], PVA, Langevin(), 0.9, [0], dt) for dt in (0.002, 0.01))
@@ -137,7 +145,7 @@ def test_the_thermostat_chain_is_jax_mds():
     theirs = nose_hoover_chain(0.05, 3, 1, 1, 0.5)
     chain = theirs.initialize(297, twice_kinetic / 2, 0.9).set(momentum=momenta)
     expected, chain = theirs.half_step(1.0, chain, 0.9)
-    factor, links = chain_half_step(momenta, twice_kinetic, 297, 0.5, Conditions(0.05, 0.9))
+    factor, links = chain_half_step(momenta, twice_kinetic, 297, 0.5, StepConditions(0.05, 0.9))
     np.testing.assert_allclose([factor, *links], [expected, *chain.momentum], rtol=1e-5)
 
 
