@@ -9,7 +9,7 @@ GPU_CHECK_PYTHON ?= $(firstword $(foreach name,$(PYTHON) python3.13 python3.12,$
 CUDA_THEN_CPU := cuda,cpu
 HAS_GPU := $(wildcard /dev/nvidia[0-9]*)
 INSTALL ?= $(BIN)/pip install
-TESTS ?= -n 2 --dist loadfile
+TESTS ?= -n 2 --dist worksteal
 
 .PHONY: demo test test-lowest lint format bench gpu-check wheel-check
 

@@ -12,7 +12,7 @@ import numpy as np
 from polyjax.analysis.arguments import resolve_call
 from polyjax.analysis.loop import Loop
 from polyjax.analysis.result import Result, check_figure_settings, new_result
-from polyjax.analysis.thermo import Thermo
+from polyjax.analysis.thermo import Temperatures
 from polyjax.config import CrystalSettings
 from polyjax.crystal import CrystalModel, Probe, Thresholds
 from polyjax.crystal.analysis import CrystalAnalysis, RunFrame
@@ -92,7 +92,7 @@ def run_analysis(
     trajectory = select_frames(whole, settings.data.frames)
     check_figure_settings(settings.figures, settings.figure_column)
     parse_axis(settings.axis)
-    thermo = Thermo.of(settings, whole, trajectory)
+    thermo = Temperatures.of(settings, whole, trajectory)
 
     def go_through_frames(search: bool) -> Result:
         analysis = prepare(settings, trajectory, given, recorder, search)
@@ -193,7 +193,7 @@ def _conclude(
     loop: Loop,
     start: int,
     pictured: list[Snapshots],
-    thermo: Thermo,
+    thermo: Temperatures,
 ) -> Result:
     """From the records of all frames to the measures, the tables and the report."""
     trajectory, model = analysis.trajectory, analysis.model

@@ -25,7 +25,7 @@ def thermo_files(settings: CrystalSettings) -> list[Path]:
 
 
 @dataclass(frozen=True, eq=False)
-class Thermo:
+class Temperatures:
     source: Any
     """`data.thermo` as it is used."""
     temperatures: Float[np.ndarray, " frames"] | None
@@ -33,7 +33,9 @@ class Thermo:
     """By a run's number: the stages of its records, and the span of its frames on their clock."""
 
     @classmethod
-    def of(cls, settings: CrystalSettings, whole: Trajectory, analysed: Trajectory) -> "Thermo":
+    def of(
+        cls, settings: CrystalSettings, whole: Trajectory, analysed: Trajectory
+    ) -> "Temperatures":
         ramp = [each for each in (settings.T_start, settings.T_end) if each is not None]
         source, files = settings.data.thermo, thermo_files(settings)
         if len(ramp) == 1 or (ramp and files):

@@ -23,11 +23,11 @@ from polyjax.errors import PolyjaxError, check_seed
 from polyjax.io.reading import TrajectoryLike, as_trajectory
 from polyjax.learn.clustering import Mixture, fit_mixtures, ward_split
 from polyjax.learn.networks import Autoencoder, encode_by_all
-from polyjax.learn.training import Examples, Schedule, train
+from polyjax.learn.training import Examples, TrainingSchedule, train
 from polyjax.runtime.xla import in_float32
 from polyjax.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 
-_CLASSIFIER_SCHEDULE = Schedule(epochs=20, batch_size=100, learning_rate=5e-3)
+_CLASSIFIER_SCHEDULE = TrainingSchedule(epochs=20, batch_size=100, learning_rate=5e-3)
 _BOUNDARY_WIDTH = 0.05  # about half the spacing of components: one astride the boundary counts half
 
 _encode = jax.jit(encode_by_all, static_argnums=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from polyjax.arguments import checked
 from polyjax.defaults import defaults
 from polyjax.errors import check_choice, check_range
-from polyjax.learn.training import Schedule
+from polyjax.learn.training import TrainingSchedule
 
 SAMPLINGS = ("balanced", "random", "slice")
 MAX_TRAINING_BEADS = 20_000  # Ward clustering then takes 3 GB
@@ -28,7 +28,7 @@ class Method:
     width: int
     depth: int
     hidden_bias: bool
-    schedule: Schedule
+    schedule: TrainingSchedule
     members: int
     """Autoencoders in the ensemble."""
     components: int
@@ -59,7 +59,7 @@ class Method:
 
 def _stored(name: str) -> Method:
     values = dict(defaults(f"method/{name}"))
-    return Method(schedule=Schedule(**values.pop("schedule")), **values)
+    return Method(schedule=TrainingSchedule(**values.pop("schedule")), **values)
 
 
 ROBUST, PAPER = _stored("robust"), _stored("paper")

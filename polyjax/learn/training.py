@@ -24,7 +24,7 @@ _MOST_LEGS = 20  # the scan pauses this often to show progress and save a checkp
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     """How Adam runs."""
 
     epochs: int
@@ -56,7 +56,7 @@ def train(
     loss: Callable[..., Array],
     training: Examples,
     validation: Examples,
-    schedule: Schedule,
+    schedule: TrainingSchedule,
     keys: Key[Array, " members"],
     checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> tuple[PyTree, Float[np.ndarray, "members epochs 2"]]:
@@ -93,7 +93,7 @@ class _Trainer:
 
     network: nn.Module
     loss: Callable[..., Array]
-    schedule: Schedule
+    schedule: TrainingSchedule
     n_rows: int
     size: int
 

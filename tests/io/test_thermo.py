@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from polyjax import PolyjaxError, read
 from polyjax.analysis import thermo as analysis_thermo
-from polyjax.analysis.thermo import Thermo
+from polyjax.analysis.thermo import Temperatures
 from polyjax.config import CrystalDataSettings, CrystalSettings
 from polyjax.io.formats.thermo_records import read_record
 from polyjax.io.thermo import ramp_temperatures
@@ -162,7 +162,7 @@ def test_chosen_frames_keep_the_temperature_of_their_stage(tmp_path):
     path = write_dump(tmp_path / "run", [0, 1000, 0, 1000])
     data = CrystalDataSettings(path, frames="1::2", thermo=str(MISREAD / "thermo_reset.csv"))
     whole = read(path)
-    thermo = Thermo.of(CrystalSettings(data=data), whole, whole[1::2])
+    thermo = Temperatures.of(CrystalSettings(data=data), whole, whole[1::2])
     assert_allclose(thermo.temperatures, [0.9, 0.7])
 
 
@@ -209,7 +209,7 @@ def test_no_temperature_is_interpolated_across_a_missing_run(at):
 def temperatures_of(folder, thermo, runs=None):
     whole = read(folder / "**" / "*.dump", runs=runs)
     data = CrystalDataSettings(thermo=[str(folder / each) for each in thermo])
-    return Thermo.of(CrystalSettings(data=data), whole, whole).temperatures
+    return Temperatures.of(CrystalSettings(data=data), whole, whole).temperatures
 
 
 def write_stage(path, steps, temperature, **how):

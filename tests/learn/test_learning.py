@@ -6,7 +6,7 @@ from sklearn.mixture import GaussianMixture
 from polyjax.crystal import PAPER
 from polyjax.learn.clustering import Mixture, fit_mixtures
 from polyjax.learn.networks import Autoencoder, Classifier
-from polyjax.learn.training import Examples, Schedule, train
+from polyjax.learn.training import Examples, TrainingSchedule, train
 from polyjax.store.checkpoints import Checkpoints
 
 POINTS = np.random.default_rng(0).normal(size=(500, 2)).astype(np.float32)
@@ -14,7 +14,7 @@ POINTS = np.random.default_rng(0).normal(size=(500, 2)).astype(np.float32)
 
 def train_on_a_disc(checkpoints):
     examples = Examples(POINTS, ((POINTS**2).sum(axis=1) < 1).astype(np.float32))
-    schedule = Schedule(epochs=60, batch_size=25, learning_rate=0.02)
+    schedule = TrainingSchedule(epochs=60, batch_size=25, learning_rate=0.02)
     keys = jax.random.split(jax.random.key(0), 2)
     return train(
         Classifier(8, 2),

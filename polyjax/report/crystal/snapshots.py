@@ -11,9 +11,9 @@ from polyjax.crystal.kinetics.fractions import Kinetics
 from polyjax.crystal.labels import Labels
 from polyjax.crystal.records import LabelledFrame
 from polyjax.io.trajectory import evenly_spaced
+from polyjax.report.view import Cloud
 from polyjax.system.box import Box
 from polyjax.system.chains import Bonds, Chains
-from polyjax.system.cloud import Cloud
 from polyjax.system.frame import Frame
 
 MOST_BONDS = 30_000

@@ -13,7 +13,7 @@ from polyjax.morphology.kinds import KINDS
 from polyjax.morphology.maps import Palette
 from polyjax.morphology.model import MorphologyModel
 from polyjax.morphology.sites import chains_if_any
-from polyjax.system.cloud import Cloud
+from polyjax.report.view import Cloud
 from polyjax.system.frame import Frame
 
 MOST_PORTRAITS = 12
