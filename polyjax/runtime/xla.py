@@ -43,7 +43,7 @@ def wide_jit(
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
     """`jax.jit`, with AVX-512 allowed: 1.5x on a CPU that has it.
 
-    Within another transformation it is a plain one, since the compiler's options are the outermost call's.
+    Within another transformation it is a plain one: compiler options are the outermost call's.
     Work in small steps is better off without `threads` on a CPU: they would only add CPU time.
     """
     # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
