@@ -1,25 +1,13 @@
-"""The state of the process, which only the command may change."""
+"""The state of the process, which a library call must leave as it was."""
 
-import ctypes
 import logging
 import os
-import platform
 import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-
-# glibc's M_ARENA_MAX, M_MMAP_MAX and M_TRIM_THRESHOLD
-_ONE_HEAP_THAT_STAYS = {-8: 1, -4: 0, -1: 2**31 - 1}
-
-
-def reuse_freed_memory() -> None:
-    """Each frame would otherwise get its arrays as new pages, which takes a tenth of its time."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in _ONE_HEAP_THAT_STAYS.items():
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextmanager

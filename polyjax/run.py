@@ -101,9 +101,7 @@ class AroundSweep(Callback):
 
 def _run_job(config: DictConfig) -> None:
     from polyjax.device import keep_compiled_code, unused_gpu_advice  # `--help` needs no JAX
-    from polyjax.process import reuse_freed_memory
 
-    reuse_freed_memory()
     _show_progress()
     job = HydraConfig.get()
     is_sweep = job.mode == RunMode.MULTIRUN

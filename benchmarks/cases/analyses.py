@@ -18,7 +18,6 @@ from polyjax.cli import EXPERIMENTS
 from polyjax.config import CrystalDataSettings, CrystalSettings, MorphologySettings
 from polyjax.io.annotated import open_annotated
 from polyjax.io.inputs import DataSettings
-from polyjax.process import reuse_freed_memory
 from polyjax.store.folder import read_summary
 
 MODEL = Path(__file__).parents[2] / "tests" / "data" / "crystal_model_v1"
@@ -30,7 +29,6 @@ _TIMES = "seconds", "cpu_seconds", "host_seconds"
 
 
 def _run(name: str, settings: Any, folder: Path | str) -> dict[str, Any]:
-    reuse_freed_memory()  # as the command does
     EXPERIMENTS[name].run(settings, Path(folder, "results"))
     return read_summary(Path(folder, "results"))
 

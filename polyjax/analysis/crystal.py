@@ -96,7 +96,7 @@ def run_analysis(
 
     def go_through_frames(search: bool) -> Result:
         analysis = prepare(settings, trajectory, given, recorder, search)
-        loop = Loop(analysis, recorder, len(trajectory), f"labels.{settings.labels_format}")
+        loop = Loop(analysis, recorder, f"labels.{settings.labels_format}")
         if parts is not None:
             loop.from_parts = partial(analysis.from_arrays, parts)
         with recorder.stage("label"):
@@ -156,6 +156,7 @@ def prepare(
         model = replace(model, thresholds=thresholds, link_distance=link_distance)
         if earlier is None:
             recorder.keep_model(model.save)
+    trajectory = replace(trajectory, held=alike.held)
     return CrystalAnalysis(
         trajectory, model, frames, radius, settings.smallest_domain, settings.local_order
     )

@@ -7,8 +7,10 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Int
+from threadpoolctl import threadpool_limits
 
 from polyjax.io.annotated import AnnotatedFrame, Columns, Record
+from polyjax.io.trajectory import Trajectory
 from polyjax.runtime.parallel import on_devices
 from polyjax.store.journal import Revise
 from polyjax.store.recorder import Recorder
@@ -22,6 +24,9 @@ Measure = Callable[[Sequence[int]], Iterator[Any]]
 @runtime_checkable
 class Analysis(Protocol):
     """The steps that a frame goes through. Several frames are under way at once."""
+
+    @property
+    def trajectory(self) -> Trajectory: ...
 
     def read(self, indices: Sequence[int]) -> Iterator[Any]:
         """Each frame, with whatever the next two steps need to know of it."""
@@ -50,7 +55,6 @@ class Loop:
 
     analysis: Analysis
     recorder: Recorder
-    n_frames: int
     file: str
     """The name of the file with the results for each bead or site."""
     from_parts: Measure | None = None
@@ -60,8 +64,12 @@ class Loop:
     def measure(self, indices: Sequence[int]) -> Iterator[Any]:
         if self.from_parts is not None:
             return self.from_parts(indices)
-        analysis = self.analysis
-        return on_devices(analysis.on_device, analysis.read(indices), analysis.on_host)
+        analysis, beads = self.analysis, len(self.analysis.trajectory[0])
+        return on_devices(analysis.on_device, analysis.read(indices), analysis.on_host, beads)
+
+    @property
+    def n_frames(self) -> int:
+        return len(self.analysis.trajectory)
 
     def run(
         self, label: str, watch: Callable[[int, Any], None], revise: Revise | None = None
@@ -71,9 +79,11 @@ class Loop:
         `watch` is shown each with its index, and may keep what the report will draw.
         """
         annotate = partial(self._annotate, watch=watch)
-        self.records, start = self.recorder.record_frames(
-            annotate, self.n_frames, self.file, label, revise
-        )
+        # After each small product, the threads of BLAS would spin on cores that others need.
+        with threadpool_limits(1, "blas"):
+            self.records, start = self.recorder.record_frames(
+                annotate, self.n_frames, self.file, label, revise
+            )
         return start
 
     def columns(self, indices: Iterable[int]) -> Iterator[Columns]:

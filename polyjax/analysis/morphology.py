@@ -114,7 +114,7 @@ def run_analysis(
         analysis = MorphologyAnalysis(
             trajectory, placing, sticky_types, settings.measures, settings.trajectories, kept
         )
-        loop = Loop(analysis, recorder, len(trajectory), f"sites.{settings.sites_format}")
+        loop = Loop(analysis, recorder, f"sites.{settings.sites_format}")
         start = loop.run("Placing frames", (snapshots := MorphologySnapshots(placing)).watch)
         records = loop.records
         kept.clear()  # of the frames that an earlier attempt has recorded

@@ -66,7 +66,7 @@ def _label_part(
     workspace: Workspace,
 ) -> dict[str, Any]:
     analysis = prepare(settings, trajectory, model, workspace)
-    loop = Loop(analysis, workspace, len(trajectory), _SAVED)
+    loop = Loop(analysis, workspace, _SAVED)
 
     def save(span: range, _: Record | None) -> Iterator[AnnotatedFrame]:
         """Domains get their names from the frames before, and so only in the merge."""

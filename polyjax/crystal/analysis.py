@@ -59,8 +59,7 @@ class CrystalAnalysis:
                 self.frames,
             )
             if len(span) < len(self.trajectory):
-                run = replace(self.trajectory, held=frames.trajectory.held)[span.start : span.stop]
-                run = run.holding([0, -1])
+                run = self.trajectory[span.start : span.stop].holding([0, -1])
                 with located(run.files[0]):
                     frames.probe.check_same_polymer([run[0], run[-1]])
                 frames = PolymerFrames(run, frames.probe)

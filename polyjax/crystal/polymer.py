@@ -181,6 +181,7 @@ class PolymerFrames:
         return on_devices(
             lambda each: use(*each, *self.probe.measure(each[1], strands.get())[1:]),
             zip(indices, self.read(indices), strict=True),
+            beads=len(self.first),
         )
 
     def with_molecules(self, frame: Frame) -> Frame:

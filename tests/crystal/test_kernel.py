@@ -84,7 +84,7 @@ def test_each_frame_is_sent_once_and_fetched_once(sample, sample_model, monkeypa
         return call
 
     analysis = prepare(CrystalSettings(), sample, sample_model, Recorder({}))
-    loop = Loop(analysis, Recorder({}), len(sample), "labels.lammpstrj")
+    loop = Loop(analysis, Recorder({}), "labels.lammpstrj")
     list(loop.measure([0]))
     monkeypatch.setattr(jax, "device_put", counted(put, sent, np.ndarray))
     monkeypatch.setattr(jax, "device_get", counted(get, fetched, jax.Array))
