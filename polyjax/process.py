@@ -1,13 +1,21 @@
-"""The state of the process, which a library call must leave as it was."""
+"""The state of the process: its memory, and what a library call must leave as it was."""
 
+import ctypes
 import logging
 import os
+import platform
 import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+
+
+def release_freed_memory() -> None:
+    """glibc keeps for each thread what it has freed, which adds a third to a large frame's peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -12,13 +12,14 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from polyjax.process import release_freed_memory
 from polyjax.runtime.xla import in_float32
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _AXIS, _END = "devices", object()
 _MOST_ON_HOST = 4  # frames, which bounds the memory
-_MOST_IN_PAIRS = 2**20  # beads of a frame, for a device to take two at a time
+_LARGE_FRAME = 2**20  # beads, beyond which memory counts for more than time
 
 
 def devices() -> list[Any]:
@@ -52,12 +53,15 @@ def on_devices(
     chosen, items = jax.config.values["jax_default_device"], iter(items)
     # Naming the only device anew would compile everything a second time.
     available = devices() if len(devices()) > 1 else [chosen]
-    available *= 2 if beads is not None and beads <= _MOST_IN_PAIRS else 1
+    is_large = beads is not None and beads > _LARGE_FRAME
+    available *= 1 if beads is None or is_large else 2
     in_flight = len(available) + min(max(cores() // 2, 1), _MOST_ON_HOST)
 
     @in_float32
     def call(device: Any, function: Callable[..., Any], *inputs: Future) -> Any:
         arguments = [each.result() for each in inputs]
+        if is_large:
+            release_freed_memory()
         with jax.default_device(device):
             return _END if arguments and arguments[0] is _END else function(*arguments)
 
