@@ -22,6 +22,8 @@ def pytest_configure(config):
         number, count = int(config.workerinput["workerid"][2:]), config.workerinput["workercount"]
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, cores[number::count] or cores)
+        # Splitting the code among threads would only add to the compiler's work.
+        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
 
 
 @pytest.fixture(scope="session", autouse=True)

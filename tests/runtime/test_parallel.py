@@ -1,5 +1,6 @@
 import threading
 
+import jax
 import pytest
 
 from polyjax.runtime.parallel import on_devices
@@ -17,6 +18,18 @@ def test_the_device_goes_on_while_the_host_works_and_the_order_stays():
         return result, item > 0 or is_next_done.wait(60)
 
     assert list(on_devices(on_device, range(5), on_host)) == [(10 * n, True) for n in range(5)]
+
+
+@pytest.mark.parametrize(("beads", "threads"), [(10**4, 2), (10**7, 1), (None, 1)])
+def test_a_device_takes_two_frames_at_a_time_unless_they_are_large(beads, threads):
+    together = threading.Barrier(threads)
+
+    def on_device(_):
+        together.wait(60)
+        return threading.get_ident()
+
+    with jax.default_device(jax.devices()[0]):
+        assert len(set(on_devices(on_device, range(6), beads=beads))) == threads
 
 
 @pytest.mark.parametrize("stage", ["read", "device", "host"])
