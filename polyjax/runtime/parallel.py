@@ -54,7 +54,7 @@ def on_devices(
     # Naming the only device anew would compile everything a second time.
     available = devices() if len(devices()) > 1 else [chosen]
     is_large = beads is not None and beads > _LARGE_FRAME
-    available *= 1 if beads is None or is_large else 2
+    available = available * (1 if beads is None or is_large else 2)
     in_flight = len(available) + min(max(cores() // 2, 1), _MOST_ON_HOST)
 
     @in_float32
