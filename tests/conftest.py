@@ -42,11 +42,17 @@ def compilation_cache(tmp_path_factory):
         os.environ[name.upper()] = str(value)  # for the commands that tests start
 
 
-@pytest.fixture(scope="module", autouse=True)
-def garbage_between_files():
+@pytest.fixture(scope="session", autouse=True)
+def rare_garbage_collection():
     """As in the command: full collections amid JAX's caches would take a tenth of the time."""
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    gc.collect()
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """They take longer than the analysis."""
+    for name in ("crystal", "morphology"):
+        monkeypatch.setattr(f"polyjax.analysis.{name}.{name}_sections", lambda *_: [])
 
 
 @pytest.fixture(autouse=True)

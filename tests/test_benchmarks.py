@@ -1,8 +1,6 @@
 """Each case checks its own result; its speed is not tested."""
 
 import json
-import os
-import signal
 from datetime import datetime
 
 import jax
@@ -19,6 +17,7 @@ from benchmarks.gpu_check.hlo import Program
 from benchmarks.processes import Failure
 from benchmarks.suite import CASES, Case, record_name, run_suite
 from benchmarks.systems import random_melt
+from tests.failing_case import failing_case
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name != "neighbors"])  # it runs below
@@ -45,14 +44,6 @@ def test_a_record_becomes_a_table_a_plot_and_a_comparison(tmp_path):
     record["results"].insert(1, record["results"][0] | {"size": 4000})
     presentation.draw_scaling(record, tmp_path / "scaling.png")
     assert (tmp_path / "scaling.png").read_bytes().startswith(b"\x89PNG")
-
-
-def failing_case(size, repeats):
-    if size == 1:
-        jnp.zeros(2**46).block_until_ready()
-    yield {"method": "polyjax"}
-    if size == 2:
-        os.kill(os.getpid(), signal.SIGKILL)  # as the kernel does when memory runs out
 
 
 def test_a_case_that_runs_out_of_memory_is_reported_and_the_rest_go_on(tmp_path, monkeypatch):

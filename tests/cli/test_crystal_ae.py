@@ -109,7 +109,7 @@ def test_a_melt_with_an_awkward_name_shuffled_rows_and_a_ramp(command, sample):
     assert not Path("refused").exists()
 
 
-def test_a_sweep_compares_its_jobs(command):
+def test_a_sweep_compares_its_jobs(command, no_figures):
     assert (
         command(
             "-m",
@@ -126,7 +126,7 @@ def test_a_sweep_compares_its_jobs(command):
     assert Path("sweep/sweep.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_killed_run_resumes_to_the_same_files(command):
+def test_a_killed_run_resumes_to_the_same_files(command, no_figures):
     arguments = ["experiment=crystal_ae", f"model={MODEL}"]
     with subprocess.Popen(
         [sys.executable, "-m", "polyjax.run", *arguments, "output=killed"]

@@ -22,12 +22,6 @@ def places(folder):
     )
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    """They take longer than the analysis."""
-    monkeypatch.setattr("polyjax.analysis.morphology.morphology_sections", lambda *_: [])
-
-
 def test_a_map_is_fitted_named_reused_and_aligned(command, monkeypatch):
     Path("names.csv").write_text(
         "file,name\nspherical_micelle_sequence.lammpstrj.gz,<micelles>\nliquid_sequence.lammpstrj.gz,drop\n"

@@ -35,7 +35,7 @@ def test_seeds_agree_with_the_yardstick_and_with_each_other(sample, sample_model
 
 def test_a_periodic_replica_is_as_crystalline(sample, sample_model):
     frame = sample[-1]
-    copies = sample_model.label(replica(frame, 2 * len(frame)))
+    copies = sample_model.label(replica(frame, 4 * len(frame)))
     assert abs(copies.ae.mean() - sample_model.label(frame).ae.mean()) < 0.001
 
 

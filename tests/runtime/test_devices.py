@@ -58,7 +58,7 @@ def test_four_devices_give_the_results_of_one(command, sample, sample_model):
             assert four == pytest.approx(one, abs=2e-4)
 
 
-def test_parts_from_submitit_merge_into_what_one_job_writes(command):
+def test_parts_from_submitit_merge_into_what_one_job_writes(command, no_figures):
     pytest.importorskip("submitit")
     labelling = "experiment=crystal_ae", f"model={MODEL}", "data.frames=::5"
     split = "-m", "hydra/launcher=submitit_local", "parts=2", "output=parts"

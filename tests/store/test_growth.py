@@ -185,7 +185,7 @@ def write_sample(frames):
 
 
 @pytest.mark.parametrize("labels", ["lammpstrj", "gsd"])
-def test_a_grown_crystal_run_has_the_tables_of_a_whole_one(command, sample, labels):
+def test_a_grown_crystal_run_has_the_tables_of_a_whole_one(command, sample, labels, no_figures):
     arguments = "experiment=crystal_ae", "data.path=run.gsd", f"model={MODEL}"
     arguments += "link_distance=1.4", f"labels_format={labels}"
     write_sample(sample[[15, 18]])
@@ -199,7 +199,7 @@ def test_a_grown_crystal_run_has_the_tables_of_a_whole_one(command, sample, labe
         assert Path("grown", name).read_bytes() == Path("whole", name).read_bytes()
 
 
-def test_a_model_of_the_melt_is_trained_anew_once_crystal_appears(command, sample):
+def test_a_model_of_the_melt_is_trained_anew_once_crystal_appears(command, sample, no_figures):
     def grow(indices):
         write_sample(sample[indices])
         assert not command("experiment=crystal_ae", "data.path=run.gsd", "output=out")
