@@ -62,17 +62,17 @@ def _measure_labelling(path: Path, repeats: int) -> Row:
 
 
 def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
-    """One more frame is the difference from a run of two frames, which has the same fixed costs."""
+    """One more frame is the difference to a run with each frame thrice, and so the same report."""
     few = repeats if n_beads < 10**6 else (repeats + 1) // 2
     with _dump_of_copies(n_beads, FRAMES) as path:
         yield (ours := _measure_labelling(path, few))
         if not repeats:
             return
-        with _dump_of_copies(n_beads, FRAMES[:: len(FRAMES) - 1]) as ends:
-            short = _measure_labelling(ends, few)
-        more = {key: ours[key] - short[key] for key in _TIMES}
-        more["seconds_range"] = ours["seconds_range"] + short["seconds_range"]
-        frame = {key: round(each / (len(FRAMES) - 2), 5) for key, each in more.items()}
+        with _dump_of_copies(n_beads, sorted(3 * FRAMES)) as thrice:
+            longer = _measure_labelling(thrice, few)
+        more = {key: longer[key] - ours[key] for key in _TIMES}
+        more["seconds_range"] = ours["seconds_range"] + longer["seconds_range"]
+        frame = {key: round(each / (2 * len(FRAMES)), 5) for key, each in more.items()}
         yield frame | {"method": "one more frame"}
 
         def check(ordered: float) -> None:

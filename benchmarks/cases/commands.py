@@ -20,6 +20,7 @@ _COMMANDS = {
     "inspect": (*_RUN, "experiment=inspect"),
     "crystal_ae": (*_RUN, "experiment=crystal_ae"),
     "crystal_ae, stored model": (*_RUN, "experiment=crystal_ae", "model=crystal_ae/model"),
+    "crystal_ae, one chain fewer": (*_RUN, "data.molecules=[1-69]", "experiment=crystal_ae"),
     "morphology": (*_RUN, "experiment=morphology"),
     "morphology, stored model": (*_RUN, "experiment=morphology", "model=morphology/model"),
     "analyze_crystal": ("-c", _CALL.format("analyze_crystal(s.PVA_TRAJECTORY)")),
