@@ -73,7 +73,7 @@ CASES = {
     "kinds": Case(structure.kinds, "beads", 4000, (12_000, 10**5, 10**6)),
     "commands": Case(commands.compare, "commands", 2, (9,)),
     "files": Case(files.compare, "beads", 7000, (1_008_000,)),
-    "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 1_008_000)),
+    "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 336_000, 1_008_000)),
     "long_crystal_ae": Case(analyses.long_crystal, "frames", 3, (10, 100)),
     "morphology": Case(analyses.morphology, "frames", 8, (56,)),
     "large_morphology": Case(analyses.large_morphology, "beads", 4000, (10**5, 10**6)),

@@ -19,7 +19,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _AXIS, _END = "devices", object()
 _MOST_ON_HOST = 4  # frames, which bounds the memory
-_LARGE_FRAME = 2**20  # beads, beyond which memory counts for more than time
+_LARGE_FRAME = 2**19  # beads, beyond which memory counts for more than time
 
 
 def devices() -> list[Any]:
