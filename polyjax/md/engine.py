@@ -79,7 +79,7 @@ class _Lists(NamedTuple):
     complete: Bool[Array, ""]
 
 
-@wide_jit("field", "capacities", "interval", "mesh", "bias")
+@wide_jit("field", "capacities", "interval", "mesh", "bias", share_scratch=False)
 def advance(
     states: State,
     topologies: Topology,

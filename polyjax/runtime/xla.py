@@ -39,20 +39,19 @@ def in_float32(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, 
 
 
 def wide_jit(
-    *static: str, threads: bool = True
+    *static: str, threads: bool = True, share_scratch: bool = True
 ) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result]]:
     """`jax.jit`, with AVX-512 allowed: 1.5x on a CPU that has it.
 
     Within another transformation it is a plain one: compiler options are the outermost call's.
     Work in small steps is better off without `threads` on a CPU: they would only add CPU time.
+    To `share_scratch` halves a CPU's memory, but steps that share it cannot run side by side.
     """
     # JAX 0.12 would otherwise compile a whole loop into one kernel, for one core.
     unwanted = "small-while-loop-hoisting" if threads else "cpu-parallel-task-assigner"
-    options = {
-        "xla_cpu_prefer_vector_width": 512,
-        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # half the scratch
-        "xla_disable_hlo_passes": unwanted,
-    }
+    options = {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": unwanted}
+    if share_scratch:
+        options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
 
     def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         outermost = jax.jit(function, static_argnames=static, compiler_options=options)
