@@ -17,7 +17,7 @@ demo: $(VENV)/.test  ## Analyse the sample
 	$(BIN)/python -m polyjax.run experiment=crystal_ae
 
 test: $(VENV)/.test
-	@echo "The tests take 20 to 40 minutes on two cores."
+	@echo "The tests take about a quarter of an hour on two cores."
 	$(BIN)/python -m pytest $(TESTS)
 
 test-lowest:  ## The lowest versions that pyproject.toml allows; give it the lowest PYTHON too

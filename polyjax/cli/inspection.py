@@ -28,8 +28,8 @@ _MOST_FILES, _MOST_BYTES = 16, 2**28
 _SHAPES = {None: "no regular stretches", 1: "straight stems", 2: "zig-zag stems"}
 
 # Of crystal_ae on two cores, from docs/performance.md.
-_FIXED_SECONDS, _SECONDS_PER_BEAD, _SECONDS_PER_NEIGHBOR = 30, 1.3e-6, 3.3e-9
-_FIXED_BYTES, _BYTES_PER_BEAD, _WRITTEN_PER_BEAD = 1.3e9, 1700, 85
+_FIXED_SECONDS, _SECONDS_PER_BEAD, _SECONDS_PER_NEIGHBOR = 30, 1.1e-6, 2.8e-9
+_FIXED_BYTES, _BYTES_PER_BEAD, _WRITTEN_PER_BEAD = 1.6e9, 700, 85
 _FRAMES_SEEN_TWICE = 7  # by training and the report
 
 _Facts = Iterator[tuple[str, str, dict[str, Any]]]
