@@ -1,7 +1,7 @@
 """The steps that each frame of a crystal analysis goes through."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
