@@ -79,6 +79,7 @@ class MorphologyLengths:
 class MorphologySettings(RunSettings):
     data: DataSettings = field(default_factory=DataSettings)
     model: str | None = None
+    fit_map: bool | None = None
     scaled: MorphologyLengths = field(default_factory=MorphologyLengths)
     r_cut: float | None = None
     bins: int | None = None

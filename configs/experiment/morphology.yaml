@@ -6,6 +6,7 @@ defaults:
 
 task: morphology
 model: null # a stored model, to place the frames on; its own settings then hold
+fit_map: auto # without a model: whether to fit one; yes for two frames or more
 
 # The paper's length, for bonds of 0.97. A length left at `auto` is this times your bond over 0.97.
 scaled:
@@ -22,7 +23,7 @@ published: null # the same for the paper's map, whose archetypes then give names
 alpha: auto # of the periphery: 1, or as much less as makes one piece
 trajectories: auto # whether frames are joined by lines; from their steps
 measures: true # the classical measures
-sticky_type: auto # the type, or a list of them, whose contacts link chains; from the structure
+sticky_type: auto # the type, or a list of them, that forms the cores, or all; from the structure
 sites_format: lammpstrj # or gsd
 figures: null # pdf or svg: saves each figure for a journal, with its numbers
 figure_column: double # their width; or single

@@ -38,15 +38,23 @@ class Analysis(Protocol):
         """Check their status, and measure what needs no other frame."""
 
     def groups(self, measured: Any) -> Int[np.ndarray, " members"]:
-        """The domain or aggregate of each bead or chain, from 1, or 0 for none."""
+        """The domain or aggregate of each bead or block, from 1, or 0 for none."""
 
     def continues(self, index: int, measured: Any, before: Record) -> bool:
         """Whether the groups are followed from the frame before, whose record is given."""
 
     def annotate(
-        self, index: int, measured: Any, names: list[int], events: list[Event]
+        self,
+        index: int,
+        measured: Any,
+        names: list[int],
+        events: list[Event],
+        before: Int[np.ndarray, " members"] | None,
     ) -> AnnotatedFrame:
-        """Lay out the results, with the names that the groups keep through time."""
+        """Lay out the results, with the names that the groups keep through time.
+
+        `before` has each member's name in the frame before, if that is followed.
+        """
 
 
 @dataclass(eq=False)
@@ -126,8 +134,9 @@ class Loop:
                 watch(index, measured)
             if before is None or not analysis.continues(index, measured, before):
                 tracker = Tracker()
+            earlier = tracker.of_bead
             names, events = tracker.follow(analysis.groups(measured))
-            annotated = analysis.annotate(index, measured, names, events)
+            annotated = analysis.annotate(index, measured, names, events, earlier)
             before = annotated.record | {"names": names, "named": tracker.named}
             del measured
             yield annotated._replace(record=before)

@@ -1,6 +1,7 @@
 """From snapshots to a map of their aggregates: read, fit, place, measure."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -18,27 +19,32 @@ from polyjax.io.annotated import FORMATS
 from polyjax.io.inputs import describe_unit, select_frames
 from polyjax.io.reading import TrajectoryLike
 from polyjax.io.tables import csv_bytes
+from polyjax.io.text import located
+from polyjax.io.trajectory import evenly_spaced
 from polyjax.models import check_as_trained, earlier_model
 from polyjax.morphology import Lens, MorphologyModel
 from polyjax.morphology.analysis import FRAME_TABLES, MorphologyAnalysis
-from polyjax.morphology.contacts import Contacts
+from polyjax.morphology.averages import AVERAGE_TABLES, average_runs, average_tables
+from polyjax.morphology.cores import Surroundings, choose_core_types, named_types
 from polyjax.morphology.fit import FEWEST_FRAMES, fit_local_map, with_global_map
 from polyjax.morphology.frames import FrameTable
 from polyjax.morphology.kernel import Environments
 from polyjax.morphology.lens import PAPER_CUTOFF
 from polyjax.morphology.maps import FEWEST_FOR_NAMES, Similarity
+from polyjax.morphology.molecules import Molecules
 from polyjax.morphology.records import GlobalMap, correlation_table, histograms_in, join_records
 from polyjax.morphology.summary import notes_on_map, summarise
 from polyjax.report.morphology.sections import morphology_sections, shown_frames
 from polyjax.report.morphology.snapshots import MorphologySnapshots
 from polyjax.store.recorder import Recorder, describe_pass
 from polyjax.store.workspace import has_outgrown
-from polyjax.system.frame import Frame, monomer_name
+from polyjax.system.frame import Frame
 
 NAME = "morphology"
 TABLE, CORRELATION_TABLE = "morphology.csv", "pair_correlation.csv"
-TABLES = TABLE, CORRELATION_TABLE, *FRAME_TABLES
+TABLES = TABLE, CORRELATION_TABLE, *FRAME_TABLES, *AVERAGE_TABLES
 
+_FRAMES_FOR_CORES = 7
 _SAMPLE_NOTE = (
     "This is the sample: small runs of the eight archetypes' sequences. Five of them were drawn "
     "into their shapes and then let go."
@@ -62,8 +68,8 @@ def analyze_morphology(trajectory: TrajectoryLike, **settings: Any) -> Result:
             folder.
 
     Returns:
-        A result with the tables `aggregates`, `aggregate_events`, `morphology` and, unless
-        `measures=False`, `pair_correlation`.
+        A result with a table for each CSV file of the command, such as `aggregates`, `morphology`
+        and `profiles`. One frame is named without fitting a map, unless `fit_map=True`.
 
     >>> result = analyze_morphology(
     ...     samples.COPOLYMER_RUNS, frames="::2", training_sites=3000, measures=False
@@ -86,10 +92,19 @@ def run_analysis(
     with recorder.stage("prepare"):
         trajectory = select_frames(whole, settings.data.frames).holding([0, -1])
         _check(settings)
-        sticky_types, sticky_notes = _sticky_types(settings, trajectory)
+        with located(trajectory.entries[0].source.path):
+            first = Molecules.of(trajectory[0])
+        sticky_types, sticky_notes = _sticky_types(settings, trajectory, first)
         targets, names = _frame_tables(settings, trajectory)
-        earlier = _earlier_maps(recorder, len(trajectory), given)
-        lens = _lens(settings, trajectory[0], given or earlier)
+        is_mapped = given is not None or (
+            len(trajectory) > 1 if settings.fit_map is None else settings.fit_map
+        )
+        if (recorder.first_record or {}).get("sticky_types", sticky_types) != sticky_types:
+            recorder.forget_frames()  # the frames that have come since show the cores better
+        earlier = _earlier_maps(recorder, len(trajectory), given) if is_mapped else None
+        lens = _lens(
+            settings, trajectory[0], given or earlier, is_mapped or first.bonds is not None
+        )
         r_cut = lens.cutoff_for(trajectory[0])
         _log.info(
             f"Frames: {len(trajectory):,}. Device: {device_name()}. {describe_unit(trajectory)}\n"
@@ -98,52 +113,53 @@ def run_analysis(
         )
 
     with recorder.stage("fit"):
-        kept: dict[int, Environments] = {}
-        model = (
-            given
-            or earlier
-            or fit_local_map(
+        kept, model = dict[int, Environments](), given or earlier
+        if model is None and is_mapped:
+            model = fit_local_map(
                 trajectory, lens, settings.training_sites, settings.seed, recorder.checkpoints, kept
             )
-        )
-        if earlier is None:
+        if model is not None and earlier is None:
             recorder.keep_model(model.save)
 
     with recorder.stage("place"):
-        placing = replace(model, lens=lens)
-        analysis = MorphologyAnalysis(
-            trajectory, placing, sticky_types, settings.measures, settings.trajectories, kept
-        )
+        placing = model and replace(model, lens=lens)
+        wanted = sticky_types, settings.measures, settings.trajectories
+        analysis = MorphologyAnalysis(trajectory, lens, placing, first, *wanted, kept)
         loop = Loop(analysis, recorder, f"sites.{settings.sites_format}")
         start = loop.run("Placing frames", (snapshots := MorphologySnapshots(placing)).watch)
         records = loop.records
         kept.clear()  # of the frames that an earlier attempt has recorded
-        lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
-        if given is None and model.global_map is None:
-            model = with_global_map(model, histograms_in(records), recorder.checkpoints)
+        if model is not None:
+            lens.check_not_empty(max(record["measures"]["neighbors"] for record in records))
+            if given is None and model.global_map is None:
+                model = with_global_map(model, histograms_in(records), recorder.checkpoints)
 
     placed = join_records(records, trajectory, model, settings.trajectories, settings.alpha)
     placed = _aligned_and_named(placed, targets, names, settings.published is not None)
-    recorder.keep_model(placed.model.save)
+    if placed.fitted is not None:
+        recorder.keep_model(placed.fitted.save)
     notes = [_SAMPLE_NOTE] * (set(whole.files) == set(samples.COPOLYMER_RUNS))
-    notes += trajectory[0].notes + sticky_notes + notes_on_map(placed)
-    found = summarise(placed)
+    notes += first.notes + sticky_notes + notes_on_map(placed)
+    found, averages = summarise(placed), average_runs(placed)
+    if len(averages) == 1:
+        found |= averages[0].summary(trajectory.unit)
     summary = recorder.summarise(
         found | describe_pass(trajectory, start, notes),
         **asdict(lens.rule),
         r_cut=r_cut,
         bins=lens.bins,
+        fit_map=is_mapped and given is None,
         sticky_type=sticky_types[0] if len(sticky_types) == 1 else sticky_types,
         alpha=found["periphery_alpha"] if settings.alpha is None else settings.alpha,
         trajectories=bool(placed.trajectories or settings.trajectories),
     )
-    tables = {TABLE: placed.table()}
+    tables = {TABLE: placed.table()} | average_tables(averages, trajectory.unit)
     if len(placed.correlations):
         tables[CORRELATION_TABLE] = correlation_table(placed)
     files = {name: partial(csv_bytes, table) for name, table in tables.items()}
     shown = snapshots.choose(shown_frames(placed), loop.measure)
-    draw = partial(morphology_sections, summary, placed, shown)
-    return new_result("Morphology", summary, placed.model, loop, files, draw)
+    draw = partial(morphology_sections, summary, placed, averages, shown)
+    return new_result("Morphology", summary, placed.fitted, loop, files, draw)
 
 
 def _check(settings: MorphologySettings) -> None:
@@ -157,28 +173,33 @@ def _check(settings: MorphologySettings) -> None:
         )
 
 
-def _sticky_types(settings: MorphologySettings, frames: Trajectory) -> tuple[list[str], list[str]]:
-    """Those that are given or else that the structure shows, and then a note that says so."""
-    ends = [Contacts(frames[index]) for index in {0, len(frames) - 1}]
-    present = sorted({name for each in ends for name in each.types})
-    if (given := settings.sticky_type) is not None:
-        names = [
-            monomer_name(str(each)) for each in (given if isinstance(given, list) else [given])
+def _sticky_types(
+    settings: MorphologySettings, frames: Trajectory, first: Molecules
+) -> tuple[list[str], list[str]]:
+    """Those that are given or else that the run shows, and then a note that says so."""
+    present: set[str] = set()
+
+    def surroundings(count: int) -> Iterator[Surroundings]:
+        molecules, indices = first, evenly_spaced(len(frames), count)
+        for index, frame in zip(indices, frames[indices], strict=True):
+            with located(frames.entries[index].source.path):
+                molecules = Molecules.of(frame, molecules)
+            present.update(molecules.types)
+            yield Surroundings(frame, molecules)
+
+    if settings.sticky_type is not None:
+        list(surroundings(2))
+        return named_types(settings.sticky_type, sorted(present)), []
+    names, _, why = choose_core_types(surroundings(_FRAMES_FOR_CORES))
+    if len(present) < 2 or first.bonds is None:
+        return names, []
+    if names == sorted(present):
+        return names, [
+            "No type keeps to itself, so all are taken as cores; sticky_type= names fewer."
         ]
-        if not names or not set(names) <= {*present, "A"}:
-            raise PolyjaxError(
-                f"sticky_type is {given!r}, and the frames' types are {present}.",
-                "Give one or several of those; LAMMPS's types 1, 2, ... are called A, B, ...",
-            )
-        return names, []
-    names, _, why = max((each.guess_sticky() for each in ends), key=lambda guess: guess.clarity)
-    if len(present) < 2 or all(each.bonds is None for each in ends):
-        return names, []
-    if names == present:
-        return names, ["No type keeps to itself, so all beads link; sticky_type= names fewer."]
     return names, [
-        f"Beads of type {', '.join(names)} are taken as the sticky ones; {why}. "
-        "sticky_type= names others."
+        f"Beads of type {', '.join(names)} are taken as the sticky ones, which form the cores; "
+        f"{why}. sticky_type= names others."
     ]
 
 
@@ -212,12 +233,16 @@ def _earlier_maps(
     return None
 
 
-def _lens(settings: MorphologySettings, first: Frame, model: MorphologyModel | None) -> Lens:
+def _lens(
+    settings: MorphologySettings, first: Frame, model: MorphologyModel | None, has_chains: bool
+) -> Lens:
     if model is not None:
         check_as_trained({"r_cut": settings.r_cut, "bins": settings.bins}, model.lens)
         return model.lens.with_rule(settings.beads_per_site, settings.site)
     keys = ("r_cut", "beads_per_site", "site", "bins")
     given = {key: value for key in keys if (value := getattr(settings, key)) is not None}
+    if not has_chains:  # only a map needs to be told that bare particles are meant
+        given.setdefault("beads_per_site", 1)
     lens, share = Lens.for_frame(first, **given), settings.scaled.r_cut / PAPER_CUTOFF
     if "r_cut" in given or share == 1:
         return lens

@@ -48,11 +48,11 @@ class Result:
     Attributes:
         summary: What `summary.json` holds: the `answer` in words, headline numbers, `notes`, and
             the `settings` with the values that were chosen from the data.
-        model: The trained model, for `model=` or for single frames.
+        model: The trained model, for `model=` or for single frames. None if no map was fitted.
     """
 
     summary: dict[str, Any]
-    model: CrystalModel | MorphologyModel
+    model: CrystalModel | MorphologyModel | None
     _names: Sequence[str]
     """Of all its files and folders, less the summary."""
     _files: Mapping[str, Callable[[], bytes]]
@@ -99,7 +99,8 @@ class Result:
         """
 
         def write(workspace: Workspace) -> dict[str, Any]:
-            workspace.keep_model(self.model.save)
+            if self.model is not None:
+                workspace.keep_model(self.model.save)
             self._write(workspace)
             own = {key: value for key, value in self.summary.items() if key not in _OF_THE_FOLDER}
             return own | {"run_id": workspace.header["run_id"]}
@@ -151,7 +152,7 @@ class Result:
 def new_result(
     title: str,
     summary: dict[str, Any],
-    model: CrystalModel | MorphologyModel,
+    model: CrystalModel | MorphologyModel | None,
     loop: Loop,
     files: Mapping[str, Callable[[], bytes]],
     draw: Callable[[], Sequence[Section]],
@@ -199,7 +200,7 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
     """
     path = Path(folder).expanduser().absolute()
     summary, saved = read_summary(path), ResultFolder(path, read_summary(path))
-    if MODEL not in summary.get("results", []):
+    if not {MODEL, "aggregates.csv"} & {*summary.get("results", [])}:
         raise PolyjaxError(
             f"{path} holds no finished result of crystal_ae or morphology.",
             "Give the folder in which its summary.json stands.",
@@ -222,8 +223,10 @@ def load_result(folder: str | os.PathLike[str]) -> Result:
                 copy = shutil.copytree if file.is_dir() else shutil.copyfile
                 copy(file, workspace.results / name)
 
-    with saved.reading(MODEL) as file:
-        model = load_model(file)
+    model = None
+    if MODEL in names:
+        with saved.reading(MODEL) as file:
+            model = load_model(file)
     files = {name: partial(content, name) for name in [*names, REPORT]}
     return Result(summary, model, names, files, columns, write)
 

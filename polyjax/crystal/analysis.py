@@ -96,7 +96,7 @@ class CrystalAnalysis:
         return index > measured[0].span.start
 
     def annotate(
-        self, index: int, measured: RunFrame, names: list[int], events: list[Event]
+        self, index: int, measured: RunFrame, names: list[int], events: list[Event], before: object
     ) -> AnnotatedFrame:
         run, labelled = measured
         return annotate(run.frames, labelled, run.last.labels, names, events)

@@ -32,9 +32,10 @@ class Repeat(NamedTuple):
     """The fewest bonds that together point along a stem."""
 
 
-def bond_length(frame: Frame) -> float:
-    """The median length of the bonds along the strands."""
-    vectors = frame.centred_on(frame.chains).bond_vectors(_some_bonds(frame))
+def bond_length(frame: Frame, chains: Chains | None = None) -> float:
+    """The median length of the bonds along the strands, which are the frame's own by default."""
+    chains = frame.chains if chains is None else chains
+    vectors = frame.centred_on(chains).bond_vectors(_some_bonds(chains))
     length = float(np.median(np.linalg.norm(vectors, axis=1)))
     if length == 0:
         raise PolyjaxError("Most bonded beads lie on top of each other.", "Check the coordinates.")
@@ -52,7 +53,7 @@ def find_repeats(frames: Sequence[Frame]) -> list[Repeat]:
 
     That is the one to believe: a run may start from straight rods, and a melt may hide its helix.
     """
-    bonds = _some_bonds(frames[0])
+    bonds = _some_bonds(frames[0].chains)
     strand = np.append(True, bonds[1:, 0] != bonds[:-1, 1]).cumsum()
     repeats = [
         _repeat(frame.centred_on(frames[0].chains).bond_vectors(bonds), strand)
@@ -104,8 +105,7 @@ def typical_strand(chains: Chains) -> int:
     return int(spans[np.searchsorted(spans.cumsum(), spans.sum() / 2, side="right")])
 
 
-def _some_bonds(frame: Frame) -> Bonds:
-    chains = frame.chains
+def _some_bonds(chains: Chains) -> Bonds:
     if len(chains) == 0:
         raise PolyjaxError(
             "No two bonded beads form a strand: there is only solvent, or only branch points.",

@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Complex, Float, Int
 from scipy.fft import next_fast_len
 
 from polyjax.arguments import checked
-from polyjax.device import by_device, rounded_up
+from polyjax.device import by_device, padded_size, rounded_up
 from polyjax.errors import PolyjaxError, check_range
 from polyjax.runtime.xla import fusion_barrier, wide_jit
 from polyjax.system.box import Box
@@ -28,6 +28,7 @@ MAX_WAVE_VECTORS = 2**27
 
 _WAVES_AT_ONCE = 2**23  # which take about 400 MB
 _MANY_BEADS = 50_000  # from here on, each bin averages so many terms that a narrow kernel serves
+_FEWEST_ORDERS = 16
 _MOST_STEPS = 2**21
 _ALIGNER = np.float32(3 * 2**22)  # adding it rounds a weight into the mantissa's low bits
 _AS_CUBES = lax.ScatterDimensionNumbers((1, 2, 3), (), (0, 1, 2))
@@ -147,6 +148,23 @@ def scatter_by_groups(
         means = np.where(sizes, powder[:, 1:] / powder[:, :1] / sizes, np.nan)
         image = (pattern[:, -1] / pattern[:, 0] / sizes[-1]).reshape(n_fibre, n_fibre)
     return [Scattering(centres, each, counts) for each in means.T], image if fibre else None
+
+
+def box_waves(
+    frame: Frame, weights: Float[np.ndarray, " beads"], q_max: float
+) -> tuple[list[Int[np.ndarray, " _"]], Float[np.ndarray, "a b c"]]:
+    """The power |sum of w exp(i q . r)|^2 / N at each wave vector of the box, to `q_max` at least.
+
+    First come the wave numbers along each axis. The last has none below 0, which only mirror others.
+    """
+    q_max = min(q_max, highest_q(frame.box, _WAVES_AT_ONCE / 4))
+    needed = q_max * np.linalg.norm(frame.box.matrix, axis=1) / (2 * np.pi)
+    orders = [rounded_up(max(each, _FEWEST_ORDERS), 3) for each in needed]  # which boxes share
+    grid = _Grid.for_box(Box.from_array(orders), 2 * np.pi, _MANY_BEADS)
+    places = frame.box.fractional(frame.positions) % 1 % 1 * grid.shape
+    arrays = _padded(places, weights, padded_size(len(frame)))
+    waves = jax.device_get(_transform(grid, _finest_steps(grid, places), *arrays))
+    return [grid.numbers(axis) for axis in range(3)], np.abs(waves) ** 2 / len(frame)
 
 
 def highest_q(box: Box, wave_vectors: float) -> float:

@@ -1,4 +1,4 @@
-"""The aggregates of one frame: sets of chains that are linked by contacts between sticky beads."""
+"""The aggregates of one frame: the domains of its cores, with the chains that have blocks there."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,22 +7,32 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy import sparse
-from scipy.sparse import csgraph
+from scipy.special import expit
 
 from polyjax.arguments import checked
-from polyjax.morphology.contacts import Contacts
-from polyjax.morphology.kinds import KINDS, Shape, classify
+from polyjax.errors import check_range
+from polyjax.morphology.bridges import Bridges, find_bridges
+from polyjax.morphology.cores import Surroundings, named_types
+from polyjax.morphology.domains.finding import (
+    Domains,
+    blocks_of,
+    commonest,
+    find_domains,
+    one_melt,
+    without_domains,
+)
+from polyjax.morphology.domains.kinds import KINDS, Shape, name_shapes
+from polyjax.morphology.grafting import Grafting
+from polyjax.morphology.molecules import Molecules
+from polyjax.morphology.phases import Peaks, find_peaks
 from polyjax.system.box import Box
 from polyjax.system.frame import Frame
+from polyjax.system.periodic import moments
 
-FEWEST_CHAINS, FEWEST_SITES = 5, 10
-"""Of an aggregate that is not `free`."""
+AXES = np.array(["", "x", "y", "xy", "z", "xz", "yz", "xyz"])
+"""By the sum of 1 for x, 2 for y and 4 for z."""
 
-_BLUR, _SITE_BLUR = 0.75, 0.5  # link distances
-_EMBEDDED = 0.35  # of the sticky neighbours that a sticky bead has
-_REACH = 1.25  # times a chain's mean extent
-_FEW_CONTACTS, _RARE_CONTACTS = 1.5, 0.4  # with other chains, per sticky bead; a liquid has 5
+_STEEPNESS = 10  # of the confidence that cores have gathered, against their segregation
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,46 +41,88 @@ class Aggregates:
 
     box: Box
     of_bead: Int[np.ndarray, " beads"]
-    """-1 for solvent."""
+    """-1 for solvent and molecules without a core bead. A bead of a bridge goes with the nearest core block along its chain."""
     of_chain: Int[np.ndarray, " chains"]
+    """The one that holds most of its blocks."""
+    chains: Int[np.ndarray, " aggregates"]
+    """How many have a block in each, so that a bridge counts in both."""
     whole: Float[np.ndarray, "beads 3"]
     """The positions, moved to the images in which each aggregate is in one piece."""
     sticky: Bool[np.ndarray, " beads"]
-    spans: Bool[np.ndarray, "aggregates 3"]
+    """The core beads."""
     shapes: list[Shape]
     """Of those that are not free, which come first."""
-
-    @cached_property
-    def chains(self) -> Int[np.ndarray, " aggregates"]:
-        return np.bincount(self.of_chain)
+    phase: str
+    """Of a melt: LAM, HEX, BCC, FCC, GYR, DD, HPL, Fddd, A15, sigma, DIS or other."""
+    spacing: float
+    """Of a melt of two blocks: 2 pi over the wave number of its first peak."""
+    bridges: Bridges
+    _domains: Domains
+    _molecules: Molecules
+    _grafting: Grafting | None
+    _certainty: float
 
     @property
     def kinds(self) -> list[str]:
-        return [each.kind for each in self.shapes] + ["free"] * (
-            len(self.chains) - len(self.shapes)
-        )
+        return [each.kind for each in self.shapes] + ["free"] * self._n_free
+
+    @cached_property
+    def spans(self) -> Bool[np.ndarray, "aggregates 3"]:
+        """The cell vectors along which each meets its own image."""
+        return np.pad(np.einsum("dii->di", self._domains.windings) > 0, ((0, self._n_free), (0, 0)))
+
+    @property
+    def of_block(self) -> Int[np.ndarray, " blocks"]:
+        """Of each stretch of bonded core beads; -1 for those that are free."""
+        piece = self._domains.blocks.piece
+        return np.where(piece < len(self.shapes), piece, -1)
+
+    @property
+    def chain_of_block(self) -> Int[np.ndarray, " blocks"]:
+        return self._domains.blocks.chain
 
     def table(self) -> dict[str, Any]:
         """A row for each."""
-        rows = np.flatnonzero(self.of_bead >= 0)
-        beads, _, tensors = moments(self.whole[rows], self.of_bead[rows])
-        trace = np.trace(tensors, axis1=1, axis2=2)
-        anisotropy = (
-            1.5 * (tensors**2).sum(axis=(1, 2)) / np.where(trace > 0, trace, np.nan) ** 2 - 0.5
-        )
-        shapes = self.shapes + [Shape("free")] * (len(beads) - len(self.shapes))
+        rows, count = np.flatnonzero(self.of_bead >= 0), len(self.shapes)
+        beads, _, tensors = moments(self.whole.take(rows, 0), self.of_bead[rows], len(self.chains))
+        trace = np.einsum("aii->a", tensors)
+        anisotropy = 1.5 * (tensors**2).sum(axis=(1, 2)) / np.where(trace > 0, trace, np.nan) ** 2
+        shapes = [*self.shapes, Shape("free", self._certainty)]
+        columns = {
+            name: np.array(values).repeat([1] * count + [self._n_free])
+            for name, values in zip(Shape._fields, zip(*shapes, strict=True), strict=True)
+        }
+        own, chain = self.of_block, self.chain_of_block
+        own = np.where(self.of_chain[chain] < count, own, self.of_chain[chain])
         is_endless = self.spans.any(axis=1)
         return {
-            "kind": self.kinds,
+            "kind": columns.pop("kind"),
             "chains": self.chains,
             "beads": beads,
             "Rg": np.where(is_endless, np.nan, np.sqrt(trace)),
-            "anisotropy": np.where(is_endless, np.nan, anisotropy),
-            **{
-                name: np.array([getattr(s, name) for s in shapes], float)
-                for name in Shape._fields[1:]
-            },
-            "spans": np.array(["", "x", "y", "xy", "z", "xz", "yz", "xyz"])[self.spans @ [1, 2, 4]],
+            "anisotropy": np.where(is_endless, np.nan, anisotropy - 0.5),
+            **{name: columns.pop(name) for name in ("thickness", "genus", "enclosed_volume")},
+            "spans": AXES[self.spans @ [1, 2, 4]],
+            "blocks": np.bincount(own[own >= 0], minlength=len(self.chains)),
+            **columns,
+        }
+
+    def composition(self) -> dict[str, Any]:
+        """A row for each type in each aggregate that is not free, with its `number` from 0."""
+        molecules, count = self._molecules, len(self.shapes)
+        names, rows = np.array(molecules.type_names), np.flatnonzero(self.of_bead >= 0)
+        keys = self.of_bead[rows].clip(max=count) * len(names) + molecules.type_of[rows]
+        beads, cores = (
+            np.bincount(keys, each, (count + 1) * len(names)).reshape(count + 1, -1)[:count]
+            for each in (None, self.sticky[rows])
+        )
+        places = number, type_of = np.nonzero(beads)
+        return {
+            "number": number,
+            "type": names[type_of],
+            "beads": beads[places],
+            "share": beads[places] / beads.sum(axis=1)[number],
+            "core_share": cores[places] / cores.sum(axis=1)[number],
         }
 
     def sizes_by_kind(self) -> dict[str, list[int]]:
@@ -79,19 +131,22 @@ class Aggregates:
         sizes = {kind: self.chains[kinds == kind].tolist() for kind in KINDS if kind in kinds}
         return sizes | ({"free": [sum(sizes["free"])]} if "free" in sizes else {})
 
+    @property
+    def _n_free(self) -> int:
+        return len(self.chains) - len(self.shapes)
+
 
 @checked
 def find_aggregates(
-    frame: Frame | Contacts,
-    sticky_types: Collection[str] | None = None,
-    site_reach: float | None = None,
+    frame: Frame, sticky_types: Collection[str] | None = None, site_reach: float | None = None
 ) -> Aggregates:
-    """Link the chains of a frame, and name each aggregate's kind.
+    """Find the domains in the density of a frame's core beads, and name each one's kind.
 
     Args:
-        frame: Of chains, of branched molecules such as lipids, or of bare sites.
-        sticky_types: The types whose contacts link chains, as letters. By default they are those
-            that have the most other chains around them or, in a melt, the smaller phase.
+        frame: Of chains, of other molecules, or of bare sites. It needs `mol` or bonds to count
+            chains, but no backbone.
+        sticky_types: The types that form the cores, as letters, or "all". By default they are
+            those that have the most other chains around them or, in a melt, the smaller phase.
         site_reach: For bare sites, how far their chains extend; it tells micelles from drops.
 
     Returns:
@@ -101,121 +156,82 @@ def find_aggregates(
     >>> find_aggregates(read(samples.COPOLYMER_RUNS[-2])[-1]).kinds[0]
     'vesicle'
     """
-    if isinstance(frame, Frame) and frame.molecules is not None and site_reach is None:
-        _ = frame.chains  # refuses molecules that cannot be traced, which are no bare sites
-    contacts = frame if isinstance(frame, Contacts) else Contacts(frame)
-    frame, link, molecule = contacts.frame, contacts.link_distance, contacts.molecule_of
-    sticky = contacts.sticky(
-        contacts.guess_sticky().types if sticky_types is None else sticky_types
-    )
-    i, j, apart = map(np.asarray, contacts.pairs)
-    is_link = sticky[i] & sticky[j] & (np.einsum("ij,ij->i", apart, apart) < link**2)
-    i, j, apart = i[is_link], j[is_link], apart[is_link]
-
-    # Each molecule is made whole along its bonds, and then each aggregate along its contacts.
-    whole, loops = frame.positions, np.empty((0, 4), int)
-    if (bonds := contacts.bonds) is not None:
-        first, second = bonds.T
-        images = _images(frame.box, whole, first, second, frame.bond_vectors(bonds))
-        _, shifts, loops = _join(len(frame), first, second, images)
-        whole = whole + shifts @ frame.box.matrix
-        loops = loops[molecule[loops[:, 0]] >= 0]
-        loops[:, 0] = molecule[loops[:, 0]]
-    n_chains, images = int(molecule.max()) + 1, _images(frame.box, whole, i, j, apart)
-    group, shifts, windings = _join(n_chains, molecule[i], molecule[j], images)
-    if bonds is not None:
-        chance = sticky.sum() / frame.box.volume * 4 / 3 * np.pi * link**3
-        between = np.bincount(group[molecule[i]], molecule[i] != molecule[j], n_chains)
-        touching = (
-            2 * between / np.bincount(group[molecule[sticky]], minlength=n_chains).clip(min=1)
-        )
-        # Dissolved chains touch by chance, and may do so right through the box.
-        is_loose = (touching < np.clip(3 * chance, _RARE_CONTACTS, _FEW_CONTACTS))[group]
-        group, shifts[is_loose] = np.where(is_loose, n_chains + np.arange(n_chains), group), 0
-        windings = windings[~is_loose[windings[:, 0]]]
-    windings = np.vstack([windings, loops])
-
-    _, group, sizes = np.unique(group, return_inverse=True, return_counts=True)
-    of_chain = np.argsort(np.argsort(-sizes, kind="stable"))[group]
-    of_bead = np.where(molecule < 0, -1, of_chain[molecule])
-    whole = whole + shifts[molecule] @ frame.box.matrix
-    spans = np.zeros((len(sizes), 3), bool)
-    np.logical_or.at(spans, of_chain[windings[:, 0]], windings[:, 1:] != 0)
-
-    count = int((sizes >= (FEWEST_SITES if bonds is None else FEWEST_CHAINS)).sum())
-    extents = np.sqrt(
-        6 * np.trace(moments(whole[contacts.rows], molecule[contacts.rows])[2], axis1=1, axis2=2)
-    )
-    # The extent is between the beads' centres, and a rough surface lies further out.
-    reaches = _REACH * np.bincount(of_chain, extents) / np.bincount(of_chain) + link
-    in_core = sticky | _are_embedded(contacts, sticky)
-    order = np.flatnonzero(in_core)[np.argsort(of_bead[in_core], kind="stable")]
-    cores = np.split(whole[order], np.searchsorted(of_bead[order], np.arange(1, count + 1)))[:count]
-    shapes = []
-    for number, core in enumerate(cores):
-        own = windings[of_chain[windings[:, 0]] == number, 1:]
-        endless = int(np.linalg.matrix_rank(own)) if len(own) else 0
-        blur, reach = (
-            (_SITE_BLUR * link, site_reach or 3 * link)
-            if bonds is None
-            else (_BLUR * link, reaches[number])
-        )
-        shapes.append(classify(core, frame.box, spans[number], endless, blur, float(reach)))
-    return Aggregates(frame.box, of_bead, of_chain, whole, sticky, spans, shapes)
+    if site_reach is not None:
+        check_range("site_reach", site_reach, 1e-30, 1e30)
+    around = Surroundings(frame, Molecules.of(frame))
+    if sticky_types is None:
+        return aggregates_in(around, around.core_types().types, site_reach)
+    return aggregates_in(around, named_types(sticky_types, around.molecules.types), site_reach)
 
 
-def _are_embedded(
-    contacts: Contacts, sticky: Bool[np.ndarray, " beads"]
-) -> Bool[np.ndarray, " beads"]:
-    """Other beads among the sticky ones are part of the wall, and no pore in it."""
-    i, j, _ = contacts.pairs
-    around = np.bincount(i, sticky[j], len(sticky)) + np.bincount(j, sticky[i], len(sticky))
-    return around > _EMBEDDED * np.median(around[sticky])
+def aggregates_in(
+    around: Surroundings, core_types: Collection[str], site_reach: float | None
+) -> Aggregates:
+    """If those types have not gathered, all the polymer may have, as in a drop of a mixture."""
+    frame, molecules = around.frame, around.molecules
+    whole, polymer = molecules.made_whole(frame), molecules.of_bead >= 0
+    core = molecules.are_of(core_types)
+    core = core if core.any() and molecules.bonds is not None else polymer
+    is_blocky = bool((core != polymer).any())
+    is_copolymer = around.is_melt and np.intersect1d(*(molecules.of_bead[n] for n in (core, ~core))).size
+    peaks = find_peaks(frame, core) if is_copolymer else None
+    spacing = np.nan if peaks is None else peaks.spacing
+    segregation = np.inf if peaks and peaks.is_ordered else around.segregation(core)
+    if segregation < 1 and is_blocky and (together := around.segregation(polymer)) > 1:
+        core, segregation = polymer, together
+    certainty = float(expit(_STEEPNESS * abs(segregation - 1)))
+
+    if segregation >= 1:
+        domains = find_domains(around, core, whole, float(np.nan_to_num(spacing)), site_reach)
+    else:
+        domains = without_domains(blocks_of(molecules, core))
+    shapes, phase = [], ""
+    if domains.shapes is not None and domains.features is not None:
+        shapes = name_shapes(domains.shapes, domains.features, certainty)
+        phase = _phase(peaks, shapes, domains.chains) if around.is_melt else ""
+    elif around.is_melt:
+        domains, phase = one_melt(domains.blocks, len(molecules), frame.box), "DIS"
+        shapes = [Shape("melt", certainty, "free", volume=frame.box.volume, area=0.0)]
+
+    bridges = find_bridges(domains, len(molecules))
+    of_bead, of_chain, images = _members(molecules, core, domains, bridges)
+    chains = np.append(domains.chains, np.bincount(of_chain + 1)[len(shapes) + 1 :])
+    whole += images @ frame.box.matrix
+    found = frame.box, of_bead, of_chain, chains, whole, core, shapes, phase, spacing, bridges
+    return Aggregates(*found, domains, molecules, around.grafting, certainty)
 
 
-def _images(
-    box: Box, positions: np.ndarray, i: np.ndarray, j: np.ndarray, apart: np.ndarray
-) -> Int[np.ndarray, "pairs 3"]:
-    """By how many cell vectors j must move to lie `apart` from i."""
-    return np.rint(box.fractional(positions[i] + apart - positions[j])).astype(int)
+def _phase(peaks: Peaks | None, shapes: list[Shape], chains: Int[np.ndarray, " domains"]) -> str:
+    kinds = np.array([each.kind for each in shapes])
+    dominant = max(KINDS, key=lambda kind: chains[kinds == kind].sum())
+    sheets = np.array([(each.genus, each.area / 2) for each in shapes])[kinds == "sheet"]
+    holes, area = np.nansum(sheets, axis=0)
+    return "other" if peaks is None else peaks.phase(dominant, float(holes / (area or 1)))
 
 
-def _join(
-    count: int, i: np.ndarray, j: np.ndarray, images: Int[np.ndarray, "pairs 3"]
-) -> tuple[Int[np.ndarray, " nodes"], Int[np.ndarray, "nodes 3"], Int[np.ndarray, "_ 4"]]:
-    """The connected pieces of a periodic graph, and the image of each node that makes them whole.
+def _members(
+    molecules: Molecules, core: Bool[np.ndarray, " beads"], domains: Domains, bridges: Bridges
+) -> tuple[Int[np.ndarray, " beads"], Int[np.ndarray, " chains"], Int[np.ndarray, "beads 3"]]:
+    """The aggregate of each bead and chain, and the cell vectors that move each bead there."""
+    blocks, count, n_chains = domains.blocks, len(domains.chains), len(molecules)
+    is_held = (blocks.piece >= 0) & (blocks.piece < count)
+    has_domain = np.bincount(blocks.chain, is_held, n_chains) > 0
+    votes = np.where(is_held | ~has_domain[blocks.chain], blocks.piece, -1)
+    piece, block = commonest(blocks.chain, votes, n_chains)
+    is_free = ((piece < 0) | (piece >= count)) & (np.bincount(blocks.chain, None, n_chains) > 0)
+    if count and domains.shapes is None:
+        piece[:], is_free[:] = 0, False  # a melt holds the chains that have no core too
+    groups = np.where(piece < 0, -1 - np.arange(n_chains), piece)[is_free]
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    piece[is_free] = count + np.argsort(np.argsort(-sizes, kind="stable"))[groups]
+    of_bead, block = np.append(piece, -1)[molecules.of_bead], block[molecules.of_bead]
 
-    Last come the ways round the box: a node on each, and how many cell vectors it goes.
-    """
-    pieces = csgraph.connected_components(
-        sparse.coo_array((np.ones(len(i)), (i, j)), shape=(count, count)), directed=False
-    )[1]
-    # One search from a common root spans every piece. An entry names one edge, and its sense.
-    roots = np.unique(pieces, return_index=True)[1]
-    once = np.unique(
-        np.minimum(i, j).astype(np.int64) * count + np.maximum(i, j), return_index=True
-    )[1]
-    once = once[i[once] != j[once]]
-    rows, columns = np.hstack([(i[once], j[once]), (j[once], i[once]), (0 * roots + count, roots)])
-    entries = np.concatenate([once + 1, -once - 1, 0 * roots + len(i) + 1])
-    graph = sparse.csr_array((entries, (rows, columns)), shape=(count + 1, count + 1))
-    parents = csgraph.breadth_first_order(abs(graph), count)[1].clip(min=0)
-    parents[count] = count
-    edges = np.append(graph[parents[:count], np.arange(count)], len(i) + 1)
-    shifts = np.sign(edges)[:, None] * np.pad(images, ((0, 1), (0, 0)))[np.abs(edges) - 1]
-    while (parents != count).any():
-        shifts, parents = shifts + shifts[parents], parents[parents]
-    windings = images + shifts[i] - shifts[j]
-    is_round = windings.any(axis=1)
-    return pieces, shifts[:count], np.column_stack([i[is_round], windings[is_round]])
-
-
-def moments(
-    positions: Float[np.ndarray, "beads 3"], groups: Int[np.ndarray, " beads"]
-) -> tuple[np.ndarray, np.ndarray, Float[np.ndarray, "groups 3 3"]]:
-    """The beads, the centre and the gyration tensor of each group."""
-    sizes = np.bincount(groups)
-    centres = np.column_stack([np.bincount(groups, axis) for axis in positions.T]) / sizes[:, None]
-    offsets = (positions - centres[groups]).T
-    tensors = np.array([[np.bincount(groups, a * b) for a in offsets] for b in offsets])
-    return sizes, centres, tensors.T / sizes[:, None, None]
+    if bridges.is_bridge.any():
+        rows = np.flatnonzero(np.append(bridges.is_bridge, False)[molecules.of_bead])
+        anchors, own = np.flatnonzero(core)[(kept := is_held[blocks.of_core])], blocks.of_core[kept]
+        sides = (np.searchsorted(anchors, rows) - [[1], [0]]).clip(0, len(anchors) - 1)
+        is_own = molecules.of_bead[anchors[sides]] == molecules.of_bead[rows]
+        nearer = np.where(is_own, np.abs(anchors[sides] - rows), np.inf).argmin(axis=0)
+        block[rows] = np.where(is_own.any(axis=0), own[np.choose(nearer, sides)], block[rows])
+        of_bead[rows] = blocks.piece[block[rows]]
+    return of_bead, piece, blocks.images.take(block, axis=0)

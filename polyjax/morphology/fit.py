@@ -18,6 +18,7 @@ from polyjax.learn.umap import Umap, fit_umap
 from polyjax.morphology.kernel import Environments, SearchStatus, describe_sites
 from polyjax.morphology.lens import KernelInputs, Lens, run_on_device
 from polyjax.morphology.model import Fetched, MorphologyModel, fetch_places
+from polyjax.morphology.molecules import Molecules
 from polyjax.neighbors.pairs import padded_rows
 from polyjax.runtime.parallel import on_devices
 from polyjax.runtime.progress import track
@@ -150,9 +151,12 @@ def with_global_map(
 
 
 def _inputs(frames: Trajectory, lens: Lens, indices: list[int]) -> Iterator[_Item]:
+    molecules = None
     for index, frame in zip(indices, frames[indices], strict=True):
         with located(frames.entries[index].source.path):
-            inputs = lens.inputs(frame)
+            if lens.rule.beads_per_site > 1:
+                molecules = Molecules.of(frame, molecules)
+            inputs = lens.inputs(lens.rule.traced(frame, molecules))
         yield index, inputs
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from polyjax.errors import PolyjaxError
 from polyjax.io import Trajectory
 from polyjax.io.tables import number_in, read_rows
-from polyjax.system.chains import Chains
-from polyjax.system.frame import Frame
+from polyjax.morphology.molecules import Molecules
 
 
 class FrameKey(NamedTuple):
@@ -29,15 +28,16 @@ class FrameKey(NamedTuple):
         return same_system and self.step > before.step
 
 
-def sequence_of(frame: Frame, chains: Chains | None) -> str:
+def sequence_of(molecules: Molecules) -> str:
     """The sequence that all chains share, read in either direction."""
-    names = frame.monomers
-    if chains is None or names is None or np.ptp(chains.lengths):
+    chains = molecules.strands
+    if chains is None or not molecules.types or np.ptp(chains.lengths):
         return ""
-    table = names[chains.rows].reshape(len(chains), -1)
+    table = molecules.type_of[chains.rows].reshape(len(chains), -1)
     if not ((table == table[0]).all(axis=1) | (table == table[0, ::-1]).all(axis=1)).all():
         return ""
-    return ("" if max(map(len, table[0])) == 1 else "-").join(table[0])
+    names = [molecules.type_names[each] for each in table[0]]
+    return ("" if max(map(len, names)) == 1 else "-").join(names)
 
 
 class FrameTable(NamedTuple):

@@ -97,11 +97,10 @@ class Lens:
         >>> Lens.for_frame(read(samples.COPOLYMER_RUNS[0])[0]).r_cut
         6.0
         """
-        length = bond_if_any(frame)
+        rule = SiteRule(beads_per_site, site)
+        length = bond_if_any(rule.traced(frame))
         cutoff = round(PAPER_CUTOFF * paper_scale(length), 12) if r_cut is None else r_cut
-        return cls(
-            SiteRule(beads_per_site, site), cutoff, bins, length, r_cut is None, length is None
-        )
+        return cls(rule, cutoff, bins, length, r_cut is None, length is None)
 
     @checked
     def with_rule(self, beads_per_site: int | None = None, site: str | None = None) -> "Lens":
@@ -130,7 +129,7 @@ class Lens:
 
         `bond` is the frame's bond length, if you have measured it already.
         """
-        if (bond := bond or bond_if_any(frame)) is None:
+        if (bond := bond or bond_if_any(self.rule.traced(frame))) is None:
             return self.r_cut
         if self.expects_bare_sites and self.bond_length is not None:
             raise PolyjaxError(
@@ -154,6 +153,7 @@ class Lens:
     def inputs(self, frame: Frame, bond: float | None = None) -> KernelInputs:
         """A frame as `place_frame` takes it. `bond` is as for `cutoff_for`."""
         check_bins(self.bins)
+        frame = self.rule.traced(frame)
         r_cut, table = self.cutoff_for(frame, bond), self.rule.table(frame)
         # Before any work, each site's first bead stands for it.
         sites = self.rule.frame_at(frame, frame.positions[table.members[:, 0]])

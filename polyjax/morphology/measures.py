@@ -1,4 +1,4 @@
-"""The classical measures of an aggregate, to hold against the map."""
+"""The classical measures of a frame, to hold against the map."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -6,23 +6,23 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.device import MAX_MEAN_NEIGHBORS, mean_neighbors, to_device
-from polyjax.morphology.aggregates import moments
-from polyjax.morphology.contacts import CONTACT, Contacts
-from polyjax.morphology.lens import PAPER_CUTOFF
-from polyjax.morphology.surface import surface_measures
+from polyjax.morphology.domains.kinds import Shape
+from polyjax.morphology.molecules import Molecules
 from polyjax.neighbors import neighbor_sums
+from polyjax.neighbors.columns import sort_into_columns
+from polyjax.neighbors.linking import link_neighbors
+from polyjax.neighbors.sums import column_sums
 from polyjax.runtime.xla import AnyArray, wide_jit
 from polyjax.system.cell import Cell
 from polyjax.system.chains import Chains
 from polyjax.system.frame import Frame
+from polyjax.system.periodic import moments
 
 TITLES = {
-    "clusters": "clusters",
+    "clusters": "groups of touching chains",
     "Rg": "radius of gyration (length)",
     "end_to_end": "end-to-end distance (length)",
     "anisotropy": "anisotropy",
@@ -44,68 +44,117 @@ RADII = np.arange(1, 21) / 2
 """Where g(r) is given, in the paper's units: the centres of shells half a unit thick."""
 
 _EDGES = np.append(RADII - 0.25, RADII[-1] + 0.25)
-_CLUSTER_LINK = 1.3
-_BEAD_BLUR, _SITE_BLUR = 1.0, 1.5
+_CLUSTER_LINK, _CONTACT = 1.3, 2.0
+_MOST_CORRELATED = 2**17  # beads: a random share of them has the same g(r)
 
-_Counts = Float[AnyArray, " radii"] | None
+
+class PairCounts(NamedTuple):
+    """What takes a search. None for what the frame does not allow."""
+
+    shells: Float[AnyArray, " radii"] | None
+    clusters: Int[AnyArray, ""] | None
+    contacts: Float[AnyArray, "2"] | None
+    """Of sticky beads, bonded ones too: all, and those within a chain."""
 
 
 class MeasuredBeads(NamedTuple):
-    """The whole chains of a frame without its solvent, or its bare sites."""
+    """The chains of a frame, one after the other and without solvent, or its bare sites."""
 
     frame: Frame
+    chains: Chains | None
+    is_traced: bool
+    """If not, the chains are molecules in id order, and have no ends or blocks."""
+    sticky: Bool[np.ndarray, " beads"]
     scale: float
-    """Of the paper's lengths. Bare sites take it from `r_cut`."""
+    """Of the paper's lengths."""
 
     @classmethod
-    def of(cls, contacts: Contacts, r_cut: float) -> "MeasuredBeads":
-        frame = contacts.frame
-        if contacts.bonds is None:
-            return cls(frame, r_cut / PAPER_CUTOFF)
-        whole = frame.chains.unwrapped(frame.positions, frame.box)
-        return cls(Frame.from_arrays(whole, frame.box), contacts.scale)
+    def of(
+        cls, frame: Frame, molecules: Molecules, sticky_types: Collection[str], scale: float
+    ) -> "MeasuredBeads":
+        if (chains := molecules.strands) is None:
+            return cls(frame, None, False, np.zeros(len(frame), bool), scale)
+        chains = chains.select(molecules.of_bead[chains.rows[chains.starts]] >= 0)
+        kept = Frame.from_arrays(frame.positions.take(chains.rows, axis=0), frame.box)
+        own = Chains(np.arange(len(kept)), chains.lengths, chains.closed)
+        sticky = molecules.are_of(sticky_types)[chains.rows] & bool(molecules.types)
+        return cls(kept, own, molecules.chains is not None, sticky, scale)
 
-    def count_pairs(self) -> Float[Array, " radii"] | None:
-        """In each shell, left on the device. None for a system too dense to search that far."""
-        frame, edges = self.frame, self.scale * _EDGES
-        if mean_neighbors(len(frame), frame.box.matrix, float(edges[-1])) > MAX_MEAN_NEIGHBORS:
-            return None
-        radii = jax.device_put(edges.astype(np.float32))
-        return _count_in_shells(*to_device(frame, edges[-1], pad=True), radii)
+    def count_pairs(self) -> PairCounts:
+        """Left on the device. A system that is too dense to search so far gets no g(r)."""
+        some, edges, shells = self._correlated, np.float32(self.scale * _EDGES), None
+        if mean_neighbors(len(some), some.box.matrix, float(edges[-1])) <= MAX_MEAN_NEIGHBORS:
+            positions = to_device(some, float(edges[-1]), pad=True)
+            shells = _count_in_shells(*positions, jax.device_put(edges))
+        if (chains := self.chains) is None:
+            return PairCounts(shells, None, None)
+        positions, cell = to_device(self.frame, _CONTACT * self.scale, pad=True)
+        starts, sticky = np.arange(len(positions), dtype=np.int32), np.zeros(len(positions), bool)
+        starts[: len(self.frame)] = chains.starts.repeat(chains.lengths)
+        sticky[: len(self.frame)] = self.sticky
+        sent = jax.device_put((starts, sticky, np.float32(self.scale)))
+        return PairCounts(shells, *_count_contacts(positions, cell, *sent))
 
-    def pair_correlation(self, counts: _Counts) -> Float[np.ndarray, " radii"]:
+    def pair_correlation(self, counts: PairCounts) -> Float[np.ndarray, " radii"]:
         """g(r) at `RADII` times the scale."""
         shells = 4 / 3 * np.pi * np.diff((self.scale * _EDGES) ** 3)
-        ideal = len(self.frame) ** 2 / self.frame.box.volume * shells
-        return (np.nan if counts is None else np.asarray(counts)) / ideal
+        ideal = min(len(self.frame), _MOST_CORRELATED) ** 2 / self.frame.box.volume * shells
+        return (np.nan if counts.shells is None else np.asarray(counts.shells)) / ideal
+
+    @property
+    def _correlated(self) -> Frame:
+        if len(self.frame) <= _MOST_CORRELATED:
+            return self.frame
+        rows = np.random.default_rng(0).choice(len(self.frame), _MOST_CORRELATED, replace=False)
+        return Frame.from_arrays(self.frame.positions[rows], self.frame.box)
 
 
-def classical_measures(
-    contacts: Contacts, beads: MeasuredBeads, counts: _Counts, sticky_types: Collection[str]
-) -> tuple[dict[str, float], Float[np.ndarray, " radii"]]:
-    """The measures of `TITLES` that the frame allows, and its g(r), from `beads.count_pairs`."""
-    correlation, blur = beads.pair_correlation(counts), _SITE_BLUR
-    measures = {"g_8": float(correlation[RADII == 8][0])}
-    if contacts.bonds is not None:
-        chains, blur = contacts.frame.chains, _BEAD_BLUR
-        has_sticky = bool(set(sticky_types) & set(contacts.types))
-        sticky = contacts.sticky(sticky_types)[chains.rows] & has_sticky
-        measures |= chain_shapes(beads.frame.positions, chains) | _links(contacts, chains, sticky)
-        measures |= _blocks(chains, sticky) if sticky.any() else {}
-    return measures | surface_measures(beads.frame, blur * beads.scale), correlation
+def classical_measures(beads: MeasuredBeads, counts: PairCounts) -> dict[str, float]:
+    """Those of `TITLES` that the beads allow, less the surface's."""
+    measures = {"g_8": float(beads.pair_correlation(counts)[RADII == 8][0])}
+    if (chains := beads.chains) is None or counts.contacts is None:
+        return measures
+    whole = chains.unwrapped(beads.frame.positions, beads.frame.box)
+    measures |= chain_shapes(whole, chains) | {"clusters": int(np.asarray(counts.clusters))}
+    if not beads.is_traced:
+        del measures["end_to_end"]
+    elif (sticky := beads.sticky).any():
+        first, second = chains.bonds.T
+        bonds = beads.frame.bond_vectors(chains.bonds[sticky[first] & sticky[second]])
+        bonded = (np.einsum("ij,ij->i", bonds, bonds) < (_CONTACT * beads.scale) ** 2).sum()
+        contacts, within = ((np.asarray(counts.contacts, float) - bonded) / len(chains)).tolist()
+        measures |= {"contacts": contacts, "contacts_between": contacts - within}
+        measures |= {"contacts_within": within} | _blocks(chains, sticky)
+    return measures
+
+
+def surface_measures(shapes: list[Shape]) -> dict[str, float]:
+    """The sums over the aggregates' cores, and the mean of their thickness by volume."""
+    area, volume, genus, thickness = (
+        np.array([getattr(each, name) for each in shapes], float)
+        for name in ("area", "volume", "genus", "thickness")
+    )
+    measures = {"area": float(area.sum()), "volume": float(volume.sum())}
+    if not shapes:
+        return measures
+    return measures | {
+        "area_to_volume": measures["area"] / measures["volume"],
+        "genus": float(genus.sum()),
+        "thickness": float(thickness @ volume / volume.sum()),
+    }
 
 
 def chain_shapes(whole: Float[np.ndarray, "beads 3"], chains: Chains) -> dict[str, float]:
     """Means over chains. A rod has anisotropy 1 and shape 2; a disc has 1/4 and -1/4."""
-    eigenvalues = np.linalg.eigvalsh(moments(whole, chains.strand_of)[2])
-    trace = eigenvalues.sum(axis=1)
-    excess = eigenvalues / trace[:, None] - 1 / 3
+    tensors = moments(whole, chains.strand_of)[2]
+    trace = np.einsum("cii->c", tensors)
+    excess = tensors / trace[:, None, None] - np.eye(3) / 3
     spans = np.linalg.norm(whole[chains.starts + chains.lengths - 1] - whole[chains.starts], axis=1)
     return {
         "Rg": float(np.sqrt(trace).mean()),
         "end_to_end": np.nan if chains.closed.all() else float(spans[~chains.closed].mean()),
-        "anisotropy": float(1.5 * (excess**2).sum(axis=1).mean()),
-        "shape": float(27 * excess.prod(axis=1).mean()),
+        "anisotropy": float(1.5 * (excess**2).sum(axis=(1, 2)).mean()),
+        "shape": float(27 * np.linalg.det(excess).mean()),
     }
 
 
@@ -120,34 +169,27 @@ def _count_in_shells(
     return jnp.diff(within).sum(axis=0, dtype=jnp.float32)  # an integer could overflow
 
 
-def _links(
-    contacts: Contacts, chains: Chains, sticky: Bool[np.ndarray, " beads"]
-) -> dict[str, float]:
-    """Clusters of chains that touch, and contacts between sticky beads that are not bonded."""
-    slot_of, strand = np.full(len(contacts.frame), -1), chains.strand_of
-    slot_of[chains.rows] = np.arange(len(chains.rows))
-    first, second, apart = contacts.pairs
-    i, j = np.minimum(slot_of[first], slot_of[second]), np.maximum(slot_of[first], slot_of[second])
-    squared = np.einsum("ij,ij->i", apart, apart)
-    i, j, squared = (
-        each[(i >= 0) & (squared < (CONTACT * contacts.scale) ** 2)] for each in (i, j, squared)
-    )
-    touching = squared < (_CLUSTER_LINK * contacts.scale) ** 2
-    links = (np.ones(touching.sum()), (strand[i[touching]], strand[j[touching]]))
-    measures = {
-        "clusters": connected_components(sparse.coo_array(links, shape=(len(chains),) * 2))[0]
-    }
-    if sticky.any():
-        within = strand[i] == strand[j]
-        closes_ring = chains.closed[strand[i]] & (j - i == chains.lengths[strand[i]] - 1)
-        contact = sticky[i] & sticky[j] & ~(within & ((j - i == 1) | closes_ring))
-        kinds = {
-            "contacts": contact,
-            "contacts_between": contact & ~within,
-            "contacts_within": contact & within,
-        }
-        measures |= {name: float(pairs.sum() / len(chains)) for name, pairs in kinds.items()}
-    return measures
+@wide_jit()
+def _count_contacts(
+    positions: Float[Array, "beads 3"],
+    cell: Cell,
+    starts: Int[Array, " beads"],
+    sticky: Bool[Array, " beads"],
+    scale: Float[Array, ""],
+) -> tuple[Int[Array, ""], Float[Array, "2"]]:
+    """`starts` is the first row of each bead's chain."""
+    columns = sort_into_columns(positions.T, cell, _CONTACT * scale)
+    roots = link_neighbors(columns._replace(cutoff=_CLUSTER_LINK * scale), starts)
+    clusters = ((roots == jnp.arange(len(roots))) & ~jnp.isnan(positions[:, 0])).sum()
+
+    def contacts(own: tuple[Array, Array], other: tuple[Array, Array]) -> list[Array]:
+        both = own[1] * other[1]
+        return [both, jnp.where(own[0] == other[0], both, 0)]
+
+    attributes = starts, sticky.astype(jnp.float32)
+    pairs = column_sums(contacts, columns, columns.cutoff[None], attributes)[0][:, 0]
+    pairs = jnp.where(sticky[:, None], pairs, 0).astype(jnp.int32)
+    return clusters, pairs.sum(axis=0).astype(jnp.float32) / 2
 
 
 def _blocks(chains: Chains, sticky: Bool[np.ndarray, " beads"]) -> dict[str, float]:

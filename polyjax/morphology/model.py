@@ -87,7 +87,7 @@ class MorphologyModel:
         Returns:
             The frame's coordinates and novelty, and those of each of its sites.
         """
-        inputs = self.lens.inputs(frame)
+        inputs = self.lens.inputs(frame := self.lens.rule.traced(frame))
         return placement_of(self.lens, frame, inputs.r_cut, fetch_places(self, inputs))
 
     @in_float32

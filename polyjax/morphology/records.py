@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -11,75 +11,26 @@ from jaxtyping import Bool, Float
 from polyjax.io import Trajectory
 from polyjax.io.annotated import Record
 from polyjax.morphology.frames import FrameKey, find_trajectories
-from polyjax.morphology.kinds import KINDS
 from polyjax.morphology.maps import ARCHETYPES, POOR_DISPARITY, Periphery, periphery, procrustes
 from polyjax.morphology.measures import RADII, TITLES
 from polyjax.morphology.model import NOVELTY_LIMIT, MorphologyModel
+from polyjax.morphology.profiles import DensityProfile
+from polyjax.morphology.sizes import SizeDistribution
 
-_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_OF_THE_CHAINS = (
+    *("fusions", "fissions", "exchanged", "free_concentration"),
+    *("bridge_fraction", "loop_fraction", "dangling_fraction", "dense_density", "dilute_density"),
+)
 
 _PerFrame = Float[np.ndarray, " frames"]
-
-
-class SizeDistribution(NamedTuple):
-    """How the chains of a frame are shared among its aggregates, in numbers and in words."""
-
-    sizes: dict[str, list[int]]
-    """By kind, the chains of each aggregate. All free chains are one entry."""
-    is_bare: bool
-    """Whether these count bare sites, in place of chains."""
-
-    @property
-    def shares(self) -> dict[str, float]:
-        total = sum(map(sum, self.sizes.values()))
-        return {kind: sum(self.sizes.get(kind, [])) / total for kind in KINDS}
-
-    @property
-    def dominant(self) -> str:
-        return max(KINDS, key=self.shares.__getitem__)
-
-    @property
-    def numbers(self) -> np.ndarray:
-        """The aggregation numbers, without the free chains."""
-        return np.array([n for kind, each in self.sizes.items() if kind != "free" for n in each])
-
-    def row(self) -> dict[str, Any]:
-        """Its columns of morphology.csv."""
-        numbers = self.numbers
-        return {
-            "dominant_kind": self.dominant,
-            **{f"share_{kind}": share for kind, share in self.shares.items()},
-            "aggregates": len(numbers),
-            "number_mean": numbers.mean() if len(numbers) else np.nan,
-            "weight_mean": numbers @ numbers / numbers.sum() if len(numbers) else np.nan,
-        }
-
-    def in_words(self) -> str:
-        """
-        >>> SizeDistribution({"micelle": [47, 20, 6], "free": [2]}, is_bare=False).in_words()
-        'three micelles of 6 to 47 chains, and 2 free chains'
-        """
-        unit, parts = "site" if self.is_bare else "chain", []
-        for kind in sorted(set(self.sizes) - {"free"}, key=lambda k: (-self.shares[k], k)):
-            count, least, most = len(sizes := self.sizes[kind]), min(sizes), max(sizes)
-            number = _NUMBERS[count - 1] if count <= len(_NUMBERS) else f"{count:,}"
-            span = f"{least:,} to " * (least < most) + f"{most:,}"
-            name = "dense melt" if kind == "melt" else kind
-            parts.append(f"{number} {name}{'s' * (count > 1)} of {span} {unit}s")
-        free = sum(self.sizes.get("free", []))
-        loose = f"{free:,} free {unit}{'s' * (free > 1)}"
-        return listed(parts + [loose] * bool(free)) if parts else f"no aggregate, only {loose}"
-
-
-def listed(parts: list[str]) -> str:
-    return ", ".join(parts[:-1]) + ", and " * (len(parts) > 1) + parts[-1]
 
 
 @dataclass(frozen=True, eq=False)
 class GlobalMap:
     """A set of frames on the map, and what can be said of them together."""
 
-    model: MorphologyModel
+    fitted: MorphologyModel | None
+    """None if the frames were only named."""
     entries: list[FrameKey]
     coordinates: Float[np.ndarray, "frames 2"]
     novelty: _PerFrame
@@ -90,10 +41,17 @@ class GlobalMap:
     correlations: Float[np.ndarray, "_ 2 _"] = field(default_factory=lambda: np.empty((0, 2, 0)))
     """r and g(r) of each frame, if they were measured."""
     distributions: list[SizeDistribution] = field(default_factory=list)
+    profiles: list[DensityProfile] = field(default_factory=list)
+    bridges_span: list[str] = field(default_factory=list)
+
+    @property
+    def model(self) -> MorphologyModel:
+        assert self.fitted is not None
+        return self.fitted
 
     @property
     def has_map(self) -> bool:
-        return self.model.global_map is not None
+        return self.fitted is not None and self.fitted.global_map is not None
 
     @property
     def outside(self) -> Bool[np.ndarray, " frames"]:
@@ -107,7 +65,10 @@ class GlobalMap:
     def names(self) -> list[str | None]:
         """By the nearest landmark. A frame outside what the map has seen gets none."""
         pairs = zip(self.coordinates, self.outside, strict=True)
-        return [None if outside else self.model.name_at(point) for point, outside in pairs]
+        return [
+            None if outside or not self.fitted else self.model.name_at(point)
+            for point, outside in pairs
+        ]
 
     def aligned(self, targets: dict[int, tuple[float, float]], is_published: bool) -> "GlobalMap":
         """Moved onto another map, given that map's coordinates for some of the frames."""
@@ -120,12 +81,12 @@ class GlobalMap:
         if is_published and disparity <= POOR_DISPARITY:
             landmarks = list(ARCHETYPES)
         model = replace(self.model, alignment=self.model.alignment.then(move), landmarks=landmarks)
-        return replace(self, model=model, coordinates=move(self.coordinates), disparity=disparity)
+        return replace(self, fitted=model, coordinates=move(self.coordinates), disparity=disparity)
 
     def named(self, names: dict[int, str]) -> "GlobalMap":
         """With these frames as its landmarks."""
         landmarks = [_landmark(name, self.coordinates[frame]) for frame, name in names.items()]
-        return replace(self, model=replace(self.model, landmarks=landmarks))
+        return replace(self, fitted=replace(self.model, landmarks=landmarks))
 
     def table(self) -> dict[str, Any]:
         """The columns of morphology.csv."""
@@ -141,7 +102,8 @@ class GlobalMap:
             else self.periphery.on_it.astype(int),
             "sequence": [entry.sequence for entry in self.entries],
         }
-        columns |= ({"archetype": self.names} if self.model.landmarks else {}) | self.measures
+        columns |= {"archetype": self.names} if self.fitted and self.fitted.landmarks else {}
+        columns |= self.measures | {"bridges_span": self.bridges_span}
         rows = [each.row() for each in self.distributions]
         return columns | {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
 
@@ -163,11 +125,13 @@ def histograms_in(records: list[Record]) -> Float[np.ndarray, "frames size"]:
 def join_records(
     records: list[Record],
     trajectory: Trajectory,
-    model: MorphologyModel,
+    model: MorphologyModel | None,
     are_trajectories: bool | None,
     alpha: float | None,
 ) -> GlobalMap:
     def place_of(record: Record) -> tuple[Any, float]:
+        if model is None:
+            return [np.nan] * 2, np.nan
         if "histogram" not in record:
             return record["coordinates"], record["novelty"]
         return model.place_histogram(histograms_in([record])[0], record["novelty"])
@@ -179,7 +143,7 @@ def join_records(
     coordinates, novelty = map(np.array, zip(*map(place_of, records), strict=True))
     measures = {
         name: np.array([record["measures"].get(name, np.nan) for record in records], float)
-        for name in ("sites", "neighbors", "r_cut", *TITLES, "fusions", "fissions")
+        for name in ("sites", "neighbors", "r_cut", *TITLES, *_OF_THE_CHAINS)
     }
     correlations = np.array(
         [each["correlation"] for each in records if "correlation" in each]
@@ -194,7 +158,9 @@ def join_records(
         alpha,
         None,
         correlations,
-        [SizeDistribution(each["census"], each["is_bare"]) for each in records],
+        [SizeDistribution(*each["sizes"]) for each in records],
+        [DensityProfile.from_record(each["profile"]) for each in records],
+        [each["bridges_span"] for each in records],
     )
 
 

@@ -13,6 +13,7 @@ from polyjax.defaults import defaults
 from polyjax.descriptors.scale import bond_length
 from polyjax.device import padded_size, rounded_up
 from polyjax.errors import PolyjaxError
+from polyjax.morphology.molecules import Molecules
 from polyjax.neighbors.pairs import padded_rows
 from polyjax.runtime.xla import AnyArray
 from polyjax.system.cell import Cell, wrap
@@ -58,17 +59,25 @@ class SiteRule:
         """
         if self.beads_per_site == 1:
             return frame
-        cell = frame.box.periodic_cell(frame.positions, 1.0)
+        frame, cell = self.traced(frame), frame.box.periodic_cell(frame.positions, 1.0)
         with jax.enable_x64(True):
             positions = site_positions(padded_positions(frame), cell, self.table(frame))
         return self.frame_at(frame, np.asarray(positions))
+
+    def traced(self, frame: Frame, molecules: Molecules | None = None) -> Frame:
+        """With the chains that sites are cut from: for molecules that have none, their id order."""
+        if molecules is None and (self.beads_per_site == 1 or chains_if_any(frame) is not None):
+            return frame
+        molecules = Molecules.of(frame) if molecules is None else molecules
+        chains = molecules.chains if self.beads_per_site == 1 else molecules.strands
+        return frame if chains is None else frame.with_chains(chains)
 
     def table(self, frame: Frame) -> SiteTable:
         """Which beads make each site of this frame, or of any with the same topology."""
         if self.beads_per_site == 1:
             rows, shares, site = np.arange(len(frame)), np.ones(len(frame)), np.arange(len(frame))
         else:
-            rows, shares, site = self._shares(self._checked_chains(frame))
+            rows, shares, site = self._shares(self._checked_chains(self.traced(frame)))
         sizes = np.bincount(site)
         place = np.arange(len(site)) - (np.cumsum(sizes) - sizes)[site]
         shape = padded_rows(len(sizes)), rounded_up(int(sizes.max()), 1)

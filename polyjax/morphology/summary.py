@@ -7,7 +7,8 @@ import numpy as np
 
 from polyjax.morphology.fit import FEWEST_FRAMES
 from polyjax.morphology.maps import POOR_DISPARITY
-from polyjax.morphology.records import GlobalMap, listed
+from polyjax.morphology.records import GlobalMap
+from polyjax.morphology.sizes import DOUBT, listed
 
 _AMPLE_FRAMES = 32  # twice the global map's neighbours
 
@@ -17,6 +18,7 @@ def summarise(placed: GlobalMap) -> dict[str, Any]:
         "answer": _on_kinds(placed),
         "on_the_map": _on_the_map(placed),
         "dominant_kinds": _dominant_kinds(placed),
+        "phases": dict(Counter(filter(None, _phases(placed))).most_common()),
         "global_map": placed.has_map,
         "frames": len(placed.entries),
         "frames_outside": int(placed.outside.sum()),
@@ -35,13 +37,18 @@ def _dominant_kinds(placed: GlobalMap) -> dict[str, int]:
     )
 
 
+def _phases(placed: GlobalMap) -> list[str]:
+    return [placed.distributions[each].phase for each in placed.last_frames]
+
+
 def _on_kinds(placed: GlobalMap) -> str:
     ends = placed.last_frames
     if len(ends) == 1:
         where = (
             f"At step {placed.entries[-1].step:,}, the run" if placed.trajectories else "This frame"
         )
-        return f"{where} holds {placed.distributions[-1].in_words()}."
+        last = placed.distributions[-1]
+        return f"{where} holds {last.in_words()}. {last.doubt_in_words()}".strip()
     are_runs = len(ends) == len(placed.trajectories)
     (first, count), *others = _dominant_kinds(placed).items()
     ending = "s" * (count == 1)
@@ -50,7 +57,13 @@ def _on_kinds(placed: GlobalMap) -> str:
         f"{count:,} {verb} {_plural(first)}",
         *(f"{n:,}{link} {_plural(k)}" for k, n in others),
     ]
-    return f"Of the {len(ends):,} {'runs' if are_runs else 'snapshots'}, {listed(parts)}."
+    phases = [f"{n:,} {name}" for name, n in Counter(filter(None, _phases(placed))).most_common()]
+    doubtful = sum(placed.distributions[each].confidence < DOUBT for each in ends)
+    return (
+        f"Of the {len(ends):,} {'runs' if are_runs else 'snapshots'}, {listed(parts)}."
+        + (f" The melts' phases are {listed(phases)}." if phases else "")
+        + f" The kinds are in doubt in {doubtful:,} of them." * bool(doubtful)
+    )
 
 
 def _plural(kind: str) -> str:
@@ -59,6 +72,8 @@ def _plural(kind: str) -> str:
 
 def _on_the_map(placed: GlobalMap) -> str:
     count, outside = len(placed.entries), int(placed.outside.sum())
+    if placed.fitted is None:
+        return "No map is fitted. model= places frames on a stored one, and fit_map=true fits one."
     if not placed.has_map and placed.model.training["frames"] >= FEWEST_FRAMES:
         return (
             f"Only the local environments are mapped: fewer than {FEWEST_FRAMES} of the "
@@ -98,6 +113,8 @@ def _on_the_map(placed: GlobalMap) -> str:
 
 
 def notes_on_map(placed: GlobalMap) -> list[str]:
+    if placed.fitted is None:
+        return []
     notes = [] if placed.has_map and not placed.outside.any() else [_on_the_map(placed)]
     if placed.has_map and (fitted := len(placed.model.training_coordinates)) < _AMPLE_FRAMES:
         notes.append(

@@ -27,7 +27,7 @@ from polyjax.store.command import frame_checksum
 from polyjax.version import __version__
 
 JOURNAL = "frames.jsonl"
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 """Raise it when a frame's record or rows change: frames recorded before are then analysed again."""
 
 _SEAL = "0.3.0"  # part of every line's checksum

@@ -50,6 +50,11 @@ class Recorder:
         """Where an earlier attempt at this run may have kept its model."""
         return None
 
+    @property
+    def first_record(self) -> Record | None:
+        """Of the frames that an earlier attempt has recorded."""
+        return None
+
     def keep_model(self, save: Callable[[Path], None]) -> None:
         """For a later attempt to go on with."""
 

@@ -51,6 +51,10 @@ class Workspace(WorkFolder, Recorder):
     def model_folder(self) -> Path:
         return self.results / MODEL
 
+    @property
+    def first_record(self) -> Record | None:
+        return next((line["record"] for line in read_journal(self.journal)), None)
+
     def keep_model(self, save: Callable[[Path], None]) -> None:
         models.remove(self.model_folder)
         save(self.model_folder)
@@ -209,8 +213,9 @@ def finished_lines(command: Command, folder: ResultFolder) -> list[Line] | None:
 
 def take_over_finished(folder: ResultFolder, lines: list[Line], own: WorkFolder) -> None:
     """Copy the model and the frames written so far. The results stay until the new are whole."""
-    with suppress(PolyjaxError):  # without its model, the run starts anew
-        models.save(own.results / MODEL, models.load(folder.path / MODEL))
+    with suppress(PolyjaxError):  # with a damaged model, the run starts anew
+        if MODEL in folder.summary["results"]:
+            models.save(own.results / MODEL, models.load(folder.path / MODEL))
         for name in lines[-1]["written"] if lines else ():
             if (folder.path / name).is_file():
                 shutil.copyfile(folder.path / name, own.results / name)

@@ -1,6 +1,7 @@
 """One snapshot of a simulation."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from string import ascii_uppercase
@@ -147,6 +148,12 @@ class Frame:
             )
         bonds = bonds_from_molecules(self.molecules, self.types, self.ids, self.positions, self.box)
         return Chains.from_bonds(bonds, len(self))
+
+    def with_chains(self, chains: Chains) -> "Frame":
+        """The same arrays, with chains that are known already and so need no tracing."""
+        frame = copy(self)
+        vars(frame)["chains"] = chains
+        return frame
 
     @property
     def notes(self) -> list[str]:

@@ -16,6 +16,10 @@ _LEAST_BONDED = 0.9  # of the steps in one chain
 _LARGEST_SOLVENT, _MOST_WALLS = 6, 4  # beads; molecules
 
 
+class NumbersMonomers(PolyjaxError):
+    """The `mol` column tells neither the chains nor the molecules."""
+
+
 def bonds_from_molecules(
     molecules: Int[np.ndarray, " beads"],
     types: Shaped[np.ndarray, " beads"] | None,
@@ -63,7 +67,7 @@ def bonds_from_molecules(
     if np.median(sizes) < _LONGEST_MONOMER and 2 * (np.abs(onward / typical - 1) < 0.2).sum() > len(
         sizes
     ):
-        raise PolyjaxError(
+        raise NumbersMonomers(
             "There are no bonds, and `mol` seems to number monomers: most molecules end one bond "
             "away from the start of the next.",
             ASK_FOR_TOPOLOGY,

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 from scipy.ndimage import maximum_filter1d
 
 from polyjax.estimates import Estimate, NotMeasurable
+from polyjax.system import profiles
 from polyjax.system.box import Box
 from polyjax.system.grid import Grid
 
@@ -54,15 +55,13 @@ class Profile:
             raise NotMeasurable("The box repeats in no direction near the normal of the lamella.")
         strongest = orders[np.argmax(strengths)]
         lowest = strongest // np.gcd.reduce(strongest)
-        repeat = 1 / np.linalg.norm(np.linalg.inv(box.matrix) @ lowest)
 
-        count = max(int(repeat / slice_width), 4)
-        slices = np.floor(fractions @ lowest * count).astype(int) % count
-        beads, crystal = (np.bincount(slices, each, count) for each in (None, is_crystal))
+        bins = profiles.slices(positions, box, lowest, slice_width)
+        slices, places, count = bins.of_point, bins.places, len(bins.places)
+        beads, crystal, repeat = bins.sums(), bins.sums(is_crystal), profiles.period_of(box, lowest)
         # Beads of a crystal may lie in planes, with empty slices between them.
         is_vacuum = maximum_filter1d(beads, 3, mode="wrap") < _VACUUM * np.median(beads[slices])
         is_filled = (beads > 0) & ~is_vacuum
-        places = (np.arange(count) + 0.5) * repeat / count
         shares = np.interp(
             places, places[is_filled], crystal[is_filled] / beads[is_filled], period=repeat
         )

@@ -85,9 +85,7 @@ def histograms(examples: list[MorphologySnapshot]) -> Figure:
     axes_names = [list(spans), ["local0", "local1", "local2"]]
     pairs = [(names[a], names[b]) for names in axes_names for a, b in ((0, 1), (0, 2), (1, 2))]
     for number, (row, each) in enumerate(zip(flat.reshape(-1, 6), examples, strict=True), start=1):
-        for axes, values, (up, across) in zip(
-            row, [*each.typical_site, *each.pooled], pairs, strict=True
-        ):
+        for axes, values, (up, across) in zip(row, each.histograms, pairs, strict=True):
             extent = (0, spans.get(across, 1), 0, spans.get(up, 1))
             axes.imshow(
                 values,

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from polyjax.io.trajectory import evenly_spaced
 from polyjax.morphology.records import GlobalMap
+from polyjax.morphology.sizes import DOUBT
 from polyjax.report.crystal.curves import time_axis
 from polyjax.report.morphology.rendering import MONOMER_COLORS, render_spheres
 from polyjax.report.morphology.snapshots import MOST_PORTRAITS, MorphologySnapshot, Portrait
@@ -79,7 +80,7 @@ def kind_sections(placed: GlobalMap, snapshots: dict[int, MorphologySnapshot]) -
         [
             _name(placed, each),
             f"{placed.entries[each].step:,}",
-            placed.distributions[each].in_words(),
+            f"{(sizes := placed.distributions[each]).in_words()}. {sizes.doubt_in_words()}",
         ]
         for each in ends[:_MOST_LISTED]
     ]
@@ -104,8 +105,12 @@ def kind_sections(placed: GlobalMap, snapshots: dict[int, MorphologySnapshot]) -
         )
 
 
+def short_name(file: str) -> str:
+    return Path(file).name.partition(".lammps")[0][-28:]
+
+
 def _name(placed: GlobalMap, frame: int) -> str:
-    return Path(placed.entries[frame].file).name.partition(".lammps")[0][-28:]
+    return short_name(placed.entries[frame].file)
 
 
 def _portraits(placed: GlobalMap, shown: list[tuple[int, int, Portrait]], named: bool) -> Figure:
@@ -126,6 +131,7 @@ def _portraits(placed: GlobalMap, shown: list[tuple[int, int, Portrait]], named:
         axes.imshow(render_spheres(seen[kept], colors, 0.8 * portrait.radius, width, pixels))
         unit = "sites" if placed.distributions[frame].is_bare else "chains"
         title = f"{portrait.kind} of {portrait.chains:,} {unit}"
+        title += f" (in doubt: {portrait.confidence:.0%})" * (portrait.confidence < DOUBT)
         axes.set_title(title + f"\n{_name(placed, frame)}" * named, fontsize=9, loc="center")
     return figure
 

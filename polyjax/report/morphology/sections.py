@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from polyjax.morphology.averages import Averages
+from polyjax.morphology.domains.finding import FEWEST_CHAINS
 from polyjax.morphology.model import NOVELTY_LIMIT
 from polyjax.morphology.records import GlobalMap
 from polyjax.report.morphology import examples, kinds, maps
+from polyjax.report.morphology.averages import average_sections
 from polyjax.report.morphology.rendering import render
 from polyjax.report.morphology.snapshots import MorphologySnapshot
 from polyjax.report.page import Section, Table, input_row
@@ -29,7 +32,10 @@ def shown_frames(placed: GlobalMap) -> list[int]:
 
 
 def morphology_sections(
-    summary: dict[str, Any], placed: GlobalMap, snapshots: dict[int, MorphologySnapshot]
+    summary: dict[str, Any],
+    placed: GlobalMap,
+    averages: list[Averages],
+    snapshots: dict[int, MorphologySnapshot],
 ) -> list[Section]:
     featured, settings = examples.example_frames(placed), summary["settings"]
     drawn = {*featured, *(maps.pictured_frames(placed) if placed.has_map else [])}
@@ -39,35 +45,32 @@ def morphology_sections(
         if index in drawn
     }
     correlations = placed.correlations[featured] if len(placed.correlations) else None
+    colors = "their sites' local environments" if placed.fitted else "their aggregates, or grey"
     return [
         Section(
             "What to trust",
-            "The kinds follow from the geometry of each frame alone, with no training. An "
-            "aggregate between two kinds, such as a long micelle, may get either: look at its "
-            "picture. A young run need not show what the system forms in the end. The map only "
-            "says which frames are alike.",
+            "The kinds come from the shape of each aggregate's core, by a small model that was "
+            "fitted to generated shapes and not to your data. An aggregate between two kinds, "
+            "such as a long micelle, has a low confidence: look at its picture. A young run need "
+            "not show what the system forms in the end."
+            + " The map only says which frames are alike."
+            * placed.has_map,
         ),
         *kinds.kind_sections(placed, snapshots),
+        *average_sections(placed, averages, summary["length_unit"]),
         kinds.view_section(placed, snapshots),
         *_the_map(summary, placed, pictures),
         Section(
             "Examples",
-            "Sites, or the beads of chains, in the colours of their sites' local environments. "
-            "Where some beads are sticky, only they are drawn. Each periodic "
-            "box is shifted so that its faces cut through as little as they can.",
+            f"The core beads, or bare sites, in the colours of {colors}. Each periodic box is "
+            "shifted so that its faces cut through as little as they can.",
             examples.gallery(
                 [(examples.title_of(placed, each), pictures[each]) for each in featured]
             ),
         ),
-        Section(
-            "The local map, which is the colour key",
-            "Three views of the training sites; the axes have no unit. Sites with similar "
-            "three-body histograms lie together. Hue goes round the centre of the first view, and "
-            "brightness follows local2.",
-            examples.local_map(placed.model),
-        ),
         *_analyses(placed, with_novelty=settings["model"] is not None),
-        *_details(summary, placed, [snapshots[each] for each in featured], correlations),
+        *_local_sections(placed, [snapshots[each] for each in featured]),
+        *_details(summary, placed, correlations),
     ]
 
 
@@ -127,19 +130,22 @@ def _analyses(placed: GlobalMap, with_novelty: bool) -> Iterator[Section]:
         yield Section(
             "Classical measures on the map",
             "The global map, coloured by each measure that the input allows; lengths are in the "
-            "file's units. Chain measures are means over chains. The surface encloses where the "
-            "smoothed density is over half its value at a typical particle, and its genus counts "
-            "handles less cavities.",
+            "file's units. Chain measures are means over chains. The area, the volume and the "
+            "genus are summed over the aggregates' cores.",
             maps.measure_maps(placed, with_novelty),
         )
 
 
-def _details(
-    summary: dict[str, Any],
-    placed: GlobalMap,
-    shown: list[MorphologySnapshot],
-    correlations: np.ndarray | None,
-) -> Iterator[Section]:
+def _local_sections(placed: GlobalMap, shown: list[MorphologySnapshot]) -> Iterator[Section]:
+    if placed.fitted is None:
+        return
+    yield Section(
+        "The local map, which is the colour key",
+        "Three views of the training sites; the axes have no unit. Sites with similar "
+        "three-body histograms lie together. Hue goes round the centre of the first view, and "
+        "brightness follows local2.",
+        examples.local_map(placed.fitted),
+    )
     yield Section(
         "Histograms of the examples",
         "Blue: the three-body histogram of the frame's most typical site, over the distance d "
@@ -148,42 +154,46 @@ def _details(
         "high. Darker is more likely.",
         examples.histograms(shown),
     )
+
+
+def _details(
+    summary: dict[str, Any], placed: GlobalMap, correlations: np.ndarray | None
+) -> Iterator[Section]:
     if correlations is not None and np.isfinite(correlations[:, 1]).any():
         yield Section(
             "Pair correlation of the examples",
             "The density of particles at a distance r from one, over the mean density in the box.",
             examples.pair_correlations(correlations),
         )
-    settings, training = summary["settings"], placed.model.training
-    rows = [
-        input_row(summary["files"]),
-        (
-            "Frames",
-            f"{summary['frames']:,}, with {summary['mean_neighbors']:.3g} neighbours per site on "
-            "average",
-        ),
-        (
-            "Descriptor",
-            " ".join(
-                f"{key}={settings[key]}" for key in ("r_cut", "bins", "beads_per_site", "site")
-            ),
-        ),
-        (
-            "Model",
-            f"{settings['model'] or 'fitted'}: {training['frames']:,} frames, "
-            f"{training['sites']:,} sites, seed {training['seed']}",
-        ),
-    ]
-    yield Section("This run", "summary.json has every setting.", table=Table([], rows))
+    settings = summary["settings"]
     sticky = ", ".join(np.atleast_1d(settings["sticky_type"]))
-    yield Section(
-        "Methods",
-        f"Aggregates were identified with polyjax {summary['versions']['polyjax']}, as chains "
-        f"linked by contacts between {f'beads of type {sticky}' if sticky else 'their beads'}. "
-        "Each was named by the topology and the thickness of an isosurface of its smoothed "
-        "density. The frames were mapped after Statt, Kleeblatt and Reinhart, Soft Matter "
-        f"(2021): sites of {settings['beads_per_site']} beads were described by three-body "
-        f"histograms of {settings['bins']} bins within {settings['r_cut']:g}, and embedded by UMAP "
-        f"(McInnes, Healy and Melville), fitted on {training['sites']:,} sites "
-        f"with seed {training['seed']}.",
+    rows = [input_row(summary["files"]), ("Frames", f"{summary['frames']:,}")]
+    methods = (
+        f"Aggregates were identified with polyjax {summary['versions']['polyjax']}, as the "
+        "connected regions in which the blurred density of "
+        f"{f'the beads of type {sticky}' if sticky else 'the beads'} is high, and which hold "
+        f"blocks of at least {FEWEST_CHAINS} chains. Each was named from the shape of that region "
+        "by a model fitted to generated shapes."
     )
+    if summary["phases"]:
+        methods += " Phases were named by the Bragg peaks of the composition."
+    if placed.fitted is not None:
+        training, keys = placed.fitted.training, ("r_cut", "bins", "beads_per_site", "site")
+        descriptor = " ".join(f"{key}={settings[key]}" for key in keys)
+        rows += [
+            ("Descriptor", f"{descriptor}; {summary['mean_neighbors']:.3g} neighbours per site"),
+            (
+                "Model",
+                f"{settings['model'] or 'fitted'}: {training['frames']:,} frames, "
+                f"{training['sites']:,} sites, seed {training['seed']}",
+            ),
+        ]
+        methods += (
+            " The frames were mapped after Statt, Kleeblatt and Reinhart, Soft Matter (2021): "
+            f"sites of {settings['beads_per_site']} beads were described by three-body histograms "
+            f"of {settings['bins']} bins within {settings['r_cut']:g}, and embedded by UMAP "
+            f"(McInnes, Healy and Melville), fitted on {training['sites']:,} sites with seed "
+            f"{training['seed']}."
+        )
+    yield Section("This run", "summary.json has every setting.", table=Table([], rows))
+    yield Section("Methods", methods)

@@ -5,22 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from matplotlib.colors import to_rgba_array
 from scipy.spatial import KDTree
 
 from polyjax.morphology.aggregates import Aggregates
 from polyjax.morphology.analysis import PlacedFrame
-from polyjax.morphology.kinds import KINDS
+from polyjax.morphology.domains.kinds import KINDS
+from polyjax.morphology.kernel import GLOBAL_BINS
 from polyjax.morphology.maps import Palette
 from polyjax.morphology.model import MorphologyModel
-from polyjax.morphology.sites import chains_if_any
-from polyjax.report.view import Cloud
+from polyjax.report.page import FAINT
+from polyjax.report.view import DISTINCT_COLORS, Cloud
 from polyjax.system.frame import Frame
 
 MOST_PORTRAITS = 12
 
 _MOST_PORTRAYED = 50_000  # beads
-_SITE_RADIUS = 0.23  # of r_cut
-_BEAD_RADIUS = 0.75
 _SITES_COMPARED = 5000
 _MOST_HELD_BEADS = 4_000_000  # in all frames together, which take about 250 MB
 
@@ -30,6 +30,7 @@ class Portrait(NamedTuple):
 
     kind: str
     chains: int
+    confidence: float
     positions: Float[np.ndarray, "beads 3"]
     """To the right, upwards, and towards the viewer."""
     sticky: Bool[np.ndarray, " beads"]
@@ -45,21 +46,20 @@ class Portrait(NamedTuple):
         positions = positions - fractions @ box.matrix  # what spans the box is shown within it
         positions -= positions.mean(axis=0)
         axes = np.linalg.eigh(positions.T @ positions).eigenvectors[:, ::-1]
-        kind, chains = aggregates.shapes[number].kind, int(aggregates.chains[number])
-        return cls(
-            kind, chains, positions @ axes, aggregates.sticky[rows], radius * thinning ** (1 / 3)
-        )
+        shape, chains = aggregates.shapes[number], int(aggregates.chains[number])
+        drawn = positions @ axes, aggregates.sticky[rows], radius * thinning ** (1 / 3)
+        return cls(shape.kind, chains, shape.confidence, *drawn)
 
 
 class MorphologySnapshot(NamedTuple):
-    """Bare sites; or beads in their sites' colours, less any corona that would hide the cores."""
+    """Bare sites, or the core beads: in their sites' colours on a map, or else by aggregate."""
 
     spheres: Frame
     colors: Float[np.ndarray, "spheres 3"]
     radius: float
-    typical_site: Float[np.ndarray, "3 bins bins"]
-    """The three-body histogram where the frame's sites lie most densely on the local map."""
-    pooled: Float[np.ndarray, "3 global_bins global_bins"]
+    histograms: list[np.ndarray]
+    """On a map: the three-body histogram where the frame's sites lie most densely on the local
+    map, and then the frame's global one, in three slices each."""
     portraits: list[Portrait]
     """Of the largest aggregates."""
     cloud: Cloud
@@ -67,43 +67,43 @@ class MorphologySnapshot(NamedTuple):
     """Whether a bead is sticky, its aggregate, and the index of that one's kind."""
 
     @classmethod
-    def take(cls, measured: PlacedFrame, model: MorphologyModel) -> "MorphologySnapshot":
-        frame, placed, aggregates, scale, _ = measured
-        colors, chains = Palette.of(model.local_map)(placed.local), chains_if_any(frame)
-        positions, radius = frame.positions, _SITE_RADIUS * placed.view.r_cut
-        if chains is not None:
-            rule, shown = model.lens.rule, aggregates.sticky[chains.rows]
-            colors = colors[chains.rows if rule.beads_per_site == 1 else rule.site_of(chains)]
-            shown |= not shown.any()
-            positions, colors = positions[chains.rows[shown]], colors[shown]
-            radius = _BEAD_RADIUS * scale
+    def take(cls, measured: PlacedFrame, model: MorphologyModel | None) -> "MorphologySnapshot":
+        frame, placed, aggregates, radius, *_ = measured
+        rows, count, histograms = np.flatnonzero(aggregates.sticky), len(aggregates.shapes), []
+        if placed is None or model is None:
+            own, palette = aggregates.of_bead[rows], to_rgba_array([*DISTINCT_COLORS, FAINT])
+            colors = palette[np.where(own < count, own % len(DISTINCT_COLORS), -1), :3]
+        else:
+            site, rule = np.arange(len(frame)), model.lens.rule
+            if rule.beads_per_site > 1:
+                site = frame.chains.by_row(rule.site_of(frame.chains), len(frame), -1)
+            rows = rows[site[rows] >= 0]
+            colors = Palette.of(model.local_map)(placed.local)[site[rows]]
+            some = placed.local[:_SITES_COMPARED]
+            densest = KDTree(some).query(some, [max(len(some) // 20, 1)])[0].argmin()
+            typical = np.array(placed.view.histograms[densest]).reshape(3, model.lens.bins, -1)
+            histograms = [*typical, *placed.histogram.reshape(3, GLOBAL_BINS, -1)]
 
-        some = placed.local[:_SITES_COMPARED]
-        densest = KDTree(some).query(some, [max(len(some) // 20, 1)])[0].argmin()
-        bins, side = model.lens.bins, round((len(placed.histogram) / 3) ** 0.5)
-        typical = np.array(placed.view.histograms[densest]).reshape(3, bins, bins)
         cloud = Cloud.of(frame, aggregates.of_bead >= 0, aggregates.sticky)
         own = aggregates.of_bead[cloud.rows]
-        kinds = np.array([KINDS.index(each) for each in aggregates.kinds])[own]
+        kinds = np.array([KINDS.index(each.kind) for each in aggregates.shapes] + [0])
         return cls(
-            Frame.from_arrays(positions, frame.box),
-            colors,
+            Frame.from_arrays(
+                frame.positions[rows] if len(rows) else frame.positions[:1], frame.box
+            ),
+            colors if len(rows) else np.ones((1, 3)),
             radius,
-            typical,
-            placed.histogram.reshape(3, side, side),
-            [
-                Portrait.of(aggregates, n, radius)
-                for n in range(min(len(aggregates.shapes), MOST_PORTRAITS))
-            ],
+            histograms,
+            [Portrait.of(aggregates, n, radius) for n in range(min(count, MOST_PORTRAITS))],
             cloud,
-            np.column_stack([aggregates.sticky[cloud.rows], own, kinds]),
+            np.column_stack([aggregates.sticky[cloud.rows], own, kinds[own.clip(max=count)]]),
         )
 
 
 class MorphologySnapshots:
     """Of as many frames as fit a small share of the memory: only the map tells which are drawn."""
 
-    def __init__(self, model: MorphologyModel) -> None:
+    def __init__(self, model: MorphologyModel | None) -> None:
         self._model, self._taken, self._beads = model, dict[int, MorphologySnapshot](), 0
 
     def watch(self, index: int, placed: PlacedFrame) -> None:

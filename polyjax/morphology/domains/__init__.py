@@ -1,0 +1,1 @@
+"""Domains in the blurred density of the core beads: where they are, and what shape they have."""
