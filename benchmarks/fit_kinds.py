@@ -5,6 +5,7 @@ It takes about ten minutes on two cores, and replaces the weights that polyjax c
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import jax
@@ -17,14 +18,14 @@ from benchmarks import known_melts
 from benchmarks.known_aggregates import Known, solution
 from polyjax.morphology.cores import Surroundings
 from polyjax.morphology.domains.finding import commonest, find_domains
-from polyjax.morphology.domains.kinds import KINDS, WEIGHTS, Features, Weights, logits
+from polyjax.morphology.domains.kinds import FORMS, WEIGHTS, Features, Weights, logits
 from polyjax.morphology.molecules import Molecules
 from polyjax.runtime.parallel import cores
 
 FIRST_SEED = 1_000_000
 """The accuracy benchmark and the tests use lower ones."""
 
-_SYSTEMS, _MEMBERS, _STEPS, _BATCH = 4000, 4, 5000, 96
+_SYSTEMS, _MEMBERS, _STEPS, _BATCH = 3600, 4, 6000, 96
 _BRICKS, _WIDTHS = 96, (24, 48)  # the most bricks of a domain; of the two parts of the model
 _WHOLE = 0.9  # of what was built: a shape that falls apart has no known kind
 
@@ -32,8 +33,13 @@ Example = tuple[np.ndarray, np.ndarray, np.ndarray, int]
 
 
 def system(seed: int) -> Known:
-    makers = [known_melts.melt, known_melts.sponge, known_melts.matrix]
-    return makers[seed % 20 // 2](seed) if seed % 20 in (0, 1, 2, 4) else solution(seed, 8)
+    melts = [known_melts.sponge, known_melts.melt, known_melts.melt]
+    melts += [
+        partial(known_melts.melt, name="HEX"),
+        partial(known_melts.melt, name="HPL"),
+        known_melts.stack,
+    ]
+    return melts[seed % 24](seed) if seed % 24 < len(melts) else solution(seed, 8)
 
 
 def examples(seed: int) -> list[Example]:
@@ -43,11 +49,12 @@ def examples(seed: int) -> list[Example]:
         molecules = Molecules.of(frame)
         core, whole = molecules.are_of("A"), molecules.made_whole(frame)
         domains = find_domains(Surroundings(frame, molecules), core, whole)
-    if (features := domains.features) is None:
+    if domains.shapes is None:
         return []
+    features = Features.of(domains.shapes)
     piece, built = domains.blocks.piece[domains.blocks.of_core], of_bead[core].astype(int)
     if phase:
-        is_right = len(domains.chains) == len(kinds) or phase == "other"
+        is_right = (domains.chains > 0.1 * domains.chains[0]).sum() == len(kinds)
         chosen = dict.fromkeys(range(min(len(kinds), 3) * is_right), kinds[0])
     else:
         shares = np.bincount(built, piece == (own := commonest(built, piece)[0])[built])
@@ -57,7 +64,7 @@ def examples(seed: int) -> list[Example]:
     for number, kind in chosen.items():
         own = np.flatnonzero((features.domain == number) & (features.volume > 0))
         rows = features.of_domain[number], features.of_brick[own], features.volume[own]
-        found += [(*rows, KINDS.index(kind) - 1)] * bool(len(own))
+        found += [(*rows, FORMS.index(kind if kind in FORMS else "lump"))] * bool(len(own))
     return found
 
 
@@ -89,7 +96,7 @@ def fit_member(found: list[Example], seed: int) -> Weights:
         "brick_2": (narrow, narrow),
         "domain": (2 * narrow + len(found[0][0]), wide),
         "domain_2": (wide, wide),
-        "kind": (wide, len(KINDS) - 1),
+        "kind": (wide, len(FORMS)),
     }
     weights = {name: random.normal(0, (2 / size[0]) ** 0.5, size) for name, size in shapes.items()}
     weights |= {f"{name}_bias": np.zeros(size[1]) for name, size in shapes.items()}
@@ -100,7 +107,7 @@ def fit_member(found: list[Example], seed: int) -> Weights:
         noisy = features._replace(
             of_domain=features.of_domain + 0.08 * jax.random.normal(key, features.of_domain.shape)
         )
-        targets = optax.smooth_labels(jax.nn.one_hot(labels, len(KINDS) - 1), 0.005)
+        targets = optax.smooth_labels(jax.nn.one_hot(labels, len(FORMS)), 0.005)
         return optax.softmax_cross_entropy(logits(weights, noisy), targets).mean(where=labels >= 0)
 
     @jax.jit
@@ -120,7 +127,7 @@ def main(systems: int = _SYSTEMS) -> None:
     with ProcessPoolExecutor(cores(), get_context("spawn")) as pool:
         seeds = range(FIRST_SEED, FIRST_SEED + systems)
         found = [each for some in pool.map(examples, seeds, chunksize=20) for each in some]
-        print(dict(zip(KINDS[1:], np.bincount([each[3] for each in found]).tolist(), strict=True)))
+        print(dict(zip(FORMS, np.bincount([each[3] for each in found]).tolist(), strict=True)))
         members = list(pool.map(fit_member, [found] * _MEMBERS, range(_MEMBERS)))
     np.savez_compressed(WEIGHTS, **jax.tree.map(lambda *each: np.stack(each), *members))
 

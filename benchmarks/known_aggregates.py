@@ -19,6 +19,7 @@ from polyjax import Box, Frame
 
 STEP = 0.7
 """Between the points of a skeleton."""
+_THINNEST, _THINNEST_IDEAL = 1.6, 2.8  # radii: a strand with a thinner neck would be two
 
 
 class Known(NamedTuple):
@@ -101,7 +102,7 @@ def ring(random: Generator, radius: float) -> np.ndarray:
 
 
 def strand_radius(random: Generator) -> float:
-    return log_uniform(random, 1.55, 4)
+    return log_uniform(random, 1.7, 4)
 
 
 def lump(random: Generator, kind: str, radius: float) -> Body:
@@ -119,27 +120,43 @@ def micelle(random: Generator) -> Body:
 
 
 def drop(random: Generator) -> Body:
-    return lump(random, "drop", log_uniform(random, 5.5, 11))
+    return lump(random, "drop", random.uniform(5.5, 11))
 
 
 def worm(random: Generator) -> Body:
     radius = strand_radius(random)
     while True:
-        extent, bend = radius * log_uniform(random, 3.2, 45), radius * log_uniform(random, 2.5, 25)
+        extent, bend = radius * log_uniform(random, 2.9, 45), radius * log_uniform(random, 2.5, 25)
         points = curve(random, extent, bend, direction(random))
         near = KDTree(points).query_pairs(2 * radius + 4, output_type="ndarray")
         if np.ptp(near, axis=1).max() * STEP < 1.6 * (2 * radius + 4):
-            return Body("worm", points, radius)
+            return Body("worm", blemished(random, points, radius), radius)
+
+
+def blemished(random: Generator, points: np.ndarray, radius: float) -> np.ndarray:
+    """Half of the long worms get stubs, or an eyelet narrower than they are thick."""
+    margin, added = int(2.5 * radius / STEP) + 1, [points]
+    for _ in range(random.integers(1, 3) * (len(points) > 3 * margin and random.random() < 0.5)):
+        place = random.integers(margin, len(points) - margin)
+        side = np.cross(points[place + 1] - points[place], direction(random))
+        tip = points[place] + side / length(side) * radius * random.uniform(1, 2.4)
+        if len(points) > 6 * margin and random.random() < 0.5:
+            tip += side / length(side) * radius * 1.2
+            added += [line(points[place + each], tip) for each in (-margin, margin - 1)]
+        else:
+            added.append(line(points[place], tip))
+    return np.vstack(added)
 
 
 def closed_worm(random: Generator) -> Body:
     radius = strand_radius(random)
-    return Body("worm", ring(random, (radius + 1) * log_uniform(random, 2, 5)), radius)
+    points = ring(random, size := (radius + 1) * log_uniform(random, 2, 5))
+    return Body("worm", blemished(random, points, radius) if size > 4 * radius else points, radius)
 
 
 def endless_worm(random: Generator) -> Body:
     radius = strand_radius(random)
-    side = even(radius * log_uniform(random, 5, 20))
+    side = even(radius * log_uniform(random, 4, 20))
     sides = np.array([side, side * (radius < side / 7 and random.random() < 0.3), 0])
     points = line(np.zeros(3), sides)
     for axis in (1, 2):
@@ -155,8 +172,8 @@ def branched_worm(random: Generator) -> Body:
         trunk = ring(random, (radius + 1) * log_uniform(random, 2.5, 5))
     else:
         bend = radius * log_uniform(random, 4, 25)
-        trunk = curve(random, radius * log_uniform(random, 7, 25), bend, direction(random))
-    points, margin = trunk, int(3.3 * radius / STEP)
+        trunk = curve(random, radius * log_uniform(random, 9.5, 25), bend, direction(random))
+    points, margin = trunk, int(4.4 * radius / STEP)
     if is_ring and random.random() < 0.5:
         return Body("network", np.vstack([trunk, line(trunk[0], trunk[len(trunk) // 2])]), radius)
     for _ in range(random.integers(1, 4)):
@@ -164,7 +181,7 @@ def branched_worm(random: Generator) -> Body:
         heading = np.cross(trunk[place + 1] - trunk[place], direction(random))
         if is_ring:
             heading = trunk[place] / length(trunk[place]) + 0.5 * direction(random)
-        extent = radius * log_uniform(random, 3.5, 12)
+        extent = radius * log_uniform(random, 4.3, 12)
         arm = curve(random, extent, 8 * radius, heading / length(heading))
         points = np.vstack([points, trunk[place] + arm])
     return Body("network", points, radius)
@@ -172,8 +189,8 @@ def branched_worm(random: Generator) -> Body:
 
 def endless_network(random: Generator) -> Body:
     """Strands between the sites of a shaken lattice, some of which are missing."""
-    radius, rank = log_uniform(random, 1.55, 3), random.choice([1, 2, 3], p=[0.15, 0.25, 0.6])
-    mesh = (2 * radius + 1) * log_uniform(random, 1.8, 3.2)
+    radius, rank = log_uniform(random, 1.7, 3), random.choice([1, 2, 3], p=[0.15, 0.25, 0.6])
+    mesh = (2 * radius + 1) * log_uniform(random, 2, 3.2)
     counts = np.where(np.arange(3) < rank, random.integers(1, 3, 3), [1, 2, 1])
     sides = np.array([even(mesh * n) for n in counts]) * (np.arange(3) < rank)
     edges = np.where(sides > 0, sides / counts, mesh)
@@ -214,7 +231,7 @@ def membrane(random: Generator) -> Body:
     points = plane(*sides)
     height = random.uniform(0, 0.05) * sides.min()
     points[:, 2] = height * waves(random, points, sides.min(), np.append(sides, 1))
-    has_holes = sides.min() > 6 * radius and random.random() < 0.5
+    has_holes = sides.min() > 5 * radius and random.random() < 0.5
     return Body("sheet", points, radius, (*sides, 0), has_holes)
 
 
@@ -237,9 +254,9 @@ def even(side: float) -> float:
 
 BODIES: dict[Callable[[Generator], Body], int] = {
     micelle: 6,
-    drop: 3,
+    drop: 4,
     worm: 5,
-    closed_worm: 1,
+    closed_worm: 2,
     branched_worm: 4,
     patch: 2,
     cup: 1,
@@ -254,22 +271,23 @@ def coils(random: Generator, sides: np.ndarray, beads: int, is_ideal: bool) -> n
         steps = random.normal(size=(int(sides.prod() / beads), beads, 3))
         steps *= random.uniform(0.7, 1.1) / length(steps)[..., None]
         return random.random((len(steps), 1, 3)) * sides + steps.cumsum(axis=1)
+    beads = max(each for each in range(6, max(beads, 8) + 1) if 4 * sides[2] % each == 0)
     rows = np.mgrid[: sides[0] : 2, : sides[1] : 2].reshape(2, -1, 1)
     # Up a column of four sites at a time, which is about as compact as a coil.
     turn = np.arange(4 * int(sides[2]))
     x, y = np.array([[0, 1, 1, 0], [0, 0, 1, 1]])[:, (turn - turn // 4) % 4]
     z = turn // 4 + random.integers(0, sides[2], rows[0].shape)
     points = np.stack([rows[0] + x, rows[1] + y, z], axis=-1)
-    points = points[:, : len(turn) // beads * beads].reshape(-1, beads, 3)
+    points = points.reshape(-1, beads, 3)
     return points + random.random(3) + random.normal(0, random.uniform(0.12, 0.28), points.shape)
 
 
 def fill(random: Generator, body: Body, is_ideal: bool) -> tuple[np.ndarray, np.ndarray, str]:
     """The chains that reach into a body, which of their beads are core, and its kind."""
     kind, skeleton, radius, sides, _ = body
-    beads = int(random.choice([6, 8, 12, 16, 24]))
+    beads = int(random.choice([6, 8, 12] if is_ideal else [6, 8, 12, 16, 24]))
     if kind == "micelle":  # its chains reach its middle
-        beads = max(beads, 4 * int(np.ceil(radius**2 / 4 if is_ideal else 1.3 * radius - 1.5)))
+        beads = max(beads, 4 * int(np.ceil(radius**2 / 3 if is_ideal else 1.3 * radius - 1.5)))
     elif kind == "drop":
         beads = min(beads, max(4 * int(radius**2 / 14 if is_ideal else 0.75 * radius - 2), 6))
     is_endless, margin = np.array(sides) > 0, radius + 2 + is_ideal * beads**0.5
@@ -286,36 +304,43 @@ def fill(random: Generator, body: Body, is_ideal: bool) -> tuple[np.ndarray, np.
                 skeleton = rest
 
     points = coils(random, box, beads, is_ideal)
-    flat = points.reshape(-1, 3)
+    flat, beads = points.reshape(-1, 3), points.shape[1]
     tree = KDTree(skeleton % box % box, boxsize=box)
     depth = radius - tree.query(flat % box, distance_upper_bound=1.5 * radius + 1)[0]
     near = np.isfinite(depth)
-    roughness = random.uniform(0, 0.1 if is_ideal else 0.17) * min(radius, 4)
-    depth[near] += roughness * waves(random, flat[near], radius * random.uniform(2.5, 6), box)
+    roughness = random.uniform(0, 0.1 if is_ideal else 0.22) * min(radius, 4)
+    bumps = roughness * waves(random, flat[near], radius * random.uniform(2.5, 6), box)
+    depth[near] += bumps.clip(min=min((_THINNEST_IDEAL if is_ideal else _THINNEST) - radius, 0))
     is_core = depth + random.normal(0, random.uniform(0, 0.4), len(depth)) > 0
-    is_kept = is_core.reshape(-1, beads).mean(axis=1) > 0.2
+    is_kept = is_core.reshape(-1, beads).any(axis=1)
     if kind in ("micelle", "drop") and random.random() < 0.2:  # of a homopolymer
         is_kept, kind = is_core.reshape(-1, beads).mean(axis=1) > 0.6, "drop"
         if is_kept.sum() < 8:
             return fill(random, body, is_ideal)
         is_core[:] = True
     elif kind == "drop" and not is_ideal and random.random() < 0.7:  # with pockets of the corona
-        pockets = waves(random, flat[near], random.uniform(3.5, 7), box)
-        is_core[near] &= pockets > random.uniform(-1.2, -0.15)
+        pockets = waves(random, flat[near], min(random.uniform(3.5, 10), radius), box)
+        has_skin = depth[near] < random.uniform(-2, 2)
+        is_core[near] &= has_skin | (pockets > random.uniform(-1.1, 0))
     if is_kept.sum() < 8:
         return fill(random, body._replace(radius=1.1 * radius), is_ideal)
     points, is_core = points[is_kept], is_core.reshape(-1, beads)[is_kept]
-    if not is_endless.all():  # some were cut by the box that they were made in
-        points = points - np.floor(points.mean(axis=1, keepdims=True) / box) * box
-    return points, is_core, kind
+    anchors = points[np.arange(len(points)), is_core.argmax(axis=1), None]
+    return points - np.floor(anchors / box) * box, is_core, kind
 
 
 def finished(random: Generator, known: Known, is_turned: bool) -> Known:
     """In any units, anywhere in a box that may be tilted, and in any orientation."""
     frame, scale = known.frame, log_uniform(random, 0.2, 5)
-    shear = np.eye(3) + np.tril(random.uniform(-0.2, 0.2, (3, 3)), -1) * (random.random() < 0.3)
+    strain = 0.04 if known.phase else 0.15
+    shear = np.eye(3) + np.tril(random.uniform(-strain, strain, (3, 3)), -1) * (
+        random.random() < 0.3
+    )
     change = scale * shear @ (Rotation.random(rng=random).as_matrix() if is_turned else np.eye(3))
-    box = Box(frame.box.matrix @ change)
+    cell = frame.box.matrix @ change
+    short, _, long = np.argsort(length(cell))
+    cell[long] += cell[short] * (random.random() < 0.2)  # the same periodic system
+    box = Box(cell)
     positions = box.wrap(frame.positions @ change + random.random(3) @ box.matrix)
     frame = replace(frame, positions=positions, box=box)
     return known._replace(
@@ -336,6 +361,11 @@ def frame_of(chains: list[np.ndarray], is_core: list[np.ndarray], box: np.ndarra
     )
 
 
+def thickened(body: Body, factor: float) -> Body:
+    sides = tuple(factor * each for each in body.sides)
+    return body._replace(skeleton=factor * body.skeleton, radius=factor * body.radius, sides=sides)
+
+
 def solution(seed: int, most: int = 3) -> Known:
     """One aggregate that spans the box, or up to `most` that do not."""
     random = np.random.default_rng([seed, 0])
@@ -344,19 +374,12 @@ def solution(seed: int, most: int = 3) -> Known:
     chances = np.array(list(makers.values())) / sum(makers.values())
     count = 1 if is_endless else random.integers(1, most + 1)
     bodies = [list(makers)[each](random) for each in random.choice(len(makers), count, p=chances)]
-    if is_ideal:  # thin strands of ideal chains would fall apart
-        bodies = [
-            each._replace(
-                skeleton=1.3 * each.skeleton,
-                radius=1.3 * each.radius,
-                sides=tuple(1.3 * np.array(each.sides)),
-            )
-            for each in bodies
-        ]
+    if is_ideal:  # by chance, thin strands of ideal chains have gaps
+        bodies = [thickened(each, max(1.2, _THINNEST_IDEAL / each.radius)) for each in bodies]
     chains, is_core, kinds = map(
         list, zip(*(fill(random, each, is_ideal) for each in bodies), strict=True)
     )
-    reached, gap = np.zeros(3), log_uniform(random, 6, 60)
+    reached, gap = np.zeros(3), log_uniform(random, 8, 60)
     for number, each in enumerate(chains):
         if not is_endless:
             each = each @ Rotation.random(rng=random).as_matrix()

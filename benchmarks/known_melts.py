@@ -81,8 +81,8 @@ PHASES = {
     "DD": Phase(diamond, (2**0.5,) * 3, (0.3, 0.42), "network", 2),
     "HPL": Phase(perforated, (1.25, 1.25 * 3**0.5, 1), (0.32, 0.38), "sheet", 1),
     "Fddd": Phase(fddd, tuple(1.155 * np.array([1, 2, 12**0.5])), (0.36, 0.44), "network", 1),
-    "A15": packing(np.vstack([[0, 0, 0], [0.5] * 3, *_FACES]), (2.0,) * 3, (0.15, 0.25)),
-    "sigma": packing(sigma_sites(), tuple(17**0.5 * np.array([1, 1, 0.526])), (0.15, 0.25)),
+    "A15": packing(np.vstack([[0, 0, 0], [0.5] * 3, *_FACES]), (2.0,) * 3, (0.13, 0.21)),
+    "sigma": packing(sigma_sites(), tuple(17**0.5 * np.array([1, 1, 0.526])), (0.13, 0.21)),
 }
 _TURNED = np.array([[1, 1, 0], [-1, 1, 0], [0, 0, 1]])
 
@@ -92,9 +92,9 @@ def melt(seed: int, name: str | None = None) -> Known:
     random = np.random.default_rng([seed, 1])
     name = name or str(random.choice(list(PHASES)))
     phase, is_ideal = PHASES[name], random.random() < 0.2
-    spacing = log_uniform(random, 7, 10) * (1.3 if is_ideal else 1)
+    spacing = log_uniform(random, 7, 10) * (1.45 if is_ideal else 1) * (1 + 0.2 * (name == "Fddd"))
     edges = spacing * np.array(phase.edges)
-    counts = np.ceil(random.uniform(13, 26, 3) / edges).astype(int)
+    counts = np.ceil(random.uniform(11, 24, 3) / edges).astype(int)
     counts += counts % 2 * (name == "DD")
     cells = np.diag(counts)
     if name in ("BCC", "FCC", "GYR", "A15") and random.random() < 0.3:
@@ -105,10 +105,12 @@ def melt(seed: int, name: str | None = None) -> Known:
         spacing = 1 / length(cells[:, 2] / sides)
         sides = np.array([even(each) for each in sides * max(7.5 / spacing, 1)])
 
-    points = coils(random, sides, 8 if phase.kind != "micelle" else 24, is_ideal)
+    points = coils(random, sides, 24 if phase.kind == "micelle" else 8, is_ideal)
     flat = points.reshape(-1, 3)
     bends = np.column_stack([waves(random, flat, 1.5 * spacing, sides) for _ in range(3)])
-    moved = flat + spacing * random.uniform(0, 0.025) * bends
+    moved = flat + spacing * random.uniform(0, 0.035) * bends
+    ripples = [waves(random, flat, 0.7 * spacing, sides) for _ in range(3)]
+    moved += spacing * random.uniform(0, 0.03) * np.column_stack(ripples)
     moved += spacing * random.normal(0, random.uniform(0.01, 0.06), flat.shape)
     level = phase.level(moved / sides @ cells)
     is_core = (level < np.quantile(level, random.uniform(*phase.shares))).reshape(len(points), -1)
@@ -129,26 +131,26 @@ def melt(seed: int, name: str | None = None) -> Known:
     return finished(random, known, is_turned=True)
 
 
-def matrix(seed: int) -> Known:
-    """A melt whose core type is the matrix around small domains of the other."""
-    random = np.random.default_rng([seed, 2])
-    sides = 2.0 * random.integers(8, 14, 3)
-    points = coils(random, sides, 8, random.random() < 0.2)
-    level = waves(random, points.reshape(-1, 3), random.uniform(8, 14), sides)
-    is_core = level < np.quantile(level, random.uniform(0.82, 0.95))
-    frame = frame_of([points], [is_core.reshape(len(points), -1)], sides)
-    return finished(random, Known(frame, ["melt"], 0 * level, "other"), is_turned=True)
+def stack(seed: int) -> Known:
+    """Thick layers of the core type, with thin ones of the other between them."""
+    random = np.random.default_rng([seed, 5])
+    sides = 2.0 * random.integers([5, 5, 7], 12)
+    flat = (points := coils(random, sides, 8, False)).reshape(-1, 3)
+    heights = flat[:, 2] + random.uniform(0, 0.5) * waves(random, flat, sides[0], sides)
+    is_core = (heights % sides[2] > random.uniform(2, 5)).reshape(len(points), -1)
+    known = Known(frame_of([points], [is_core], sides), ["sheet"], 0 * heights, "LAM", sides[2])
+    return finished(random, known, is_turned=True)
 
 
 def sponge(seed: int) -> Known:
     """A melt that has parted into two phases at random, each in one piece."""
     random = np.random.default_rng([seed, 3])
     period = random.uniform(7, 10)
-    sides = np.array([even(period * random.uniform(2.5, 4)) for _ in range(3)])
+    sides = np.array([even(period * random.uniform(1.8, 3.6)) for _ in range(3)])
     flat = (points := coils(random, sides, 8, False)).reshape(-1, 3)
     level = sum(waves(random, flat, period, sides) for _ in range(4)) / 2
-    level += random.normal(0, random.uniform(0, 0.3), len(level))
-    is_core = level < np.quantile(level, random.uniform(0.38, 0.49))
+    level += random.normal(0, random.uniform(0, 0.5), len(level))
+    is_core = level < np.quantile(level, random.uniform(0.4, 0.49))
     frame = frame_of([points], [is_core.reshape(len(points), -1)], sides)
     return finished(random, Known(frame, ["network"], 0 * level, "other"), is_turned=True)
 
@@ -159,6 +161,7 @@ def mixture(seed: int) -> Known:
     beads, is_melt = 4 * int(random.integers(2, 11)), random.random() < 0.35
     sides = 2.0 * random.integers(8, 13, 3)
     points = coils(random, sides, beads, is_ideal=not is_melt)
+    beads = points.shape[1]
     is_core = np.tile(np.arange(beads) < beads * random.uniform(0.2, 0.8), (len(points), 1))
     if not is_melt:
         stretch = log_uniform(random, 0.001, 0.1) ** (-1 / 3)

@@ -18,6 +18,7 @@ from polyjax.morphology.domains.finding import (
     blocks_of,
     commonest,
     find_domains,
+    members_of,
     one_melt,
     without_domains,
 )
@@ -32,6 +33,8 @@ from polyjax.system.periodic import moments
 AXES = np.array(["", "x", "y", "xy", "z", "xz", "yz", "xyz"])
 """By the sum of 1 for x, 2 for y and 4 for z."""
 
+_SITE_REACH = 4  # spacings of the sites
+_LEAST_TIED = 0.1  # of a micelle's chains have a corona
 _STEEPNESS = 10  # of the confidence that cores have gathered, against their segregation
 
 
@@ -173,22 +176,22 @@ def aggregates_in(
     core = molecules.are_of(core_types)
     core = core if core.any() and molecules.bonds is not None else polymer
     is_blocky = bool((core != polymer).any())
-    is_copolymer = around.is_melt and np.intersect1d(*(molecules.of_bead[n] for n in (core, ~core))).size
-    peaks = find_peaks(frame, core) if is_copolymer else None
+    peaks = find_peaks(frame, core) if around.is_melt and molecules.are_joined(core) else None
     spacing = np.nan if peaks is None else peaks.spacing
-    segregation = np.inf if peaks and peaks.is_ordered else around.segregation(core)
+    segregation = np.inf if peaks and peaks.is_beyond_chance else around.segregation(core)
     if segregation < 1 and is_blocky and (together := around.segregation(polymer)) > 1:
         core, segregation = polymer, together
     certainty = float(expit(_STEEPNESS * abs(segregation - 1)))
 
     if segregation >= 1:
-        domains = find_domains(around, core, whole, float(np.nan_to_num(spacing)), site_reach)
+        domains = find_domains(around, core, whole, peaks)
     else:
         domains = without_domains(blocks_of(molecules, core))
     shapes, phase = [], ""
-    if domains.shapes is not None and domains.features is not None:
-        shapes = name_shapes(domains.shapes, domains.features, certainty)
-        phase = _phase(peaks, shapes, domains.chains) if around.is_melt else ""
+    if domains.shapes is not None:
+        reach = _reach(molecules, core, whole, domains, site_reach)
+        shapes = name_shapes(domains.shapes, reach, frame.box.volume, certainty)
+        phase = _phase(peaks, shapes, domains.chains) if around.is_melt and is_blocky else ""
     elif around.is_melt:
         domains, phase = one_melt(domains.blocks, len(molecules), frame.box), "DIS"
         shapes = [Shape("melt", certainty, "free", volume=frame.box.volume, area=0.0)]
@@ -199,6 +202,27 @@ def aggregates_in(
     whole += images @ frame.box.matrix
     found = frame.box, of_bead, of_chain, chains, whole, core, shapes, phase, spacing, bridges
     return Aggregates(*found, domains, molecules, around.grafting, certainty)
+
+
+def _reach(
+    molecules: Molecules,
+    core: Bool[np.ndarray, " beads"],
+    whole: Float[np.ndarray, "beads 3"],
+    domains: Domains,
+    site_reach: float | None,
+) -> Float[np.ndarray, " domains"]:
+    """How far the chains of each reach in from its surface: not at all, if they have no corona."""
+    if molecules.bonds is None:
+        return np.full(len(domains.chains), site_reach or _SITE_REACH * domains.spacing)
+    of_bead, rows = molecules.of_bead[molecules.rows], molecules.rows
+    extents = np.sqrt(6 * np.einsum("mii->m", moments(whole.take(rows, axis=0), of_bead)[2]))
+    has_corona = np.bincount(of_bead, ~core[rows]) > 0
+    held, chain = members_of(domains.blocks.piece, domains.blocks.chain)
+    tied, reach = (
+        np.bincount(held, each[chain])[: len(domains.chains)] / domains.chains
+        for each in (has_corona, extents)
+    )
+    return (reach + domains.spacing) * (tied > _LEAST_TIED)
 
 
 def _phase(peaks: Peaks | None, shapes: list[Shape], chains: Int[np.ndarray, " domains"]) -> str:

@@ -74,10 +74,14 @@ class _Around(NamedTuple):
         last = (~is_enough).sum(axis=1).clip(max=found.shape[1] - 1)
         return (found[points, last] - is_enough[:, -1]) / self.volumes[points, last]
 
+    @property
+    def is_near(self) -> Bool[np.ndarray, "points nearest"]:
+        """The twelve nearest."""
+        return self.counts & (self.counts.cumsum(axis=1) <= _SHELL)
+
     def share(self, chosen: _Mask) -> float:
-        """Of these beads among the twelve nearest."""
-        is_near = self.counts & (self.counts.cumsum(axis=1) <= _SHELL)
-        return float((chosen[self.rows] & is_near).sum() / max(is_near.sum(), 1))
+        """Of these beads among the nearest."""
+        return float((chosen[self.rows] & self.is_near).sum() / max(self.is_near.sum(), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,16 +95,25 @@ class Surroundings:
 
     @cached_property
     def is_dense(self) -> bool:
-        """Whether the beads, with any solvent, fill the box: evenly, or as overlapping coils."""
-        anywhere, at_beads = 1 / self._anywhere.volumes[:, -1], self._polymer[1]
-        if self.grafting or np.median(anywhere) < _FILLED * np.median(1 / at_beads.volumes[:, -1]):
+        """Whether the beads, with any solvent, fill most of the box.
+
+        They do so evenly; or as soft coils that overlap; or as two phases that are equally crowded.
+        """
+        at_beads = self._polymer[1]
+        usual, high = np.quantile(1 / self._anywhere.volumes[:, -1], [0.5, 0.84])
+        if self.grafting or usual < _FILLED * np.median(1 / at_beads.volumes[:, -1]):
             return False
         size = len(self.molecules.rows) // len(self.molecules)
         own = 1 - at_beads.counts[:, : min(2 * _SHELL, size)].mean()
         # Finely drawn molecules, whose beads have mostly their own around them, are lumpier.
-        is_even = anywhere.std() < (_EVEN + _LUMPY * own) * anywhere.mean()
-        overlap = self.packing(self.molecules.of_bead >= 0).overlap
-        return bool(is_even or (size > 1 and own < np.interp(overlap, (0, 1), _SOFT)))
+        is_even = bool(high / usual - 1 < _EVEN + _LUMPY * own)
+        if is_even or size == 1:
+            return is_even
+        if own < np.interp(self.packing(self.molecules.of_bead >= 0).overlap, (0, 1), _SOFT):
+            return True
+        block, ratio = self._blocks
+        core = block[self.molecules.type_of] & (self.molecules.of_bead >= 0)
+        return _SWOLLEN < ratio < 1 / _SWOLLEN and self._demixing(core, ~core) > _DEMIXED
 
     @property
     def is_melt(self) -> bool:
@@ -122,11 +135,12 @@ class Surroundings:
 
         In a dense system they must keep the other beads away, and otherwise leave voids.
         """
-        if self.is_dense:
+        if self.is_dense and not core.all():
             return self._demixing(core, ~core) / _DEMIXED
         # Even where none is near, the next one may lie just beyond.
         voids = np.maximum(self._anywhere.density(core), 1 / self._anywhere.volumes[:, -1])
-        contrast = self._at(core)[1].density(core).mean() / np.quantile(voids, 0.25)
+        emptiest = np.quantile(voids, 0.05 if self.is_dense else 0.25)  # a film leaves a narrow gap
+        contrast = self._at(core)[1].density(core).mean() / emptiest
         least = max(_VOID_CONTRAST, 2 * self.packing(core).lumpiness)
         return float(np.log(max(contrast, 1)) / np.log(least))
 
@@ -146,22 +160,20 @@ class Surroundings:
         if molecules.bonds is None or len(molecules.types) < 2:
             return CoreTypes(molecules.types)
         is_polymer, own = molecules.of_bead >= 0, molecules.type_of[rows]
-        crowding, seen = around.density(is_polymer), np.unique(own)
-        means = np.bincount(own, crowding)[seen] / np.bincount(own)[seen]
-        chosen, reason = 2 * means > means.max() + means.min(), "they are the most crowded"
-        clarity = float(1 - means.min() / (means.max() or 1)) * bool(means.max())
+        beads, reason = np.bincount(molecules.type_of), "they are the most crowded"
         if self.is_melt and is_polymer.mean() > 0.99:
-            chosen, clarity = self._blocks(seen), 1.0
-            one, other = (crowding[np.isin(own, seen[side])] for side in (chosen, ~chosen))
-            ratio = one.mean() / other.mean() if len(one) and len(other) else 1.0
+            (chosen, ratio), clarity = self._blocks, 1.0
             if _SWOLLEN < ratio < 1 / _SWOLLEN:
-                beads = np.bincount(molecules.type_of)[seen]
-                is_kept = beads[chosen].sum() <= beads[~chosen].sum()
+                chosen = chosen == (beads[chosen].sum() <= beads[~chosen].sum())
                 reason = "they form the smaller phase of this melt"
             else:
-                is_kept = ratio > 1
-            chosen = chosen == is_kept
-        types = [molecules.type_names[each] for each in seen[chosen]]
+                chosen = chosen == (ratio > 1)
+        else:
+            seen, crowding = np.unique(own), around.density(is_polymer)
+            means, chosen = np.bincount(own, crowding)[seen] / np.bincount(own)[seen], beads < 0
+            chosen[seen] = 2 * means > means.max() + means.min()
+            clarity = float(np.ptp(means) / (means.max() or 1))
+        types = sorted({*np.array(molecules.type_names)[chosen].tolist()} & {*molecules.types})
         core = molecules.are_of(types)
         # Chain ends and outer atoms meet many strangers too, so the types must also keep apart.
         demixing = self._demixing(core, is_polymer & ~core)
@@ -169,16 +181,24 @@ class Surroundings:
             return CoreTypes(molecules.types)
         return CoreTypes(types, clarity * demixing, reason)
 
-    def _blocks(self, seen: Int[np.ndarray, " types"]) -> Bool[np.ndarray, " types"]:
-        """The side of the first type, in the split that keeps most contacts within the sides."""
+    @cached_property
+    def _blocks(self) -> tuple[Bool[np.ndarray, " types"], float]:
+        """The split of the types that keeps most contacts within its two sides.
+
+        First comes the side of the first type, and then its crowding over the other side's.
+        """
         (rows, around), type_of = self._polymer, self.molecules.type_of
-        met = np.zeros((type_of.max() + 1,) * 2)
-        is_near = around.counts & (around.counts.cumsum(axis=1) <= _SHELL)
+        is_polymer, met = self.molecules.of_bead >= 0, np.zeros((type_of.max() + 1,) * 2)
+        is_near = around.is_near & is_polymer[around.rows]
         np.add.at(met, (type_of[rows, None], type_of[around.rows]), is_near)
-        met = (met + met.T)[np.ix_(seen, seen)]
+        met += met.T
         excess = met * met.sum() - np.outer(met.sum(axis=0), met.sum(axis=0))
         sides = np.linalg.eigh(excess).eigenvectors[:, -1] > 0
-        return sides == sides[0]
+        sides = sides == sides[type_of[rows].min()]
+        crowding, is_first = around.density(is_polymer) + 1e-30, sides[type_of[rows]]
+        if is_first.all():
+            return sides, 1.0
+        return sides, float(crowding[is_first].mean() / crowding[~is_first].mean())
 
     def _demixing(self, one: _Mask, other: _Mask) -> float:
         """How much more of the first beads are around themselves than around the others."""

@@ -12,7 +12,7 @@ from polyjax.errors import PolyjaxError
 from polyjax.system.chains import Bonds, Chains
 from polyjax.system.frame import Frame, monomer_name
 from polyjax.system.molecules import NumbersMonomers
-from polyjax.system.periodic import join, moments, pieces_of
+from polyjax.system.periodic import join, pieces_of
 
 _LARGEST_SOLVENT = 5  # beads, beside molecules of 2.5 times as many
 _LONGEST_STEP = 0.25  # of the box: between beads at random places, the median is 0.49
@@ -101,10 +101,9 @@ class Molecules:
         images = np.rint(steps).astype(np.int32) * np.array(frame.box.periodic)
         return frame.positions + join(len(frame), i, j, images).shifts @ frame.box.matrix
 
-    def sizes_and_radii(self, whole: Float[np.ndarray, "beads 3"]) -> tuple[np.ndarray, np.ndarray]:
-        """The beads and the radius of gyration of each."""
-        sizes, _, tensors = moments(whole.take(self.rows, axis=0), self.of_bead[self.rows])
-        return sizes, np.sqrt(np.einsum("mii->m", tensors))
+    def are_joined(self, core: Bool[np.ndarray, " beads"]) -> bool:
+        """Whether any molecule has both these beads and others, as a copolymer does."""
+        return self.bonds is not None and bool(np.diff(core[self.bonds]).any())
 
     def _fit(self, frame: Frame) -> bool:
         return all(

@@ -72,7 +72,12 @@ class Peaks(NamedTuple):
 
     @property
     def is_ordered(self) -> bool:
-        return self.score > _LEAST_SCORE and self.contrast > _BRAGG
+        return self.score > _LEAST_SCORE
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        """In a small box, a few chance waves can fit a lattice too, but they are not sharp."""
+        return self.is_ordered and self.contrast > _BRAGG
 
     def phase(self, kind: str, holes_per_area: float) -> str:
         """Given the kind that holds the most chains, and the holes in the sheets."""

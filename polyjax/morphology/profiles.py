@@ -71,14 +71,15 @@ def density_profile(frame: Frame, found: Aggregates, dominant: str, width: float
         if len(layers) == 1 and not found.phase:
             polymer = bins.sums(molecules.of_bead >= 0) / bins.volumes
             measures = _coexisting(bins.places, polymer, found.shapes[layers[0]].thickness)
-    elif dominant in _ROUND:
+    elif dominant in _ROUND and domains.shapes is not None:
+        centres = domains.shapes.centres
         if len(frame) > _MOST_BEADS:
             rows = np.random.default_rng(0).choice(len(frame), _MOST_BEADS, replace=False)
         members = rows[np.isin(found.of_bead[rows], chosen)]
-        apart = found.whole[members] - domains.centres[found.of_bead[members]]
+        apart = found.whole[members] - centres[found.of_bead[members]]
         reach = float(np.linalg.norm(apart, axis=1).max(initial=0)) + 2 * width
         wide = max(width, reach / _MOST_BINS)
-        bins = profiles.shells(frame.positions[rows], box, domains.centres[chosen], wide, reach)
+        bins = profiles.shells(frame.positions[rows], box, centres[chosen], wide, reach)
         geometry, bins = "radial", bins._replace(volumes=bins.volumes * len(rows) / len(frame))
     else:
         return DensityProfile("", np.empty(0), [], np.empty((0, 0)), {})

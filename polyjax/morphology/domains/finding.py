@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from polyjax.morphology.cores import Surroundings
-from polyjax.morphology.domains.kinds import Features
 from polyjax.morphology.domains.labelling import find_pieces
 from polyjax.morphology.domains.shapes import Shapes, measure_shapes
 from polyjax.morphology.molecules import Molecules
+from polyjax.morphology.phases import Peaks
 from polyjax.system.box import Box
 from polyjax.system.periodic import pieces_of
 
@@ -21,7 +21,7 @@ _BLURS, _LEVELS = (0.8, 1.3), (0.53, 0.26)  # of the beads' spacing; of the fiel
 _MELT_BLUR = 0.25  # of the smaller phase's share of the period: long chains have wide interfaces
 _HALFWAY = 0.45  # of the upper decile, which is a tenth above the usual field
 _LEAST_TOUCHING = 0.1  # of a block's beads
-_SITE_REACH = 4  # spacings
+_LEAST_OF_LATTICE = 0.1  # of the largest domain: a lattice's are alike, and the rest is noise
 
 _Mask = Bool[np.ndarray, " beads"]
 
@@ -42,9 +42,9 @@ class Domains(NamedTuple):
     chains: Int[np.ndarray, " domains"]
     """How many have a block in each."""
     windings: Float[np.ndarray, "domains 3 3"]
-    centres: Float[np.ndarray, "domains 3"]
-    shapes: Shapes | None
-    features: Features | None
+    shapes: Shapes | None = None
+    spacing: float = np.nan
+    """Of the core beads."""
 
 
 def blocks_of(molecules: Molecules, core: _Mask) -> Blocks:
@@ -59,49 +59,47 @@ def blocks_of(molecules: Molecules, core: _Mask) -> Blocks:
 
 
 def without_domains(blocks: Blocks) -> Domains:
-    return Domains(blocks, np.empty(0, int), np.empty((0, 3, 3)), np.empty((0, 3)), None, None)
+    return Domains(blocks, np.empty(0, int), np.empty((0, 3, 3)))
 
 
 def one_melt(blocks: Blocks, n_chains: int, box: Box) -> Domains:
     """A domain that is the whole box."""
     held, windings = blocks._replace(piece=0 * blocks.chain), np.diag(box.periodic)[None] * 1.0
-    return Domains(held, np.array([n_chains]), windings, np.zeros((1, 3)), None, None)
+    return Domains(held, np.array([n_chains]), windings)
 
 
 def find_domains(
     around: Surroundings,
     core: _Mask,
     whole: Float[np.ndarray, "beads 3"],
-    period: float = 0.0,
-    site_reach: float | None = None,
+    peaks: Peaks | None = None,
 ) -> Domains:
-    """`whole` are the positions with each molecule in one piece, and `period` is a melt's."""
+    """`whole` are the positions with each molecule in one piece, and `peaks` are a melt's."""
     box, molecules, rows = around.frame.box, around.molecules, np.flatnonzero(core)
     packing, positions = around.packing(core), whole.take(rows, axis=0)
     blur, level = (float(np.interp(packing.overlap, (0, 1), each)) for each in (_BLURS, _LEVELS))
-    of_melt = _MELT_BLUR * period * min(core.mean(), 1 - core.mean())
+    of_melt = _MELT_BLUR * (peaks.spacing if peaks else 0) * min(core.mean(), 1 - core.mean())
     blur = max(blur * packing.spacing, float(min(of_melt, 2 * packing.spacing)))
     if around.is_dense and not core.all():  # weakly parted phases meet halfway between them
         level = max(level, _HALFWAY * (1 + around.background(core, blur)))
     cell = box.periodic_cell(positions, 8 * blur)
     pieces = find_pieces(positions, cell, blur, level, np.searchsorted(rows, packing.probes))
 
-    blocks, n_pieces = blocks_of(molecules, core), len(pieces.depth)
+    blocks = blocks_of(molecules, core)
     piece, bead = commonest(blocks.of_core, pieces.of_bead, least_share=_LEAST_TOUCHING)
-    fewest = FEWEST_SITES if molecules.bonds is None else FEWEST_CHAINS
-    is_domain = np.bincount(members_of(piece, blocks.chain)[0], minlength=n_pieces + 1) >= fewest
+    chains = np.bincount(members_of(piece, blocks.chain)[0], minlength=len(pieces.depth) + 1)
+    is_domain = chains >= (FEWEST_SITES if molecules.bonds is None else FEWEST_CHAINS)
+    if peaks and peaks.is_ordered:
+        is_domain &= chains > _LEAST_OF_LATTICE * chains.max()
     # A block that is coiled up on a domain's surface makes a small piece of its own.
     loose = np.flatnonzero(~is_domain[piece][blocks.of_core])
     others, own = np.unique(blocks.of_core[loose], return_inverse=True)
-    touched = np.where(is_domain[pieces.of_bead[loose]], pieces.of_bead[loose], -1)
-    second, at = commonest(own, touched)
-    piece[others[second >= 0]], bead[others[second >= 0]] = (
-        second[second >= 0],
-        loose[at[second >= 0]],
-    )
+    touched, at = commonest(own, np.where(is_domain[pieces.of_bead], pieces.of_bead, -1)[loose])
+    touches = touched >= 0
+    piece[others[touches]], bead[others[touches]] = touched[touches], loose[at[touches]]
 
-    held, chain = members_of(piece, blocks.chain)
-    chains, count = np.bincount(held, minlength=n_pieces), int(is_domain.sum())
+    chains = np.bincount(members_of(piece, blocks.chain)[0], minlength=len(pieces.depth))
+    count = int(is_domain.sum())
     order = np.argsort(-chains, kind="stable")
     number = np.append(np.argsort(order), -1)
     images = np.rint((pieces.whole[bead] - positions[bead]) @ np.linalg.inv(cell)).astype(int)
@@ -116,17 +114,7 @@ def find_domains(
         cores, domain, cell, pieces.windings[kept], pieces.depth[kept], blur, packing.overlap
     )
 
-    def mean(of_chain: Float[np.ndarray, " chains"]) -> Float[np.ndarray, " domains"]:
-        return np.bincount(held, of_chain[chain], n_pieces)[kept] / chains[kept]
-
-    if molecules.bonds is None:
-        reach, share = np.full(count, site_reach or _SITE_REACH * packing.spacing), np.zeros(count)
-    else:
-        sizes, radii = molecules.sizes_and_radii(whole)
-        reach = mean(np.sqrt(6) * radii) + packing.spacing
-        share = mean(np.bincount(molecules.of_bead[rows], minlength=len(sizes)) / sizes)
-    features = Features.of(shapes, reach, share, box.volume)
-    return Domains(blocks, chains[kept], pieces.windings[kept], shapes.centres, shapes, features)
+    return Domains(blocks, chains[kept], pieces.windings[kept], shapes, packing.spacing)
 
 
 def members_of(

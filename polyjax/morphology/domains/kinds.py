@@ -17,10 +17,14 @@ from polyjax.runtime.parallel import PerDevice
 from polyjax.runtime.xla import AnyArray, wide_jit
 
 KINDS = ("free", "micelle", "drop", "worm", "network", "sheet", "vesicle", "melt")
+FORMS = ("lump", "worm", "network", "sheet", "vesicle")
+"""What the model tells apart. A lump is a micelle or a drop, by how far its chains reach."""
 WEIGHTS = Path(__file__).with_name("kinds.npz")
 
 _CURVED = {"micelle": 2, "drop": 2, "worm": 1, "network": 1}  # directions, of the surface
-_LEAST_OF_CHORD = 0.92  # volume over area is more precise, unless rims and ends add to the area
+_DEEPEST_MICELLE, _MELT = 1.3, 0.78  # its radius over its chains' reach; of the box
+_SHARPNESS = 20  # of those two borders
+_LEAST_OF_CHORD = 0.92  # volume over area is more precise, unless a rim adds to the area
 _WAYS_ROUND = np.array([0, 1, 1, 3])  # by rank: they lower the Euler number, and are no handles
 
 Weights = dict[str, Float[AnyArray, "..."]]
@@ -51,16 +55,8 @@ class Features(NamedTuple):
     """-1 for padding."""
 
     @classmethod
-    def of(
-        cls,
-        shapes: Shapes,
-        reach: Float[np.ndarray, " domains"],
-        core_share: Float[np.ndarray, " domains"],
-        box_volume: float,
-    ) -> "Features":
-        """With how far each one's chains extend, and the share of their beads that are core."""
+    def of(cls, shapes: Shapes) -> "Features":
         volume, area = shapes.volume / shapes.blur**3, shapes.area / shapes.blur**2 + 1
-        radius = np.cbrt(shapes.volume * 3 / (4 * np.pi))
         rows = [
             *(shapes.rank == np.arange(1, 4)[:, None]),
             np.log(volume).clip(max=9) / 3,
@@ -70,15 +66,12 @@ class Features(NamedTuple):
             *np.arcsinh(100 * shapes.euler / volume),
             np.nan_to_num(shapes.chord / shapes.blur) / 5,
             *shapes.spread.T.clip(max=6),
-            np.log(radius / reach).clip(-1, 1) * 2,
-            core_share > 0.99,
-            (shapes.volume / box_volume - 0.5).clip(min=0) * 4,
         ]
         sums = shapes.sums
         return cls(np.array(rows, np.float32).T, sums.around, sums.volume, shapes.bricks.group)
 
 
-def logits(weights: Weights, features: Features) -> Float[Array, "domains kinds"]:
+def logits(weights: Weights, features: Features) -> Float[Array, "domains forms"]:
     """One member's. The bricks of a domain are pooled by their mean and by their highest values."""
 
     def layer(name: str, x: Array) -> Array:
@@ -96,28 +89,33 @@ def logits(weights: Weights, features: Features) -> Float[Array, "domains kinds"
 
 
 @wide_jit()
-def probabilities(members: Weights, features: Features) -> Float[Array, "domains kinds"]:
-    """Of all kinds but `free`: the mean over the members, which differ where they are in doubt."""
+def probabilities(members: Weights, features: Features) -> Float[Array, "domains forms"]:
+    """The mean over the members, which differ where they are in doubt."""
     return jax.lax.map(lambda each: jax.nn.softmax(logits(each, features)), members).mean(axis=0)
 
 
-def name_shapes(shapes: Shapes, features: Features, certainty: float) -> list[Shape]:
-    """`certainty` is that of the domains being there at all."""
-    count = len(features.of_domain)
+def name_shapes(
+    shapes: Shapes, reach: Float[np.ndarray, " domains"], box_volume: float, certainty: float
+) -> list[Shape]:
+    """`reach` is that of each one's chains, and `certainty` that of the domains being there."""
+    features, count = Features.of(shapes), len(reach)
     rows = max(len(features.domain) // 8, 1 << count.bit_length())
     padded = features._replace(of_domain=np.pad(features.of_domain, ((0, rows - count), (0, 0))))
-    chances = jax.device_get(probabilities(_members().get(), padded))[:count]
+    lump, *others = jax.device_get(probabilities(_members().get(), padded))[:count].T
+    is_drop = _above(shapes.radius, _DEEPEST_MICELLE * reach)
+    is_melt = _above(shapes.volume, _MELT * box_volume) * (shapes.rank == 3)
+    forms = np.array([lump * (1 - is_drop), lump * is_drop, *others])
+    chances = np.vstack([forms * (1 - is_melt), is_melt]).T
     second, best = np.argsort(chances, axis=1)[:, -2:].T
-    kinds, others = np.array(KINDS[1:])[best], np.array(KINDS[1:])[second]
+    kinds, runners_up = np.array(KINDS[1:])[best], np.array(KINDS[1:])[second]
 
-    # That of a slab, a cylinder or a ball. The blur draws a curved surface in.
+    # That of a slab, a cylinder or a ball.
     curved = np.array([_CURVED.get(each, 0) for each in kinds])
     even = 2 * (curved + 1) * shapes.volume / shapes.area.clip(min=shapes.blur**2)
-    even = np.fmax(even, _LEAST_OF_CHORD * shapes.chord)
-    seen = np.where(curved == 2, np.cbrt(6 / np.pi * shapes.volume), even)
-    growth = np.nan_to_num(
-        np.sqrt(1 + curved * (2 * shapes.blur / seen.clip(min=shapes.blur)) ** 2), nan=1
-    )
+    chord, ball = np.nan_to_num(shapes.chord), np.cbrt(6 / np.pi * shapes.volume)
+    seen = np.choose(curved, [np.maximum(even, _LEAST_OF_CHORD * chord), (even + chord) / 2, ball])
+    thickness = shapes.unblurred(seen, curved)
+    growth = thickness / seen
     # A strand holds at a thin neck, and a wall of ideal chains at a thin spot.
     euler = np.where(curved == 1, shapes.euler[0], shapes.euler[2 - round(shapes.overlap)])
     genus = 1 + (kinds == "vesicle") - euler - _WAYS_ROUND[shapes.rank]
@@ -127,14 +125,19 @@ def name_shapes(shapes: Shapes, features: Features, certainty: float) -> list[Sh
     columns = (
         kinds,
         certainty * chances.max(axis=1).astype(float),
-        np.where(chances.max(axis=1) < certainty, others, "free"),
-        seen * growth,
+        np.where(chances.max(axis=1) < certainty, runners_up, "free"),
+        np.where(kinds == "melt", np.nan, thickness),
         genus.clip(min=0),
         np.array(enclosed),
         shapes.volume * growth ** (curved + 1),
         shapes.area * growth**curved,
     )
     return [Shape(*row) for row in zip(*(each.tolist() for each in columns), strict=True)]
+
+
+def _above(values: np.ndarray, border: np.ndarray | float) -> np.ndarray:
+    """From 0 well below the border to 1 well above it."""
+    return 1 / (1 + (border / values).clip(max=10) ** _SHARPNESS)
 
 
 @cache

@@ -4,6 +4,7 @@ At that blur, a thick drop and a thin worm are equally smooth and equally well r
 in steps of the grid mean the same in every system.
 """
 
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import ndimage
-from scipy.special import sph_harm_y
+from scipy.special import chndtr, sph_harm_y
 
 from polyjax.morphology.domains.field import (
     NODES,
@@ -35,6 +36,7 @@ _BLUR_PER_DEPTH = 0.7
 _SURFACE = 0.5 / 0.72
 _LEVELS = 0.55, 0.75, 1.0, 1.25  # of the surface's, at which the Euler number is taken
 _RADII, _DIRECTIONS, _DEGREES = (3.0, 5.0, 7.5), 48, 5  # of the spheres around a brick's peak
+_TRUE_RADII = np.geomspace(0.8, 12, 24)  # in blurs; thinner bodies all look alike
 _RAY = 12  # steps
 _ALIKE = 0.7  # the cosine between normals
 _CENTRAL = 1 / ((np.indices((SIDE,) * 3).reshape(3, -1, 1) - 1.5) ** 2).sum(axis=0)
@@ -80,6 +82,11 @@ class Shapes(NamedTuple):
         return self._total(self.sums.area) * self.cell_volume / self.blur
 
     @property
+    def radius(self) -> Float[np.ndarray, " domains"]:
+        """Of a ball with the same two shorter axes of gyration."""
+        return self.blur * np.sqrt(5 * np.exp(self.spread[:, :2].mean(axis=1)))
+
+    @property
     def euler(self) -> Float[np.ndarray, "levels domains"]:
         """Pieces less handles plus cavities."""
         return np.array([self._total(each) for each in self.sums.euler.T])
@@ -93,6 +100,17 @@ class Shapes(NamedTuple):
             np.searchsorted(reached, areas.cumsum() - areas / 2).clip(max=len(order) - 1)
         ]
         return np.where(areas > 0, self.sums.chord[middles] * self.blur, np.nan)
+
+    def unblurred(
+        self, seen: Float[np.ndarray, " domains"], curved: Int[np.ndarray, " domains"]
+    ) -> Float[np.ndarray, " domains"]:
+        """The thickness of the slab, cylinder or ball that would look so thick in its field.
+
+        `curved` is 0, 1 or 2 for those. The blur draws a curved surface in, and widens a thin body.
+        """
+        tables = map(_seen_radii, range(3))
+        factors = [np.interp(seen / 2 / self.blur, each, _TRUE_RADII / each) for each in tables]
+        return seen * np.choose(curved, factors)
 
     def enclosed_volume(self, domain: int) -> float:
         """What it shuts in, if need be with its pores plugged."""
@@ -110,6 +128,17 @@ class Shapes(NamedTuple):
 
     def _total(self, values: np.ndarray) -> Float[np.ndarray, " domains"]:
         return np.bincount(self.bricks.group + 1, values, len(self.blur) + 1)[1:]
+
+
+@cache
+def _seen_radii(curved: int) -> Float[np.ndarray, " radii"]:
+    """Where the surface lies for each of `_TRUE_RADII`, in units of the blur."""
+    shares = np.linspace(0.005, 2.995, 300)
+    radii = _TRUE_RADII[:, None]
+    fields = chndtr(radii**2, curved + 1, (shares * radii) ** 2)
+    levels = _SURFACE * np.average(fields, axis=1, weights=shares**curved * (shares < 1))
+    found = [np.interp(-level, -each, shares) for level, each in zip(levels, fields, strict=True)]
+    return _TRUE_RADII * found
 
 
 def measure_shapes(
