@@ -71,6 +71,7 @@ CASES = {
     "scattering": Case(structure.scattering, "beads", 7000, (28_000, 105_000, 1_008_000)),
     "smooth_order": Case(structure.smooth_order, "beads", 7000, (105_000, 1_008_000)),
     "kinds": Case(structure.kinds, "beads", 4000, (12_000, 10**5, 10**6)),
+    "dilute_kinds": Case(structure.dilute_kinds, "beads", 4000, (10**6,)),
     "commands": Case(commands.compare, "commands", 2, (9,)),
     "files": Case(files.compare, "beads", 7000, (1_008_000,)),
     "crystal_ae": Case(analyses.crystal, "beads", 7000, (105_000, 336_000, 1_008_000)),

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import polyjax
+from benchmarks.cases.structure import MICELLES
 from benchmarks.systems import replica
 from benchmarks.timing import Row, measure, measure_peer, require
 from polyjax import samples
@@ -70,10 +71,7 @@ def crystal(n_beads: int, repeats: int) -> Iterator[Row]:
             return
         with _dump_of_copies(n_beads, sorted(3 * FRAMES)) as thrice:
             longer = _measure_labelling(thrice, few)
-        more = {key: longer[key] - ours[key] for key in _TIMES}
-        more["seconds_range"] = ours["seconds_range"] + longer["seconds_range"]
-        frame = {key: round(each / (2 * len(FRAMES)), 5) for key, each in more.items()}
-        yield frame | {"method": "one more frame"}
+        yield (frame := _one_more_frame(ours, longer, 2 * len(FRAMES)))
 
         def check(ordered: float) -> None:
             require(0 <= ordered < 0.5, f"templates of metals fit {ordered:.0%} of a polymer")
@@ -118,14 +116,29 @@ def morphology(n_frames: int, repeats: int) -> Iterator[Row]:
 
 
 def large_morphology(n_beads: int, repeats: int) -> Iterator[Row]:
-    """Two frames of copies of the sample's micelles, on a stored map."""
-    (run,) = (each for each in samples.COPOLYMER_RUNS if each.name.startswith("spherical"))
+    """Two frames of copies of the sample's micelles, on a stored map, and then six."""
 
     def check(summary: dict[str, Any]) -> None:
         require("micelles" in summary["answer"], summary["answer"])
 
-    with _dump_of_copies(n_beads, [-2, -1], run) as path:
-        settings = MorphologySettings(data=DataSettings(str(path)), model=str(MAP), overwrite=True)
-        work = partial(_run, "morphology", settings, path.parent)
-        row = measure("polyjax", work, check, min(repeats, 1))
-        yield row | {"stages": read_summary(path.with_name("results"))["seconds"]}
+    def measured(frames: list[int]) -> Row:
+        with _dump_of_copies(n_beads, frames, MICELLES) as path:
+            data = DataSettings(str(path))
+            settings = MorphologySettings(
+                data=data, model=str(MAP), sticky_type="A", trajectories=True, overwrite=True
+            )
+            work = partial(_run, "morphology", settings, path.parent)
+            row = measure("polyjax", work, check, min(repeats, 2))
+            return row | {"stages": read_summary(path.with_name("results"))["seconds"]}
+
+    yield (ours := measured([-2, -1]))
+    if repeats:
+        yield _one_more_frame(ours, measured([-2, -1] * 3), 4)
+
+
+def _one_more_frame(short: Row, long: Row, frames: int) -> Row:
+    more = {key: long[key] - short[key] for key in _TIMES}
+    more["seconds_range"] = short["seconds_range"] + long["seconds_range"]
+    return {key: round(each / frames, 5) for key, each in more.items()} | {
+        "method": "one more frame"
+    }

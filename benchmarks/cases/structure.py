@@ -1,6 +1,7 @@
 """Scattering beside freud, the smooth order and its gradient, and the kinds of aggregates."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,13 +9,12 @@ import jax
 import numpy as np
 
 import polyjax
-from benchmarks.cases.dynamics import aggregate
 from benchmarks.systems import replica
 from benchmarks.timing import Row, beside, measure, measure_peer, require, skipped
 from polyjax import samples
 from polyjax.morphology import Aggregates, find_aggregates
-from polyjax.morphology.contacts import Contacts
 
+(MICELLES,) = (each for each in samples.COPOLYMER_RUNS if each.name.startswith("spherical"))
 Q_MAX, BINS = 8.0, 80
 MOST_FOR_FREUD = 30_000  # its direct sum grows as the square of the beads
 
@@ -84,11 +84,56 @@ def smooth_order(n_beads: int, repeats: int) -> Iterator[Row]:
 
 
 def kinds(n_beads: int, repeats: int) -> Iterator[Row]:
-    """Copies of the sample's micelles. The classical measures share the contacts."""
-    frame = replica(aggregate("spherical_micelle").frame, n_beads)
+    """Copies of the sample's micelles. OVITO finds clusters and a surface, but names nothing."""
+    frame = replica(polyjax.read(MICELLES)[-1], n_beads)
+    count = 12 * len(frame) // 4000
 
     def check(found: Aggregates) -> None:
-        micelles = np.array(found.kinds) == "micelle"
-        require(found.chains[micelles].sum() > 0.9 * found.chains.sum(), "these are no micelles")
+        require(found.kinds.count("micelle") == len(found.shapes) == count, "micelles are missing")
 
-    yield measure("polyjax", lambda: find_aggregates(Contacts(frame), ["A"]), check, repeats)
+    yield (ours := measure("polyjax", partial(find_aggregates, frame, ["A"]), check, repeats))
+    cores = frame.positions[frame.monomers == "A"]
+
+    def check_ovito(found: int) -> None:
+        require(abs(found / count - 1) < 0.2, f"OVITO finds {found} of {count} micelles")
+
+    for method, with_surface in (("OVITO: clusters", False), ("OVITO: clusters, surface", True)):
+        work = partial(_ovito_clusters, cores, frame.box, with_surface)
+        yield measure_peer(method, "ovito", work, check_ovito, ours, min(repeats, 1))
+
+
+def dilute_kinds(n_beads: int, repeats: int) -> Iterator[Row]:
+    """A thousandth as dense: a third of the chains in micelles, and the others free."""
+    frame = replica(polyjax.read(MICELLES)[-1], n_beads)
+    found, random = find_aggregates(frame, ["A"]), np.random.default_rng(0)
+    group = np.where(
+        found.of_chain % 3 == 0, found.of_chain, np.arange(len(found.of_chain)) + len(frame)
+    )
+    box = polyjax.Box(10 * frame.box.matrix)
+    places = random.random((group.max() + 1, 3))[group] @ box.matrix
+    dilute = replace(frame, positions=found.whole + places[frame.chains.strand_of], box=box)
+    count = -(-len(found.shapes) // 3)
+    del found
+
+    def check(found: Aggregates) -> None:
+        require(abs(found.kinds.count("micelle") / count - 1) < 0.02, "micelles are missing")
+
+    yield measure("polyjax", partial(find_aggregates, dilute, ["A"]), check, repeats)
+
+
+def _ovito_clusters(cores: np.ndarray, box: polyjax.Box, with_surface: bool) -> int:
+    """Its Gaussian surface is on a grid of one bead's width, which is coarser than ours."""
+    from ovito.data import DataCollection
+    from ovito.modifiers import ClusterAnalysisModifier, ConstructSurfaceModifier
+
+    data = DataCollection()
+    data.create_particles().create_property("Position", data=cores)
+    data.particles_.create_property("Radius", data=np.full(len(cores), 0.8))
+    data.create_cell(np.column_stack([box.matrix.T, box.origin]))
+    data.apply(ClusterAnalysisModifier(cutoff=1.35, compute_gyration=True))
+    if with_surface:
+        gaussian = ConstructSurfaceModifier.Method.GaussianDensity
+        data.apply(
+            ConstructSurfaceModifier(method=gaussian, grid_resolution=int(box.heights.max()))
+        )
+    return int((data.tables["clusters"]["Cluster Size"][...] >= 60).sum())

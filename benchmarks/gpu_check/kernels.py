@@ -11,9 +11,10 @@ import optax
 import polyjax
 from benchmarks.cases.analyses import MODEL
 from benchmarks.cases.dynamics import System, aggregate, melt
+from benchmarks.cases.structure import MICELLES
 from benchmarks.gpu_check.budgets import Budget
 from benchmarks.gpu_check.card import Call, first_call
-from benchmarks.systems import random_melt
+from benchmarks.systems import random_melt, replica
 from polyjax import md
 from polyjax.crystal import ROBUST
 from polyjax.crystal.kernel import analyze_frame
@@ -23,6 +24,7 @@ from polyjax.learn.networks import Autoencoder
 from polyjax.learn.umap import model as umap
 from polyjax.md import Schedule, Simulation, simulation
 from polyjax.morphology import Lens, Maps, place_frame
+from polyjax.morphology.domains import field, labelling, shapes
 from polyjax.morphology.kernel import GLOBAL_BINS
 from polyjax.morphology.maps import Similarity
 from polyjax.neighbors import close_pairs
@@ -36,14 +38,14 @@ Kernel = tuple[Call, Budget]
 
 
 def _dynamics(system: Callable[[], System], fills_card: bool, step_launches: int) -> Kernel:
-    frame, field, integrator, temperature, _ = system()
+    frame, force_field, integrator, temperature, _ = system()
     runs = simulation.beads_per_batch() // len(frame) if fills_card else 1
-    batch = Simulation([frame] * runs, field, integrator, temperature, range(runs))
+    batch = Simulation([frame] * runs, force_field, integrator, temperature, range(runs))
     batch.capacities = tuple(
         each._replace(per_run=each.per_run + 32, rows=int(_DENSE_ROWS * each.rows))
         if term.sticky_only
         else each
-        for term, each in zip(field.pairs, batch.capacities, strict=True)
+        for term, each in zip(force_field.pairs, batch.capacities, strict=True)
     )
     call = first_call(simulation, "advance", lambda: batch.run(Schedule.of((temperature, 1000))))
     megabytes = simulation.BYTES_PER_BEAD * batch.n_beads / 1e6
@@ -86,6 +88,26 @@ def _morphology_frame() -> Kernel:
     maps = Maps(local, _floats(2, 3), whole, Similarity.identity())
     kernel = jax.jit(partial(place_frame, capacity=2**23))
     return Call(kernel, (*inputs, maps), {}), Budget(1000, 40, 2)
+
+
+def _aggregate_stage(name: str, budget: Budget) -> Kernel:
+    """Of a million beads in micelles, with shapes of arrays in place of the results before it."""
+    frame = replica(polyjax.read(MICELLES)[-1], MILLION)
+    cores = frame.positions[frame.monomers == "A"]
+    counts = labelling.brick_counts(frame.box.heights)
+    steps = frame.box.fractional(cores).T % 1 * (field.SIDE * counts[:, None])
+    bricks = field.Bricks.under(steps, np.zeros(1, int), counts[:, None])
+    values, rows = _floats(len(bricks.group), field.NODES), len(bricks.of_bead)
+    probes = np.zeros(1500, np.int32)
+    kernel, *arguments = {
+        "field": (field.blurred, bricks, _floats(512, field.NODES)),
+        "labels": (
+            partial(labelling.label, capacity=3 * rows),
+            *(bricks, values, _floats(), probes, counts.astype(np.int32)),
+        ),
+        "shapes": (shapes.describe, bricks, values, _floats(3, 3), _floats(3, len(bricks.group))),
+    }[name]
+    return Call(jax.jit(kernel), tuple(arguments), {}), budget
 
 
 def _scattering() -> Kernel:
@@ -139,6 +161,9 @@ KERNELS: dict[str, Callable[[], Kernel]] = {
     "smooth_gradient": _smooth_gradient,
     "three_body": _three_body,
     "morphology_frame": _morphology_frame,
+    "density_field": partial(_aggregate_stage, "field", Budget(400, 20, 0)),
+    "domain_labels": partial(_aggregate_stage, "labels", Budget(400, 20, 2, open_loops=2)),
+    "domain_shapes": partial(_aggregate_stage, "shapes", Budget(800, 80, 0)),
     "training": _training,
     "umap_fit": _umap_fit,
 }

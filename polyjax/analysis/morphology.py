@@ -44,7 +44,7 @@ NAME = "morphology"
 TABLE, CORRELATION_TABLE = "morphology.csv", "pair_correlation.csv"
 TABLES = TABLE, CORRELATION_TABLE, *FRAME_TABLES, *AVERAGE_TABLES
 
-_FRAMES_FOR_CORES = 7
+_FRAMES_FOR_CORES = 5
 _SAMPLE_NOTE = (
     "This is the sample: small runs of the eight archetypes' sequences. Five of them were drawn "
     "into their shapes and then let go."

@@ -25,6 +25,7 @@ from polyjax.md.continuing import Start
 from polyjax.md.sequences import checked_sequence
 from polyjax.md.starts import check_start
 from polyjax.morphology.frames import sequence_of
+from polyjax.morphology.molecules import Molecules
 from polyjax.store.workspace import Workspace, suggest
 from polyjax.system.frame import Frame
 
@@ -157,7 +158,7 @@ def _stem(sequence: str) -> str:
 
 
 def _own_sequence(start: Frame) -> str:
-    if not (sequence := sequence_of(start, start.chains)):
+    if not (sequence := sequence_of(Molecules.of(start))):
         raise PolyjaxError("The chains share no one sequence.", "Give one: sequence=AABB...")
     return checked_sequence(sequence)
 

@@ -155,7 +155,7 @@ def box_waves(
 ) -> tuple[list[Int[np.ndarray, " _"]], Float[np.ndarray, "a b c"]]:
     """The power |sum of w exp(i q . r)|^2 / N at each wave vector of the box, to `q_max` at least.
 
-    First come the wave numbers along each axis. The last has none below 0, which only mirror others.
+    First come the wave numbers along each axis. The last has none below 0, which mirror others.
     """
     q_max = min(q_max, highest_q(frame.box, _WAVES_AT_ONCE / 4))
     needed = q_max * np.linalg.norm(frame.box.matrix, axis=1) / (2 * np.pi)

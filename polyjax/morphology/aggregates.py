@@ -44,7 +44,8 @@ class Aggregates:
 
     box: Box
     of_bead: Int[np.ndarray, " beads"]
-    """-1 for solvent and molecules without a core bead. A bead of a bridge goes with the nearest core block along its chain."""
+    """-1 for solvent, and for molecules without a core bead. A bead of a bridge goes with the
+    nearest core block along its chain."""
     of_chain: Int[np.ndarray, " chains"]
     """The one that holds most of its blocks."""
     chains: Int[np.ndarray, " aggregates"]
@@ -60,10 +61,13 @@ class Aggregates:
     spacing: float
     """Of a melt of two blocks: 2 pi over the wave number of its first peak."""
     bridges: Bridges
-    _domains: Domains
-    _molecules: Molecules
-    _grafting: Grafting | None
-    _certainty: float
+    """Its `bridge_fraction`, `loop_fraction`, `dangling_fraction` and `spans`."""
+    grafting: Grafting | None
+    """Of a brush, with its `height`."""
+    certainty: float
+    """That the cores have gathered or, if there are no domains, that they have not."""
+    domains: Domains
+    molecules: Molecules
 
     @property
     def kinds(self) -> list[str]:
@@ -72,17 +76,17 @@ class Aggregates:
     @cached_property
     def spans(self) -> Bool[np.ndarray, "aggregates 3"]:
         """The cell vectors along which each meets its own image."""
-        return np.pad(np.einsum("dii->di", self._domains.windings) > 0, ((0, self._n_free), (0, 0)))
+        return np.pad(np.einsum("dii->di", self.domains.windings) > 0, ((0, self._n_free), (0, 0)))
 
     @property
     def of_block(self) -> Int[np.ndarray, " blocks"]:
         """Of each stretch of bonded core beads; -1 for those that are free."""
-        piece = self._domains.blocks.piece
+        piece = self.domains.blocks.piece
         return np.where(piece < len(self.shapes), piece, -1)
 
     @property
     def chain_of_block(self) -> Int[np.ndarray, " blocks"]:
-        return self._domains.blocks.chain
+        return self.domains.blocks.chain
 
     def table(self) -> dict[str, Any]:
         """A row for each."""
@@ -90,7 +94,7 @@ class Aggregates:
         beads, _, tensors = moments(self.whole.take(rows, 0), self.of_bead[rows], len(self.chains))
         trace = np.einsum("aii->a", tensors)
         anisotropy = 1.5 * (tensors**2).sum(axis=(1, 2)) / np.where(trace > 0, trace, np.nan) ** 2
-        shapes = [*self.shapes, Shape("free", self._certainty)]
+        shapes = [*self.shapes, Shape("free", self.certainty)]
         columns = {
             name: np.array(values).repeat([1] * count + [self._n_free])
             for name, values in zip(Shape._fields, zip(*shapes, strict=True), strict=True)
@@ -112,7 +116,7 @@ class Aggregates:
 
     def composition(self) -> dict[str, Any]:
         """A row for each type in each aggregate that is not free, with its `number` from 0."""
-        molecules, count = self._molecules, len(self.shapes)
+        molecules, count = self.molecules, len(self.shapes)
         names, rows = np.array(molecules.type_names), np.flatnonzero(self.of_bead >= 0)
         keys = self.of_bead[rows].clip(max=count) * len(names) + molecules.type_of[rows]
         beads, cores = (
@@ -201,7 +205,7 @@ def aggregates_in(
     chains = np.append(domains.chains, np.bincount(of_chain + 1)[len(shapes) + 1 :])
     whole += images @ frame.box.matrix
     found = frame.box, of_bead, of_chain, chains, whole, core, shapes, phase, spacing, bridges
-    return Aggregates(*found, domains, molecules, around.grafting, certainty)
+    return Aggregates(*found, around.grafting, certainty, domains, molecules)
 
 
 def _reach(

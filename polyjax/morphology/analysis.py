@@ -197,7 +197,8 @@ class MorphologyAnalysis:
         record |= {"coordinates": placed.coordinates.tolist(), "novelty": placed.novelty}
         record["measures"]["neighbors"] = placed.view.mean_neighbors
         if self.model.global_map is None:  # it is fitted to these, once all frames have passed
-            record["histogram"] = base64.b64encode(placed.histogram.astype("<f4")).decode()
+            stored = placed.histogram.astype("<f4").tobytes()
+            record["histogram"] = base64.b64encode(stored).decode()
         colors = self._palette(placed.local).T.round(3)
         return {
             **{f"local{axis}": values for axis, values in enumerate(placed.local.T)},

@@ -59,8 +59,15 @@ class Averages:
     profile_errors: Float[np.ndarray, "types bins"] | None
 
     @classmethod
-    def of(cls, placed: GlobalMap, table: dict[str, Any], run: range) -> "Averages":
-        half, file = run[len(run) // 2 :], placed.entries[run[0]].file
+    def of(
+        cls,
+        table: dict[str, Any],
+        numbers: Sequence[np.ndarray],
+        profiles: Sequence[DensityProfile],
+        run: range,
+    ) -> "Averages":
+        """From the columns of morphology.csv, and each frame's aggregation numbers and profile."""
+        half, file = run[len(run) // 2 :], table["file"][run[0]]
         series = {
             name: np.array(table[name][half.start : half.stop], float)
             for name in {*UNITS, *_WATCHED, "exchanged", "step"} - {"exchange_rate", "bridges_span"}
@@ -83,8 +90,8 @@ class Averages:
         left_out = {
             name: _ABSENT.get(name, _ABSENT["bridges_span"]) for name in UNITS if name not in found
         }
-        numbers = _distribution([placed.distributions[each].numbers for each in half])
-        return cls(file, found, left_out, numbers, *_profile([placed.profiles[n] for n in half]))
+        later = slice(half.start, half.stop)
+        return cls(file, found, left_out, _distribution(numbers[later]), *_profile(profiles[later]))
 
     def summary(self, unit: str | None) -> dict[str, Any]:
         measures = {
@@ -99,8 +106,8 @@ def unit_of(name: str, length: str | None) -> str:
 
 
 def average_runs(placed: GlobalMap) -> list[Averages]:
-    table = placed.table()
-    return [Averages.of(placed, table, run) for run in placed.trajectories]
+    table, numbers = placed.table(), [each.numbers for each in placed.distributions]
+    return [Averages.of(table, numbers, placed.profiles, run) for run in placed.trajectories]
 
 
 def average_tables(runs: Sequence[Averages], unit: str | None) -> dict[str, dict[str, Any]]:
@@ -155,7 +162,7 @@ def _mean_and_error(values: Float[np.ndarray, "frames *shape"]) -> tuple[np.ndar
     return np.asarray(values.mean(axis=0)), np.asarray(error)
 
 
-def _distribution(numbers: list[np.ndarray]) -> dict[str, np.ndarray]:
+def _distribution(numbers: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """The share of the aggregates that have each number of chains."""
     sizes = np.unique(np.concatenate([[], *numbers])).astype(int)
     if len(sizes) == 0:
@@ -167,7 +174,7 @@ def _distribution(numbers: list[np.ndarray]) -> dict[str, np.ndarray]:
     return {"chains": sizes, "share": share, "error": error}
 
 
-def _profile(profiles: list[DensityProfile]) -> tuple[DensityProfile | None, np.ndarray | None]:
+def _profile(profiles: Sequence[DensityProfile]) -> tuple[DensityProfile | None, np.ndarray | None]:
     """Of the frames that have the commonest geometry, at the places that they all reach."""
     geometry = Counter(each.geometry for each in profiles).most_common(1)[0][0]
     alike = [each for each in profiles if each.geometry == geometry]

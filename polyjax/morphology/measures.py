@@ -82,10 +82,10 @@ class MeasuredBeads(NamedTuple):
 
     def count_pairs(self) -> PairCounts:
         """Left on the device. A system that is too dense to search so far gets no g(r)."""
-        some, edges, shells = self._correlated, np.float32(self.scale * _EDGES), None
+        some, edges, shells = self._correlated, (self.scale * _EDGES).astype(np.float32), None
         if mean_neighbors(len(some), some.box.matrix, float(edges[-1])) <= MAX_MEAN_NEIGHBORS:
-            positions = to_device(some, float(edges[-1]), pad=True)
-            shells = _count_in_shells(*positions, jax.device_put(edges))
+            positions, cell = to_device(some, float(edges[-1]), pad=True)
+            shells = _count_in_shells(positions, cell, jax.device_put(edges))
         if (chains := self.chains) is None:
             return PairCounts(shells, None, None)
         positions, cell = to_device(self.frame, _CONTACT * self.scale, pad=True)

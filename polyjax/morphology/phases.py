@@ -5,6 +5,7 @@ are matched with three reflections of a phase, which fixes where all its others 
 is the share of the power in the first shell that those explain, in their expected proportions.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import permutations, product
 from typing import NamedTuple
@@ -30,7 +31,7 @@ _CUBE, _PRISM, _BRICK = list(permutations(range(3))), [(0, 1, 2), (1, 0, 2)], [(
 class Lattice(NamedTuple):
     edges: tuple[float, float, float]
     """Of a rectangular cell."""
-    exchanges: list[tuple[int, ...]]
+    exchanges: Sequence[tuple[int, ...]]
     """The orders of its axes that are alike."""
     amplitudes: dict[str, float]
     """Of each family of reflections in the first shell. The first gives the spacing."""

@@ -50,7 +50,7 @@ class DensityProfile(NamedTuple):
 
 def density_profile(frame: Frame, found: Aggregates, dominant: str, width: float) -> DensityProfile:
     """Of all beads, the solvent too, in bins about so wide. `dominant` is a kind."""
-    box, molecules, domains = frame.box, found._molecules, found._domains
+    box, molecules, domains = frame.box, found.molecules, found.domains
     chosen = np.flatnonzero([each.kind == dominant for each in found.shapes])
     layers = chosen[np.linalg.matrix_rank(domains.windings[chosen]) == 2] if len(chosen) else chosen
     rows, measures = np.arange(len(frame)), dict[str, float]()
@@ -59,7 +59,7 @@ def density_profile(frame: Frame, found: Aggregates, dominant: str, width: float
         wide = max(width, profiles.period_of(box, orders) / _MOST_BINS)
         return profiles.slices(frame.positions, box, orders, wide, zero, before)
 
-    if (brush := found._grafting) is not None:
+    if (brush := found.grafting) is not None:
         orders = brush.sense * np.eye(3, dtype=int)[brush.axis]
         zero = brush.sense * brush.level - float(box.fractional(box.origin[None])[0] @ orders)
         geometry, bins = "brush", across(orders, zero, _BEHIND)

@@ -46,12 +46,12 @@ class SizeDistribution(NamedTuple):
         doubts = Counter((each.kind, each.runner_up) for each in shapes if each.confidence < DOUBT)
         return cls(
             found.sizes_by_kind(),
-            found._molecules.bonds is None,
+            found.molecules.bonds is None,
             found.phase,
             found.spacing,
-            float(np.average(confidences, weights=chains)) if shapes else found._certainty,
+            float(np.average(confidences, weights=chains)) if shapes else found.certainty,
             [[*pair, count] for pair, count in doubts.most_common()],
-            np.nan if found._grafting is None else found._grafting.height,
+            np.nan if found.grafting is None else found.grafting.height,
         )
 
     @property
@@ -128,7 +128,8 @@ class SizeDistribution(NamedTuple):
 
 
 def _counted(count: int, name: str) -> str:
-    return f"{_NUMBERS[count - 1] if count <= len(_NUMBERS) else f'{count:,}'} {name}{'s' * (count > 1)}"
+    number = _NUMBERS[count - 1] if count <= len(_NUMBERS) else f"{count:,}"
+    return f"{number} {name}{'s' * (count > 1)}"
 
 
 def listed(parts: list[str]) -> str:

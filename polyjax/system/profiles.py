@@ -48,8 +48,8 @@ def slices(
     `before` periods in front of that.
 
     >>> bins = slices(np.array([[1.0, 1, 1]]), Box.from_array([2, 2, 4]), np.array([0, 0, 1]), 1.0)
-    >>> bins.places.tolist(), bins.densities(np.array([0]), 1).tolist()
-    ([0.5, 1.5, 2.5, 3.5], [[0.0, 0.25, 0.0, 0.0]])
+    >>> bins.places.tolist(), bins.sums().tolist()
+    ([0.5, 1.5, 2.5, 3.5], [0, 1, 0, 0])
     """
     period = period_of(box, orders)
     count = max(int(period / width), 4)
@@ -64,7 +64,13 @@ def period_of(box: Box, orders: Int[np.ndarray, "3"]) -> float:
     return float(1 / np.linalg.norm(np.linalg.inv(box.matrix) @ orders))
 
 
-def shells(positions: _Points, box: Box, centres: _Points, width: float, reach: float) -> Bins:
+def shells(
+    positions: _Points,
+    box: Box,
+    centres: Float[np.ndarray, "centres 3"],
+    width: float,
+    reach: float,
+) -> Bins:
     """A point counts for its nearest centre, and so does the volume: neighbours add no bumps."""
     moves = np.array(list(product(*[(-1, 0, 1) if each else (0,) for each in box.periodic])))
     centres = box.wrap(centres)

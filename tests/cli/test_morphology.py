@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from polyjax import load_model, read
 from polyjax.morphology import analysis
+from polyjax.morphology.measures import TITLES
 from tests.results import rows, summary
 from tests.systems import chain_frame, dump_text
 
@@ -38,7 +39,9 @@ def test_a_map_is_fitted_named_reused_and_aligned(command, monkeypatch):
     )
     table, found, page = rows("a/morphology.csv"), summary("a"), Path("a/report.html").read_text()
     assert list(table[0])[:4] == ["file", "step", "Z0", "Z1"] and len(table) == 28
-    assert all(all(row.values()) for row in table) and table[13]["archetype"] == "<micelles>"
+    measured = [name for name in table[0] if name in {*TITLES, "novelty", "confidence"}]
+    assert all(row[name] for row in table for name in measured) and len(measured) == 18
+    assert table[13]["archetype"] == "<micelles>"
     assert (
         found["trajectories"] == 8 and found["frames_outside"] == 0 and found["periphery_area"] > 0
     )
@@ -65,8 +68,8 @@ def test_a_map_is_fitted_named_reused_and_aligned(command, monkeypatch):
     assert not np.allclose(*(load_model(f"{each}/model").training_coordinates for each in "ac"))
 
 
-def test_one_frame_alone_gets_local_results_and_the_remedy(command):
-    assert command("experiment=morphology", "data.frames=6", "output=a") is None
+def test_one_frame_alone_can_get_local_results_and_the_remedy(command):
+    assert command("experiment=morphology", "data.frames=6", "fit_map=true", "output=a") is None
     assert "at least 8" in summary("a")["on_the_map"] and rows("a/morphology.csv")[0]["Z0"] == ""
     assert len(read("a/sites.lammpstrj")[0]) == 400
 
@@ -81,15 +84,15 @@ def test_a_strange_frame_is_marked(command):
 
 def test_an_interrupted_run_resumes_to_the_same_files(command, monkeypatch, runs, no_figures):
     arguments = "experiment=morphology", f"model={MODEL}", "data.frames=:4"
-    measure, stops = analysis.classical_measures, [runs[2].step]
+    measure, stops = analysis.aggregates_in, [runs[2].step]
 
-    def interrupted(contacts, *given):
-        if contacts.frame.step in stops:  # by its step, since frames are measured side by side
+    def interrupted(around, *given):
+        if around.frame.step in stops:  # by its step, since frames are measured side by side
             stops.clear()
             raise KeyboardInterrupt
-        return measure(contacts, *given)
+        return measure(around, *given)
 
-    monkeypatch.setattr(analysis, "classical_measures", interrupted)
+    monkeypatch.setattr(analysis, "aggregates_in", interrupted)
     assert command(*arguments, "output=a") == 130
     assert command(*arguments, "output=a") is None and summary("a")["resumed_from"] == 2
     assert (

@@ -4,19 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.aggregate_accuracy import judge
+from benchmarks.known_melts import PHASES, melt
 from polyjax import Box, Frame, PolyjaxError, analyze_morphology, read
 from polyjax.md import copolymer_solution
 from polyjax.morphology import find_aggregates
-from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.maps import ARCHETYPES
-from polyjax.morphology.records import SizeDistribution
 from polyjax.morphology.sites import SiteRule
+from polyjax.morphology.sizes import SizeDistribution
 from tests.analysis.test_results import MAP
 from tests.morphology.built import diblock_melt, filled, length, microphases, shapes
 
 
 def kinds_of(frame, **options):
-    return SizeDistribution(find_aggregates(frame, **options).sizes_by_kind(), False)
+    return SizeDistribution.of(find_aggregates(frame, **options))
 
 
 @pytest.mark.parametrize("name", shapes(12))
@@ -69,7 +70,7 @@ def test_a_bilayer_of_two_tailed_lipids_in_water_is_one_sheet():
 )
 def test_a_gas_and_a_melt_are_called_so(sequence, density, words):
     frame = copolymer_solution(sequence, 200, density)
-    assert words in analyze_morphology(frame, model=MAP, measures=False).summary["answer"]
+    assert words in analyze_morphology(frame, measures=False).summary["answer"]
 
 
 @pytest.mark.parametrize("types", ["A" + "B" * 18 + "A", "B" + "A" * 18 + "B", "ABCDEFGHIJ" * 2])
@@ -89,10 +90,10 @@ def test_a_melt_is_one_whatever_its_ends_and_beads_are_called(types):
 )
 def test_a_diblock_melt_is_named_after_its_smaller_phase_whatever_the_types(name, kind, count):
     level, first, second = microphases()[name]
-    melt = diblock_melt(level, first, second)
+    built = diblock_melt(level, first, second)
     for fewer, more in [(["2"], ["1"]), (["ring", "stem"], ["EO", "CH2"])]:
         chain = np.append(np.resize(fewer, first), np.resize(more, second))
-        frame = replace(melt, types=np.resize(chain, len(melt)))
+        frame = replace(built, types=np.resize(chain, len(built)))
         census = kinds_of(frame)
         assert (census.dominant, len(census.numbers)) == (kind, count)
     if first < second:
@@ -100,11 +101,42 @@ def test_a_diblock_melt_is_named_after_its_smaller_phase_whatever_the_types(name
         assert kinds_of(frame, sticky_types=more).dominant == matrix
 
 
+@pytest.mark.parametrize("name", PHASES)
+def test_each_generated_phase_is_named_with_its_spacing(name):
+    known = melt(20_000, name)
+    found = find_aggregates(known.frame)
+    assert (found.phase, found.kinds[: len(found.shapes)]) == (name, known.kinds)
+    assert found.spacing == pytest.approx(known.spacing, rel=0.02)
+
+
+def test_generated_systems_that_the_model_has_not_seen_are_mostly_right():
+    assert sum(judge(seed).is_right for seed in range(20_000, 20_020)) >= 19
+
+
+def test_a_film_with_a_narrow_gap_is_a_sheet_and_no_melt():
+    points = np.mgrid[:12, :12, :30].reshape(3, -1).T + np.random.default_rng(0).normal(
+        0, 0.1, (4320, 3)
+    )
+    found = find_aggregates(
+        Frame.from_arrays(points, [12, 12, 36], molecules=np.arange(4320) // 10)
+    )
+    assert (found.sizes_by_kind(), found.phase) == ({"sheet": [432]}, "")
+
+
+def test_a_shape_between_two_kinds_is_in_doubt_and_the_answer_says_so(no_figures):
+    frames = [filled(lambda p, r=radius: length(p) - r, 10) for radius in np.arange(4.5, 8, 0.25)]
+    shapes = [find_aggregates(each).shapes[0] for each in frames]
+    assert (shapes[0].kind, shapes[-1].kind) == ("micelle", "drop")
+    assert min(shapes[0].confidence, shapes[-1].confidence) > 0.9
+    between = frames[np.argmin([each.confidence for each in shapes])]
+    assert "In doubt: one" in analyze_morphology(between, measures=False).summary["answer"]
+
+
 def test_a_swollen_corona_is_not_sticky_though_it_is_the_smaller_phase():
-    melt = diblock_melt(microphases()["lamellae"][0], 10, 10)
-    place = np.arange(len(melt)) % 20
-    frame = replace(melt, types=np.where(place < 10, "core", "corona")).select(place < 15)
-    assert Contacts(frame).guess_sticky().types == ["core"]
+    built = diblock_melt(microphases()["lamellae"][0], 10, 10)
+    place = np.arange(len(built)) % 20
+    frame = replace(built, types=np.where(place < 10, "core", "corona")).select(place < 15)
+    assert set(frame.types[find_aggregates(frame).sticky]) == {"core"}
 
 
 @pytest.mark.parametrize("name", ["ps_melt_cg.gro", "melt_z1.dump", "ipp_melt.data.gz"])

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.spatial
+from scipy.sparse.csgraph import connected_components
 
 from polyjax import Frame, PolyjaxError
-from polyjax.morphology.contacts import Contacts
 from polyjax.morphology.frames import FrameKey, FrameTable, find_trajectories, sequence_of
 from polyjax.morphology.maps import periphery, procrustes
 from polyjax.morphology.measures import RADII, MeasuredBeads, chain_shapes, classical_measures
-from polyjax.morphology.surface import surface_measures
+from polyjax.morphology.molecules import Molecules
 from tests import reference
 from tests.systems import TILTED, chain_frame, walks
 
@@ -17,8 +17,8 @@ GRID = np.mgrid[:9, :9].reshape(2, -1).T * 0.5
 
 
 def measures_of(frame):
-    beads = MeasuredBeads.of(contacts := Contacts(frame), 6.0)
-    return *classical_measures(contacts, beads, beads.count_pairs(), ["A"]), beads.scale
+    beads = MeasuredBeads.of(frame, Molecules.of(frame), ["A"], 1.0)
+    return classical_measures(beads, counts := beads.count_pairs()), beads.pair_correlation(counts)
 
 
 def test_procrustes_undoes_a_similarity_and_measures_what_is_left():
@@ -59,7 +59,7 @@ def test_clusters_contacts_and_blocks_across_the_box():
     offsets = [[0.3, 5, 28], [29.3, 5, 28], [15, 15, 15]]  # the first two touch through a face
     frame = chain_frame(np.vstack([rod + offset for offset in offsets]) % 30, [30] * 3, 5)
     frame = replace(frame, types=np.array(list("11121") * 3))
-    measures, _, scale = measures_of(frame)
+    measures, _ = measures_of(frame)
     # Within a rod: beads 0-2 and 2-4. Between the two: 4 side by side and 4 diagonal.
     expected = {
         "clusters": 2,
@@ -69,7 +69,7 @@ def test_clusters_contacts_and_blocks_across_the_box():
         "A_blocks": 2,
     }
     assert {name: measures[name] for name in expected} == pytest.approx(expected)
-    assert scale == 1 and sequence_of(frame, frame.chains) == "AAABA"
+    assert sequence_of(Molecules.of(frame)) == "AAABA"
 
 
 def test_the_pair_correlation_matches_brute_force():
@@ -83,35 +83,24 @@ def test_the_pair_correlation_matches_brute_force():
     )
     edges = np.append(RADII - 0.25, 10.25)
     ideal = 200**2 / np.linalg.det(cell) * 4 / 3 * np.pi * np.diff(edges**3)
-    beads = MeasuredBeads(Frame.from_arrays(positions, cell), 1.0)
-    found = beads.pair_correlation(beads.count_pairs())
+    found = measures_of(Frame.from_arrays(positions, cell))[1]
     np.testing.assert_allclose(found, np.histogram(distances, edges)[0] / ideal, rtol=1e-3)
 
 
-def radius(points, axes=slice(None)):
-    return np.linalg.norm(points[:, axes], axis=1)
-
-
-SIDE = 32.0
-BODIES = {  # the test for a point, volume, area, genus, thickness
-    "sphere": (lambda p: radius(p) < 10, 4189, 1257, 0, 20),
-    "vesicle": (lambda p: abs(radius(p) - 10) < 3, 7766, 2739, -1, 6),
-    "torus": (lambda p: np.hypot(radius(p, slice(2)) - 9, p[:, 2]) < 5, 4441, 1777, 1, 10),
-    "endless membrane": (lambda p: abs(p[:, 2]) < 4, 8 * SIDE**2, 2 * SIDE**2, 1, 8),
-}
-
-
-@pytest.mark.parametrize("tilt", [0, 0.25])
-@pytest.mark.parametrize("body", BODIES)
-def test_surfaces_of_known_bodies_that_lie_across_the_faces(body, tilt):
-    is_inside, volume, area, genus, thickness = BODIES[body]
-    cell = SIDE * np.array([[1, 0, 0], [tilt, 1, 0], [0, tilt, 1]])
-    lattice = (np.mgrid[:40, :40, :40].reshape(3, -1).T / 40 - 0.4875) @ cell
-    found = surface_measures(Frame.from_arrays(lattice[is_inside(lattice)], cell), 1.0)
-    assert found["genus"] == genus
-    assert [found["volume"], found["area"], found["thickness"]] == pytest.approx(
-        [volume, area, thickness], rel=0.07
-    )
+def test_contacts_and_clusters_match_brute_force():
+    cell = 3 * TILTED
+    positions, chain = walks(30, 10, cell, bond=1), np.arange(300) // 10
+    frame = replace(chain_frame(positions, cell, 10), types=np.resize([*"1112121122"], 300))
+    sticky, contacts, links = frame.types == "1", [], np.eye(30)
+    for i in range(300):
+        others, apart = reference.neighbors_of(i, positions, cell, 2.0)
+        links[chain[i], chain[others[np.linalg.norm(apart, axis=1) < 1.3]]] = 1
+        is_bonded = (abs(others - i) == 1) & (chain[others] == chain[i])
+        contacts += (chain[others] == chain[i])[sticky[i] & sticky[others] & ~is_bonded].tolist()
+    found = measures_of(frame)[0]
+    assert 1 < found["clusters"] == connected_components(links)[0] < 30
+    assert found["contacts"] == pytest.approx(len(contacts) / 60)
+    assert found["contacts_within"] == pytest.approx(sum(contacts) / 60)
 
 
 ENTRIES = [
@@ -172,7 +161,7 @@ def test_trajectories_are_told_from_collections():
 
 
 def test_a_system_too_dense_for_g_of_r_keeps_its_other_measures():
-    measures, correlation, _ = measures_of(
+    measures, correlation = measures_of(
         chain_frame(walks(30, 10, np.eye(3), bond=1), [3.5] * 3, 10)
     )
     assert np.isnan(correlation).all() and measures["clusters"] == 1

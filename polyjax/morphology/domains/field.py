@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from polyjax.device import by_device, padded_size, rounded_up
 from polyjax.runtime.xla import AnyArray, map_rows, take, wide_jit
@@ -45,7 +45,7 @@ class Bricks(NamedTuple):
         group: Int[np.ndarray, " beads"] | Int[np.ndarray, "1"],
         counts: Int[np.ndarray, "3 groups"],
     ) -> "Bricks":
-        """For beads at so many steps along each axis, in grids that repeat after `counts` bricks."""
+        """For beads at so many steps along each axis, in grids of `counts` bricks."""
         firsts = np.append(0, counts.prod(axis=0).cumsum())
 
         def key(places: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -90,15 +90,18 @@ def _padded(values: np.ndarray, size: int, filler: int) -> np.ndarray:
 
 
 def node_at(
-    around: Int[Array, "bricks 27"], brick: Int[Array, "..."], steps: ArrayLike, hops: int = 1
+    around: Int[Array, "bricks 27"],
+    brick: Int[Array, "..."],
+    steps: Int[AnyArray, "3 ..."],
+    hops: int = 1,
 ) -> Int[Array, "..."]:
-    """The flat index of the node at (3, ...) steps from a brick's first, up to `hops` bricks off."""
-    places = [each >> 2 for each in steps]  # type: ignore[union-attr, operator]
+    """The flat index of the node so many steps from a brick's first, within `hops` bricks."""
+    places = [each >> 2 for each in steps]
     for _ in range(hops):
         a, b, c = moves = [each.clip(-1, 1) for each in places]
         brick = take(around.ravel(), 27 * brick + (9 * a + 3 * b + c + 13))
         places = [each - move for each, move in zip(places, moves, strict=True)]
-    a, b, c = (each & 3 for each in steps)  # type: ignore[union-attr, operator]
+    a, b, c = (each & 3 for each in steps)
     return NODES * brick + (16 * a + 4 * b + c)
 
 

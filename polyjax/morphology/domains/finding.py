@@ -131,7 +131,7 @@ def commonest(
     count: int = 0,
     least_share: float = 0,
 ) -> tuple[Int[np.ndarray, " groups"], Int[np.ndarray, " groups"]]:
-    """Each group's commonest label from 0 on, or -1 if too few have it; and a member that has it."""
+    """Each group's commonest label from 0 on, or -1 if too few have it; and a member with it."""
     sizes, members = np.bincount(group, minlength=count), np.flatnonzero(label >= 0)
     keys = group[members].astype(np.int64) * (label.max(initial=0) + 1) + label[members]
     order = np.argsort(keys, kind="stable")

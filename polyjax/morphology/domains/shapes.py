@@ -213,7 +213,7 @@ def describe(
     level = _SURFACE * take(total / jnp.maximum(beads, 1), bricks.group.clip(min=0))
     field = field / level[:, None]  # the surface now lies at 1
 
-    def describe_some(some: Int[Array, " batch"]) -> tuple[Array, ...]:
+    def describe_some(some: Int[Array, " batch"]) -> tuple[Array, Array, Array, Array, Array]:
         def sample(steps: Int[Array, "3 points batch"] | np.ndarray, hops: int) -> Array:
             return take(field.ravel(), node_at(bricks.around, some, steps, hops))
 
@@ -284,7 +284,7 @@ def _surface(
 
 def _euler(block: Float[Array, "5 5 5 batch"]) -> Float[Array, "levels batch"]:
     """Nodes less edges plus squares less cubes, of those that start in the brick."""
-    total, levels = jnp.zeros(()), np.float32(_LEVELS)[:, None, None, None, None]
+    total, levels = jnp.zeros(()), np.array(_LEVELS, np.float32)[:, None, None, None, None]
     for dimension in range(4):
         for axes in combinations(range(3), dimension):
             lowest = block
