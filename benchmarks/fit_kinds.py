@@ -1,6 +1,6 @@
 """Fit the model that names the kinds of aggregates: python -m benchmarks.fit_kinds [SYSTEMS]
 
-It takes about ten minutes on two cores, and replaces the weights that polyjax comes with.
+It takes about seven minutes on two cores, and replaces the weights that polyjax comes with.
 """
 
 import sys
@@ -15,7 +15,7 @@ import optax
 from threadpoolctl import threadpool_limits
 
 from benchmarks import known_melts
-from benchmarks.known_aggregates import Known, solution
+from benchmarks.known_aggregates import Known, crumpled, solution
 from polyjax.morphology.cores import Surroundings
 from polyjax.morphology.domains.finding import commonest, find_domains
 from polyjax.morphology.domains.kinds import FORMS, WEIGHTS, Features, Weights, logits
@@ -25,21 +25,18 @@ from polyjax.runtime.parallel import cores
 FIRST_SEED = 1_000_000
 """The accuracy benchmark and the tests use lower ones."""
 
-_SYSTEMS, _MEMBERS, _STEPS, _BATCH = 3600, 4, 6000, 96
+_SYSTEMS, _MEMBERS, _STEPS, _BATCH = 3900, 4, 6000, 96
 _BRICKS, _WIDTHS = 96, (24, 48)  # the most bricks of a domain; of the two parts of the model
-_WHOLE = 0.9  # of what was built: a shape that falls apart has no known kind
+_WHOLE = 0.85  # of what was built: a shape that falls apart has no known kind
 
 Example = tuple[np.ndarray, np.ndarray, np.ndarray, int]
 
 
 def system(seed: int) -> Known:
-    melts = [known_melts.sponge, known_melts.melt, known_melts.melt]
-    melts += [
-        partial(known_melts.melt, name="HEX"),
-        partial(known_melts.melt, name="HPL"),
-        known_melts.stack,
-    ]
-    return melts[seed % 24](seed) if seed % 24 < len(melts) else solution(seed, 8)
+    melt = known_melts.melt
+    rarer = [melt, melt, partial(melt, name="HEX"), partial(melt, name="HPL"), known_melts.stack]
+    rarer += [known_melts.sponge, *[partial(solution, maker=crumpled)] * 2]
+    return rarer[seed % 26](seed) if seed % 26 < len(rarer) else solution(seed, 8)
 
 
 def examples(seed: int) -> list[Example]:

@@ -107,16 +107,18 @@ def strand_radius(random: Generator) -> float:
 
 def lump(random: Generator, kind: str, radius: float) -> Body:
     """Round, somewhat long, or somewhat flat."""
-    size = radius * random.uniform(0, 1) ** 2
-    flat = plane(1.3 * size + 2 * STEP, 1.3 * size + 2 * STEP)
+    size = max(radius, min(8.5 / radius, 4.2)) * random.random() ** 1.5  # small ones vary more
+    flat = plane(2 * radius, 2 * radius)
     skeleton = line(np.zeros(3), 1.3 * size * direction(random))
     return Body(
-        kind, flat[length(flat) < 0.5 * size + STEP] if random.random() < 0.3 else skeleton, radius
+        kind,
+        flat[length(flat) < 0.5 * min(size, radius) + STEP] if random.random() < 0.3 else skeleton,
+        radius,
     )
 
 
 def micelle(random: Generator) -> Body:
-    return lump(random, "micelle", log_uniform(random, 2, 6.5))
+    return lump(random, "micelle", log_uniform(random, 1.6, 6.5))
 
 
 def drop(random: Generator) -> Body:
@@ -126,7 +128,10 @@ def drop(random: Generator) -> Body:
 def worm(random: Generator) -> Body:
     radius = strand_radius(random)
     while True:
-        extent, bend = radius * log_uniform(random, 2.9, 45), radius * log_uniform(random, 2.5, 25)
+        extent, bend = (
+            max(radius * log_uniform(random, 2.4, 45), 6.5),
+            radius * log_uniform(random, 2.5, 25),
+        )
         points = curve(random, extent, bend, direction(random))
         near = KDTree(points).query_pairs(2 * radius + 4, output_type="ndarray")
         if np.ptp(near, axis=1).max() * STEP < 1.6 * (2 * radius + 4):
@@ -135,13 +140,13 @@ def worm(random: Generator) -> Body:
 
 def blemished(random: Generator, points: np.ndarray, radius: float) -> np.ndarray:
     """Half of the long worms get stubs, or an eyelet narrower than they are thick."""
-    margin, added = int(2.5 * radius / STEP) + 1, [points]
+    margin, added = int(3 * radius / STEP) + 1, [points]
     for _ in range(random.integers(1, 3) * (len(points) > 3 * margin and random.random() < 0.5)):
         place = random.integers(margin, len(points) - margin)
         side = np.cross(points[place + 1] - points[place], direction(random))
         tip = points[place] + side / length(side) * radius * random.uniform(1, 2.4)
-        if len(points) > 6 * margin and random.random() < 0.5:
-            tip += side / length(side) * radius * 1.2
+        if len(points) > 5 * margin and random.random() < 0.6:
+            tip += side / length(side) * radius * 1.7
             added += [line(points[place + each], tip) for each in (-margin, margin - 1)]
         else:
             added.append(line(points[place], tip))
@@ -204,16 +209,17 @@ def endless_network(random: Generator) -> Body:
 
 
 def wall_radius(random: Generator) -> float:
-    return log_uniform(random, 1.3, 3.2)
+    return log_uniform(random, 1.1, 3.2)
 
 
 def patch(random: Generator) -> Body:
     """A disc or a ribbon: flat, rolled, or bent to a saddle."""
     radius = wall_radius(random)
-    half = radius * log_uniform(random, 2.6, 7)
+    half = radius * log_uniform(random, 2.9, 9)
     long = half * (1 + 1.2 * random.random() ** 2)
     points = plane(2 * long, 2 * half)
-    points = points[length(points / [long, half, 1]) < 1]
+    outline = 1 - random.uniform(0, 0.12) * np.abs(waves(random, points, 1.5 * half))
+    points = points[length(points / [long, half, 1]) < outline]
     points[:, 2] = points[:, :2] ** 2 @ (random.uniform(-0.4, 0.4, 2) / [long, half])
     return Body("sheet", points, radius, has_holes=half > 5 * radius and random.random() < 0.4)
 
@@ -229,10 +235,54 @@ def membrane(random: Generator) -> Body:
     radius = log_uniform(random, 3, 10) if is_slab else wall_radius(random)
     sides = np.array([even(log_uniform(random, 12, 24 if is_slab else 40)) for _ in "xy"])
     points = plane(*sides)
-    height = random.uniform(0, 0.05) * sides.min()
+    height = random.uniform(0, 0.1 - 0.06 * is_slab) * sides.min()
     points[:, 2] = height * waves(random, points, sides.min(), np.append(sides, 1))
     has_holes = sides.min() > 5 * radius and random.random() < 0.5
+    if not has_holes and sides.min() > 12 * radius and random.random() < 0.6:  # one wide opening
+        points = points[length(points[:, :2]) > sides.min() * random.uniform(0.15, 0.3)]
     return Body("sheet", points, radius, (*sides, 0), has_holes)
+
+
+def ribbon(random: Generator) -> Body:
+    """Endless along one direction, with bays in its edges, and rolled up in part."""
+    radius = wall_radius(random)
+    side, width = even(log_uniform(random, 14, 36)), radius * log_uniform(random, 7.5, 16)
+    points = plane(side, 1.5 * width)
+    bays = random.uniform(0, 0.16) * waves(random, points, 0.8 * side, np.array([side, 99, 1]))
+    x, y, _ = points[np.abs(points[:, 1]) < width * (0.5 + bays.clip(-0.2, 0.25))].T
+    bend = width * log_uniform(random, 0.45, 10)
+    height = bend * np.cos(y / bend) + random.uniform(0, 0.08) * side * np.sin(2 * np.pi * x / side)
+    return Body(
+        "sheet", np.column_stack([x, bend * np.sin(y / bend), height]), radius, (side, 0, 0)
+    )
+
+
+def touching_drop(random: Generator) -> Body:
+    """One that meets its own image in a narrow neck."""
+    radius = random.uniform(7, 11)
+    sides = [even(radius * random.uniform(1.6, 1.9)) for _ in "xy"]
+    return Body("drop", np.zeros((1, 3)), radius, (sides[0], sides[1] * random.integers(2), 0))
+
+
+def crumpled(random: Generator) -> Body:
+    """A folded membrane with free edges. It may be in several pieces, so it is for fitting only."""
+    radius = log_uniform(random, 1.1, 2)
+    sides = np.array([even(radius * random.uniform(13, 20)) for _ in range(3)])
+    points = random.random((int(6 * sides.prod()), 3)) * sides
+    level = waves(random, points, sides.min(), sides)
+    points = points[np.abs(level) < 0.8 / sides.min()]
+    outline = waves(random, points, sides.min(), sides)
+    return Body("sheet", points[outline > random.uniform(-1, 0.2)], radius, tuple(sides))
+
+
+def tube(random: Generator) -> Body:
+    """A vesicle that is endless along one direction."""
+    radius, side = wall_radius(random), even(log_uniform(random, 14, 36))
+    size = max(radius * log_uniform(random, 2.2, 5), radius + 2.8)
+    x, y, _ = plane(side, 2 * np.pi * size).T
+    out = size * (1 + random.uniform(0, 0.15) * np.sin(2 * np.pi * x / side))
+    points = np.column_stack([x, out * np.sin(y / size), out * np.cos(y / size)])
+    return Body("vesicle", points, radius, (side, 0, 0))
 
 
 def vesicle(random: Generator) -> Body:
@@ -262,7 +312,14 @@ BODIES: dict[Callable[[Generator], Body], int] = {
     cup: 1,
     vesicle: 3,
 }
-ENDLESS_BODIES = {endless_worm: 1, endless_network: 2, membrane: 2}
+ENDLESS_BODIES = {
+    endless_worm: 3,
+    endless_network: 5,
+    membrane: 5,
+    ribbon: 4,
+    tube: 1,
+    touching_drop: 1,
+}
 
 
 def coils(random: Generator, sides: np.ndarray, beads: int, is_ideal: bool) -> np.ndarray:
@@ -286,8 +343,16 @@ def fill(random: Generator, body: Body, is_ideal: bool) -> tuple[np.ndarray, np.
     """The chains that reach into a body, which of their beads are core, and its kind."""
     kind, skeleton, radius, sides, _ = body
     beads = int(random.choice([6, 8, 12] if is_ideal else [6, 8, 12, 16, 24]))
-    if kind == "micelle":  # its chains reach its middle
-        beads = max(beads, 4 * int(np.ceil(radius**2 / 3 if is_ideal else 1.3 * radius - 1.5)))
+    if kind in ("micelle", "worm"):  # its chains reach its middle
+        beads = max(
+            beads,
+            4
+            * int(
+                np.ceil(
+                    radius**2 / (3 if kind == "micelle" else 6) if is_ideal else 1.3 * radius - 1.5
+                )
+            ),
+        )
     elif kind == "drop":
         beads = min(beads, max(4 * int(radius**2 / 14 if is_ideal else 0.75 * radius - 2), 6))
     is_endless, margin = np.array(sides) > 0, radius + 2 + is_ideal * beads**0.5
@@ -313,7 +378,9 @@ def fill(random: Generator, body: Body, is_ideal: bool) -> tuple[np.ndarray, np.
     depth[near] += bumps.clip(min=min((_THINNEST_IDEAL if is_ideal else _THINNEST) - radius, 0))
     is_core = depth + random.normal(0, random.uniform(0, 0.4), len(depth)) > 0
     is_kept = is_core.reshape(-1, beads).any(axis=1)
-    if kind in ("micelle", "drop") and random.random() < 0.2:  # of a homopolymer
+    if (
+        kind in ("micelle", "drop") and random.random() < 0.2 and not is_endless.any()
+    ):  # of a homopolymer
         is_kept, kind = is_core.reshape(-1, beads).mean(axis=1) > 0.6, "drop"
         if is_kept.sum() < 8:
             return fill(random, body, is_ideal)
@@ -366,11 +433,11 @@ def thickened(body: Body, factor: float) -> Body:
     return body._replace(skeleton=factor * body.skeleton, radius=factor * body.radius, sides=sides)
 
 
-def solution(seed: int, most: int = 3) -> Known:
-    """One aggregate that spans the box, or up to `most` that do not."""
+def solution(seed: int, most: int = 3, maker: Callable[[Generator], Body] | None = None) -> Known:
+    """One aggregate that spans the box, or up to `most` that do not. A `maker` makes the first."""
     random = np.random.default_rng([seed, 0])
-    is_ideal, is_endless = random.random() < 0.25, random.random() < 0.3
-    makers = ENDLESS_BODIES if is_endless else BODIES
+    is_ideal, is_endless = random.random() < 0.25, bool(maker) or random.random() < 0.36
+    makers = {maker: 1} if maker else ENDLESS_BODIES if is_endless else BODIES
     chances = np.array(list(makers.values())) / sum(makers.values())
     count = 1 if is_endless else random.integers(1, most + 1)
     bodies = [list(makers)[each](random) for each in random.choice(len(makers), count, p=chances)]

@@ -22,7 +22,7 @@ from polyjax.morphology.domains.finding import (
     one_melt,
     without_domains,
 )
-from polyjax.morphology.domains.kinds import KINDS, Shape, name_shapes
+from polyjax.morphology.domains.kinds import KINDS, Shape, is_above, name_shapes
 from polyjax.morphology.grafting import Grafting
 from polyjax.morphology.molecules import Molecules
 from polyjax.morphology.phases import Peaks, find_peaks
@@ -34,6 +34,7 @@ AXES = np.array(["", "x", "y", "xy", "z", "xz", "yz", "xyz"])
 """By the sum of 1 for x, 2 for y and 4 for z."""
 
 _SITE_REACH = 4  # spacings of the sites
+_LEAST_LIKE = 0.55
 _LEAST_TIED = 0.1  # of a micelle's chains have a corona
 _STEEPNESS = 10  # of the confidence that cores have gathered, against their segregation
 
@@ -194,7 +195,8 @@ def aggregates_in(
     shapes, phase = [], ""
     if domains.shapes is not None:
         reach = _reach(molecules, core, whole, domains, site_reach)
-        shapes = name_shapes(domains.shapes, reach, frame.box.volume, certainty)
+        alike = _likeness(domains.chains) if peaks and peaks.is_ordered else 1 + 0 * domains.chains
+        shapes = name_shapes(domains.shapes, *reach, frame.box.volume, certainty * alike)
         phase = _phase(peaks, shapes, domains.chains) if around.is_melt and is_blocky else ""
     elif around.is_melt:
         domains, phase = one_melt(domains.blocks, len(molecules), frame.box), "DIS"
@@ -214,10 +216,12 @@ def _reach(
     whole: Float[np.ndarray, "beads 3"],
     domains: Domains,
     site_reach: float | None,
-) -> Float[np.ndarray, " domains"]:
-    """How far the chains of each reach in from its surface: not at all, if they have no corona."""
+) -> tuple[Float[np.ndarray, " domains"], Bool[np.ndarray, " domains"]]:
+    """How far the chains of each extend, and whether a corona ties them to its surface."""
     if molecules.bonds is None:
-        return np.full(len(domains.chains), site_reach or _SITE_REACH * domains.spacing)
+        return np.full(
+            len(domains.chains), site_reach or _SITE_REACH * domains.spacing
+        ), domains.chains > 0
     of_bead, rows = molecules.of_bead[molecules.rows], molecules.rows
     extents = np.sqrt(6 * np.einsum("mii->m", moments(whole.take(rows, axis=0), of_bead)[2]))
     has_corona = np.bincount(of_bead, ~core[rows]) > 0
@@ -226,7 +230,13 @@ def _reach(
         np.bincount(held, each[chain])[: len(domains.chains)] / domains.chains
         for each in (has_corona, extents)
     )
-    return (reach + domains.spacing) * (tied > _LEAST_TIED)
+    return reach + domains.spacing, tied > _LEAST_TIED
+
+
+def _likeness(chains: Int[np.ndarray, " domains"]) -> Float[np.ndarray, " domains"]:
+    """In a lattice, a domain of half the usual size may be a fragment, and one of twice it two."""
+    ratios = chains / np.median(chains)
+    return is_above(np.minimum(ratios, 1 / ratios), _LEAST_LIKE)
 
 
 def _phase(peaks: Peaks | None, shapes: list[Shape], chains: Int[np.ndarray, " domains"]) -> str:

@@ -23,7 +23,7 @@ _LEAST_SINE = 0.3  # between the peaks that are matched
 _LEAST_SCORE, _LEAST_SCORE_IF_PERFORATED = 0.75, 0.4
 _BRAGG = 20  # a peak over the shell's median; a disordered melt has under 15
 _FEWEST_WAVES = 60  # for that median, if the box is one period long
-_HOLES = 0.4  # per squared period of a perforated layer, where a regular one has 0.9
+_HOLES = 0.55  # per squared period of a perforated layer, where a regular one has 0.9
 
 _CUBE, _PRISM, _BRICK = list(permutations(range(3))), [(0, 1, 2), (1, 0, 2)], [(0, 1, 2)]
 

@@ -167,7 +167,8 @@ def test_one_frame_is_named_without_a_map(command):
 def test_a_soft_dump_is_read_by_mol_and_mapped(no_figures):
     result = analysed("dpd.lammpstrj.gz", frames="::25", training_sites=300)
     assert result.tables["morphology"]["aggregates"].tolist() == [0, 9]
-    assert result.model is not None and "read by `mol`" in " ".join(result.summary["notes"])
+    assert result.model is not None
+    assert "read by `mol`" in analysed("dpd.lammpstrj.gz", frames="-1").summary["notes"][0]
 
 
 def test_the_core_type_comes_from_the_whole_run(no_figures):

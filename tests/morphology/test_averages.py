@@ -15,7 +15,7 @@ CENTRES = np.mgrid[:2, :2, :2].reshape(3, -1).T * 30.0
 def micelles(homes, random, step):
     """A chain of 4 core and 2 corona beads in each given micelle, or anywhere for -1."""
     rays = random.normal(size=(len(homes), 1, 3))
-    rays *= np.linspace(0.6, 4.6, 6)[:, None] / np.linalg.norm(rays, axis=2, keepdims=True)
+    rays = rays * np.linspace(0.6, 4.6, 6)[:, None] / np.linalg.norm(rays, axis=2, keepdims=True)
     far = 15 + CENTRES[random.integers(8, size=len(homes))] + random.uniform(-7, 7, (len(homes), 3))
     positions = (np.where(homes[:, None] < 0, far, CENTRES[homes])[:, None] + rays).reshape(-1, 3)
     first = np.delete(np.arange(len(positions)), np.s_[5::6])

@@ -13,7 +13,9 @@ import pytest
 from polyjax import Frame, fit_morphology, read
 from polyjax.morphology import fit, kernel, place_frame, sites
 from polyjax.morphology.analysis import MorphologyAnalysis
+from polyjax.morphology.molecules import Molecules
 from polyjax.morphology.sites import SiteRule
+from polyjax.system.chains import Chains
 from tests import reference
 
 
@@ -74,9 +76,12 @@ def test_one_chain_fewer_compiles_nothing(runs, runs_model, compilations):
 
 
 def test_a_frame_is_measured_once_and_fetched_once_without_its_maps(runs, runs_model, monkeypatch):
-    steps = MorphologyAnalysis(runs, runs_model, ["A"], True, None, {})
+    first = Molecules.of(runs[29])
+    steps = MorphologyAnalysis(runs, runs_model.lens, runs_model, first, ["A"], True, None, {})
     steps.on_device(next(steps.read([29])))
-    calls = counting(monkeypatch, (jax, "device_get"), (sites, "bond_length"))
+    calls = counting(
+        monkeypatch, (jax, "device_get"), (sites, "bond_length"), (Chains, "from_bonds")
+    )
     sent, put = [], jax.device_put
     monkeypatch.setattr(jax, "device_put", lambda arrays: sent.append(arrays) or put(arrays))
     (item,) = steps.read([30])
@@ -85,11 +90,11 @@ def test_a_frame_is_measured_once_and_fetched_once_without_its_maps(runs, runs_m
     assert calls["device_get"] == 1
     assert all(np.shape(each) != runs_model.local_map.rows.shape for each in jax.tree.leaves(sent))
     assert "g_8" in steps.on_host(item, fetched).annotated.record["measures"]
-    assert calls["bond_length"] == 1
+    assert calls["from_bonds"] == 0  # the chains of the first frame serve
 
     calls.clear()
     runs_model.place(runs[30])
-    assert calls == {"device_get": 1, "bond_length": 1}
+    assert calls == {"device_get": 1, "bond_length": 1, "from_bonds": 1}
 
 
 def test_a_list_that_was_too_short_is_redone_and_then_remembered(runs_model, monkeypatch):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from polyjax.morphology.domains.shapes import Shapes
 from polyjax.runtime.parallel import PerDevice
@@ -18,7 +18,7 @@ from polyjax.runtime.xla import AnyArray, wide_jit
 
 KINDS = ("free", "micelle", "drop", "worm", "network", "sheet", "vesicle", "melt")
 FORMS = ("lump", "worm", "network", "sheet", "vesicle")
-"""What the model tells apart. A lump is a micelle or a drop, by how far its chains reach."""
+"""What the model tells apart. A lump or a worm that is deeper than its chains reach is a drop."""
 WEIGHTS = Path(__file__).with_name("kinds.npz")
 
 _CURVED = {"micelle": 2, "drop": 2, "worm": 1, "network": 1}  # directions, of the surface
@@ -95,23 +95,30 @@ def probabilities(members: Weights, features: Features) -> Float[Array, "domains
 
 
 def name_shapes(
-    shapes: Shapes, reach: Float[np.ndarray, " domains"], box_volume: float, certainty: float
+    shapes: Shapes,
+    reach: Float[np.ndarray, " domains"],
+    has_corona: Bool[np.ndarray, " domains"],
+    box_volume: float,
+    certainty: Float[np.ndarray, " domains"],
 ) -> list[Shape]:
     """`reach` is that of each one's chains, and `certainty` that of the domains being there."""
     features, count = Features.of(shapes), len(reach)
+    area = shapes.area.clip(min=shapes.blur**2)
     rows = max(len(features.domain) // 8, 1 << count.bit_length())
     padded = features._replace(of_domain=np.pad(features.of_domain, ((0, rows - count), (0, 0))))
-    lump, *others = jax.device_get(probabilities(_members().get(), padded))[:count].T
-    is_drop = _above(shapes.radius, _DEEPEST_MICELLE * reach)
-    is_melt = _above(shapes.volume, _MELT * box_volume) * (shapes.rank == 3)
-    forms = np.array([lump * (1 - is_drop), lump * is_drop, *others])
+    lump, worm, *others = jax.device_get(probabilities(_members().get(), padded))[:count].T
+    is_drop = is_above(shapes.radius, _DEEPEST_MICELLE * reach * has_corona)
+    is_thread = is_above(2 * shapes.volume / area, _DEEPEST_MICELLE * reach)
+    is_melt = is_above(shapes.volume, _MELT * box_volume) * (shapes.rank == 3)
+    drop = lump * is_drop + worm * is_thread
+    forms = np.array([lump * (1 - is_drop), drop, worm * (1 - is_thread), *others])
     chances = np.vstack([forms * (1 - is_melt), is_melt]).T
     second, best = np.argsort(chances, axis=1)[:, -2:].T
     kinds, runners_up = np.array(KINDS[1:])[best], np.array(KINDS[1:])[second]
 
     # That of a slab, a cylinder or a ball.
-    curved = np.array([_CURVED.get(each, 0) for each in kinds])
-    even = 2 * (curved + 1) * shapes.volume / shapes.area.clip(min=shapes.blur**2)
+    curved = np.minimum([_CURVED.get(each, 0) for each in kinds], 2 - (shapes.rank > 0))
+    even = 2 * (curved + 1) * shapes.volume / area
     chord, ball = np.nan_to_num(shapes.chord), np.cbrt(6 / np.pi * shapes.volume)
     seen = np.choose(curved, [np.maximum(even, _LEAST_OF_CHORD * chord), (even + chord) / 2, ball])
     thickness = shapes.unblurred(seen, curved)
@@ -135,7 +142,7 @@ def name_shapes(
     return [Shape(*row) for row in zip(*(each.tolist() for each in columns), strict=True)]
 
 
-def _above(values: np.ndarray, border: np.ndarray | float) -> np.ndarray:
+def is_above(values: np.ndarray, border: np.ndarray | float | np.floating) -> np.ndarray:
     """From 0 well below the border to 1 well above it."""
     return 1 / (1 + (border / values).clip(max=10) ** _SHARPNESS)
 

@@ -83,8 +83,9 @@ class Shapes(NamedTuple):
 
     @property
     def radius(self) -> Float[np.ndarray, " domains"]:
-        """Of a ball with the same two shorter axes of gyration."""
-        return self.blur * np.sqrt(5 * np.exp(self.spread[:, :2].mean(axis=1)))
+        """Of a ball with the same two shorter axes of gyration, or else the same volume."""
+        by_axes = self.blur * np.sqrt(5 * np.exp(self.spread[:, :2].mean(axis=1)))
+        return np.where(self.rank, np.cbrt(self.volume * 3 / (4 * np.pi)), by_axes)
 
     @property
     def euler(self) -> Float[np.ndarray, "levels domains"]:
@@ -113,7 +114,9 @@ class Shapes(NamedTuple):
         return seen * np.choose(curved, factors)
 
     def enclosed_volume(self, domain: int) -> float:
-        """What it shuts in, if need be with its pores plugged."""
+        """What it shuts in, if need be with its pores plugged. NaN for an endless tube."""
+        if self.rank[domain]:
+            return np.nan
         own = np.flatnonzero(self.bricks.group == domain)
         places = self.bricks.places[:, own]
         dense = np.zeros((*places.max(axis=1) + 1, SIDE, SIDE, SIDE), bool)
