@@ -230,7 +230,7 @@ def _reach(
         np.bincount(held, each[chain])[: len(domains.chains)] / domains.chains
         for each in (has_corona, extents)
     )
-    return reach + domains.spacing, tied > _LEAST_TIED
+    return reach + domains.spacing, (tied > _LEAST_TIED) | (not molecules.types)
 
 
 def _likeness(chains: Int[np.ndarray, " domains"]) -> Float[np.ndarray, " domains"]:

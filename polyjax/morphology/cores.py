@@ -19,7 +19,7 @@ from polyjax.system.frame import Frame, monomer_name
 
 _PROBES, _NEAREST, _SHELL = 1500, 64, 12
 _FILLED = 0.7  # the density anywhere in a dense system, over that at its beads
-_EVEN, _LUMPY = 0.08, 0.15  # the most that it scatters there, over its mean
+_EVEN, _LUMPY = 0.085, 0.2  # the most that it scatters there, over its mean
 _SOFT = 0.3, 0.43  # or else, the most of a bead's neighbours that are its own: by the overlap
 _CLOSE = 0.3  # of the volume per bead: in a liquid, no stranger comes so near
 _MOST_SOLVENT = 0.25  # of the beads of a melt
@@ -106,7 +106,7 @@ class Surroundings:
         size = len(self.molecules.rows) // len(self.molecules)
         own = 1 - at_beads.counts[:, : min(2 * _SHELL, size)].mean()
         # Finely drawn molecules, whose beads have mostly their own around them, are lumpier.
-        is_even = bool(high / usual - 1 < _EVEN + _LUMPY * own)
+        is_even = bool(high / usual - 1 < _EVEN + _LUMPY * own**2)
         if is_even or size == 1:
             return is_even
         if own < np.interp(self.packing(self.molecules.of_bead >= 0).overlap, (0, 1), _SOFT):

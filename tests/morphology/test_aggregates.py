@@ -49,6 +49,17 @@ def test_the_kind_follows_the_bonds_into_other_units_and_an_open_box():
     assert kinds_of(replace(frame, positions=whole, box=Box.around(whole))).dominant == "vesicle"
 
 
+def test_a_vast_box_costs_nothing_up_to_its_limit():
+    frame = filled(shapes(10)["micelle"][1], 10)
+    whole = frame.box.minimum_image(frame.positions)
+    vast, endless = (
+        replace(frame, positions=whole, box=Box.from_array([n] * 3)) for n in (1e6, 1e9)
+    )
+    assert kinds_of(vast).dominant == "micelle"
+    with pytest.raises(PolyjaxError, match="which is the limit"):
+        find_aggregates(endless)
+
+
 def test_a_bilayer_of_two_tailed_lipids_in_water_is_one_sheet():
     random = np.random.default_rng(0)
     lipid = np.array([[0.5, 0, 4.5], *([x, 0, z] for x in (0, 1) for z in (3.5, 2.5, 1.5, 0.5))])

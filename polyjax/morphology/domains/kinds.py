@@ -106,8 +106,11 @@ def name_shapes(
     area = shapes.area.clip(min=shapes.blur**2)
     rows = max(len(features.domain) // 8, 1 << count.bit_length())
     padded = features._replace(of_domain=np.pad(features.of_domain, ((0, rows - count), (0, 0))))
-    lump, worm, *others = jax.device_get(probabilities(_members().get(), padded))[:count].T
-    is_drop = is_above(shapes.radius, _DEEPEST_MICELLE * reach * has_corona)
+    chances = jax.device_get(probabilities(_members().get(), padded))[:count].T.copy()
+    # What spans two directions is no worm, and without an opening it is no lump either.
+    chances[:2] *= np.array([(shapes.euler[2] < 0) | (shapes.rank < 2), shapes.rank < 2])
+    lump, worm, *others = chances / chances.sum(axis=0)
+    is_drop = is_above(shapes.radius, _DEEPEST_MICELLE * reach * has_corona * (shapes.rank == 0))
     is_thread = is_above(2 * shapes.volume / area, _DEEPEST_MICELLE * reach)
     is_melt = is_above(shapes.volume, _MELT * box_volume) * (shapes.rank == 3)
     drop = lump * is_drop + worm * is_thread

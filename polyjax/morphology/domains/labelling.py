@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import ArrayLike, Float, Int
 
+from polyjax.errors import PolyjaxError
 from polyjax.morphology.domains.field import (
     CORNERS,
     NODES,
@@ -64,6 +65,12 @@ def find_pieces(
 ) -> Pieces:
     """The inside lies above `level` times the field's upper decile at the beads `probes`."""
     counts = brick_counts(np.linalg.norm(cell, axis=1) / blur)
+    if counts.max() == _MOST_BRICKS:
+        raise PolyjaxError(
+            f"The box is over {SIDE * _MOST_BRICKS * blur:.2g} long, which is the limit for beads "
+            "that are packed as these are.",
+            "Check its bounds, or give data.periodic=[false,false,false] if it has no images.",
+        )
     axes, nodes = cell / (SIDE * counts[:, None]), SIDE * counts[:, None]
     steps = np.linalg.inv(axes).T @ positions.T
     images = np.floor(steps / nodes)

@@ -83,9 +83,8 @@ class Shapes(NamedTuple):
 
     @property
     def radius(self) -> Float[np.ndarray, " domains"]:
-        """Of a ball with the same two shorter axes of gyration, or else the same volume."""
-        by_axes = self.blur * np.sqrt(5 * np.exp(self.spread[:, :2].mean(axis=1)))
-        return np.where(self.rank, np.cbrt(self.volume * 3 / (4 * np.pi)), by_axes)
+        """Of a ball with the same two shorter axes of gyration, if it is not endless."""
+        return self.blur * np.sqrt(5 * np.exp(self.spread[:, :2].mean(axis=1)))
 
     @property
     def euler(self) -> Float[np.ndarray, "levels domains"]:
@@ -127,7 +126,9 @@ class Shapes(NamedTuple):
             regions = ndimage.label(~plugged)[0]
             cavity = regions > 1  # the first is the outside
             volumes.append(ndimage.binary_dilation(cavity, iterations=_PORE, mask=~wall).sum())
-        return float(max(volumes) * self.cell_volume[domain])
+        radius = np.cbrt(max(volumes) * self.cell_volume[domain] * 3 / (4 * np.pi))
+        # The blur has drawn the curved surface in.
+        return float(4 / 3 * np.pi * (radius**2 + 2 * self.blur[domain] ** 2) ** 1.5 * (radius > 0))
 
     def _total(self, values: np.ndarray) -> Float[np.ndarray, " domains"]:
         return np.bincount(self.bricks.group + 1, values, len(self.blur) + 1)[1:]
