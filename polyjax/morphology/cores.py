@@ -235,7 +235,7 @@ class Surroundings:
     def _around(self, points: Float[np.ndarray, "points 3"], skipped: int) -> _Around:
         last = min(_NEAREST, len(self.frame))
         distances, rows = self._tree.query(points, np.arange(min(skipped + 1, last), last + 1))
-        volumes = 4 / 3 * np.pi * distances**3 + 1e-12 * self.frame.box.volume / len(self.frame)
+        volumes = 4 / 3 * np.pi * distances.clip(min=1e-9 * self._tree.boxsize.min()) ** 3
         return _Around(rows, volumes, np.ones(rows.shape, bool), self.molecules.of_bead[rows])
 
     @cached_property

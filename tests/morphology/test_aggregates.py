@@ -210,7 +210,12 @@ def test_lammps_runs_have_their_aggregation_numbers(shared, name, sizes):
     assert find_aggregates(frames[0]).shapes == []
 
 
-@pytest.mark.parametrize("name", ["liquid", "membrane", "string", "structured_liquid"])
+MISSED = pytest.mark.xfail(strict=True, reason="its A beads alone form thin, curled ribbons")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param("liquid", marks=MISSED), "membrane", "string", "structured_liquid"]
+)
 def test_a_young_gel_of_thick_strands_is_no_sheet(shared, name):
     frame = read(shared / "generated" / "copolymer" / f"{name}.gsd")[-1]
     assert kinds_of(frame).dominant in ("network", "worm")
