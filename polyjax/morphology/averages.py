@@ -33,6 +33,7 @@ AVERAGE_TABLES = "measures.csv", "aggregation_numbers.csv", "mean_profiles.csv"
 
 _BLOCKS, _TREND_BLOCKS = 5, 10
 _FALSE_ALARMS, _LEAST_DRIFT = 0.005, 0.03  # of each test of a trend; of the mean, over the half
+_MOST_FUSIONS = 3  # per fission
 _MOST_EXCHANGED = 0.7  # between two frames
 _WATCHED = "weight_mean", "share_free", "spacing", "brush_height", "bridge_fraction", "area"
 _ABSENT = {
@@ -70,7 +71,8 @@ class Averages:
         half, file = run[len(run) // 2 :], table["file"][run[0]]
         series = {
             name: np.array(table[name][half.start : half.stop], float)
-            for name in {*UNITS, *_WATCHED, "exchanged", "step"} - {"exchange_rate", "bridges_span"}
+            for name in {*UNITS, *_WATCHED, "exchanged", "step", "fusions", "fissions"}
+            - {"exchange_rate", "bridges_span"}
         }
         if reason := _unsettled(series):
             return cls(file, {}, dict.fromkeys(UNITS, reason), _distribution([]), None, None)
@@ -86,7 +88,7 @@ class Averages:
             if len(values := series[name][np.isfinite(series[name])]) >= max(
                 len(half) / 2, _BLOCKS
             ):
-                found[name] = Estimate.of(*map(float, _mean_and_error(values)))
+                found[name] = Estimate.of(*map(float, _mean_and_error(values))).within(0, np.inf)
         left_out = {
             name: _ABSENT.get(name, _ABSENT["bridges_span"]) for name in UNITS if name not in found
         }
@@ -143,6 +145,8 @@ def _unsettled(series: dict[str, np.ndarray]) -> str | None:
     """A slow fluctuation counts as a trend too, since blocks would understate its error."""
     if len(series["step"]) < _BLOCKS:
         return f"The run has fewer than {2 * _BLOCKS - 1} frames."
+    if series["fusions"].sum() > _MOST_FUSIONS * series["fissions"].sum():
+        return "The run has not settled: its aggregates still fuse, and seldom part."
     for name in _WATCHED:
         values = block_means(np.nan_to_num(series[name]), _TREND_BLOCKS)
         times = np.linspace(-0.5, 0.5, len(values))

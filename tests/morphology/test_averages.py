@@ -55,9 +55,10 @@ def test_chains_that_leave_in_a_fission_or_a_fusion_are_not_exchanged():
     assert dict(zip(table["kind"], table["chains"], strict=True)) == {"fusion": 6, "fission": 5}
 
 
-def averages_of(values):
+def averages_of(values, fusions=0):
     count, nothing = len(values), DensityProfile("", np.empty(0), [], np.empty((0, 0)), {})
     table = dict.fromkeys([*UNITS, "exchanged", "share_free", "area"], np.full(count, np.nan))
+    table |= {"fusions": np.full(count, fusions), "fissions": np.ones(count)}
     table |= {"step": np.arange(count), "weight_mean": values, "bridges_span": [""] * count}
     return Averages.of(
         table | {"file": ["run"]}, [np.empty(0)] * count, [nothing] * count, range(count)
@@ -72,4 +73,5 @@ def test_errors_cover_and_a_run_that_drifts_or_is_short_is_left_out():
     assert len(covered) > 285 and 0.58 < np.mean(covered) < 0.76
     growing = [averages_of(np.linspace(10, 50, 100) + each) for each in noise[:50]]
     assert all("weight_mean still rises" in each.left_out["number_mean"] for each in growing)
+    assert "still fuse" in averages_of(np.full(20, 30.0), 4).left_out["weight_mean"]
     assert "fewer than 9 frames" in averages_of(np.full(8, 30.0)).left_out["weight_mean"]
