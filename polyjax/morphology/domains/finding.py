@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from polyjax.morphology.cores import Surroundings
-from polyjax.morphology.domains.labelling import find_pieces
+from polyjax.morphology.domains.labelling import Pieces, find_pieces
 from polyjax.morphology.domains.shapes import Shapes, measure_shapes
 from polyjax.morphology.molecules import Molecules
 from polyjax.morphology.phases import Peaks
@@ -86,20 +86,8 @@ def find_domains(
     pieces = find_pieces(positions, cell, blur, level, np.searchsorted(rows, packing.probes))
 
     blocks = blocks_of(molecules, core)
-    piece, bead = commonest(blocks.of_core, pieces.of_bead, least_share=_LEAST_TOUCHING)
-    chains = np.bincount(members_of(piece, blocks.chain)[0], minlength=len(pieces.depth) + 1)
-    is_domain = chains >= (FEWEST_SITES if molecules.bonds is None else FEWEST_CHAINS)
-    if peaks and peaks.is_ordered:
-        is_domain &= chains > _LEAST_OF_LATTICE * chains.max()
-    # A block that is coiled up on a domain's surface makes a small piece of its own.
-    loose = np.flatnonzero(~is_domain[piece][blocks.of_core])
-    others, own = np.unique(blocks.of_core[loose], return_inverse=True)
-    touched, at = commonest(own, np.where(is_domain[pieces.of_bead], pieces.of_bead, -1)[loose])
-    touches = touched >= 0
-    piece[others[touches]], bead[others[touches]] = touched[touches], loose[at[touches]]
-
+    piece, bead, count = _assign(blocks, pieces, molecules, bool(peaks and peaks.is_ordered))
     chains = np.bincount(members_of(piece, blocks.chain)[0], minlength=len(pieces.depth))
-    count = int(is_domain.sum())
     order = np.argsort(-chains, kind="stable")
     number = np.append(np.argsort(order), -1)
     images = np.rint((pieces.whole[bead] - positions[bead]) @ np.linalg.inv(cell)).astype(int)
@@ -108,13 +96,33 @@ def find_domains(
         return without_domains(blocks)
 
     domain, kept = number[pieces.of_bead], order[:count]
-    inside = np.flatnonzero((domain >= 0) & (domain < count))
+    inside = np.flatnonzero((domain >= 0) & (domain < count) & pieces.is_within)
     cores, domain = pieces.whole.take(inside, axis=0), domain[inside]
     shapes = measure_shapes(
         cores, domain, cell, pieces.windings[kept], pieces.depth[kept], blur, packing.overlap
     )
 
     return Domains(blocks, chains[kept], pieces.windings[kept], shapes, packing.spacing)
+
+
+def _assign(
+    blocks: Blocks, pieces: Pieces, molecules: Molecules, is_lattice: bool
+) -> tuple[Int[np.ndarray, " blocks"], Int[np.ndarray, " blocks"], int]:
+    """Each block's piece, and a bead of it there; and how many of the pieces are domains."""
+    within = np.where(pieces.is_within, pieces.of_bead, -1)
+    piece, bead = commonest(blocks.of_core, within, least_share=_LEAST_TOUCHING)
+    chains = np.bincount(members_of(piece, blocks.chain)[0], minlength=len(pieces.depth) + 1)
+    is_domain = chains >= (FEWEST_SITES if molecules.bonds is None else FEWEST_CHAINS)
+    is_domain &= chains > _LEAST_OF_LATTICE * chains.max() * is_lattice
+
+    # A chain that is in no domain may still lie on one, perhaps coiled to a small piece of its own.
+    is_free = np.bincount(blocks.chain, is_domain[piece]) == 0
+    loose = np.flatnonzero(is_free[blocks.chain][blocks.of_core])
+    others, own = np.unique(blocks.of_core[loose], return_inverse=True)
+    touched, at = commonest(own, np.where(is_domain[pieces.of_bead], pieces.of_bead, -1)[loose])
+    touches = touched >= 0
+    piece[others[touches]], bead[others[touches]] = touched[touches], loose[at[touches]]
+    return piece, bead, int(is_domain.sum())
 
 
 def members_of(

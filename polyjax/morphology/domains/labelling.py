@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import ArrayLike, Float, Int
+from jaxtyping import ArrayLike, Bool, Float, Int
 
 from polyjax.errors import PolyjaxError
 from polyjax.morphology.domains.field import (
@@ -25,6 +25,7 @@ from polyjax.runtime.xla import AnyArray, take, wide_jit
 from polyjax.system.periodic import join
 
 _NODES_PER_BEAD = 3  # inside, at most, unless the blur is much narrower than the beads' spacing
+_UPHILL = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)]).astype(np.int32)
 _MOST_BRICKS = 2**20  # along an axis, so that a brick's number fits an integer
 
 
@@ -33,6 +34,8 @@ class Pieces(NamedTuple):
 
     of_bead: Int[np.ndarray, " beads"]
     """The piece that each bead touches, or -1."""
+    is_within: Bool[np.ndarray, " beads"]
+    """Whether it lies in that piece or at its surface, and not just beside it."""
     whole: Float[np.ndarray, "beads 3"]
     """The positions, moved to the images in which each piece is whole."""
     windings: Float[np.ndarray, "pieces 3 3"]
@@ -51,9 +54,11 @@ class Labels(NamedTuple):
     sums: Int[AnyArray, "nodes 4"]
     """By part: its nodes, and the links between them along each axis."""
     of_bead: Int[AnyArray, " beads"]
-    """The part of the densest node around each bead, or -1."""
-    corner: Int[AnyArray, " beads"]
-    """Which of the eight that is."""
+    """The part of the densest node near each bead, or -1."""
+    moves: Int[AnyArray, "3 beads"]
+    """To that node, from the one below the bead."""
+    is_within: Bool[AnyArray, " beads"]
+    """Whether it is one of the eight around the bead. If none is inside, it is one step uphill."""
 
 
 def find_pieces(
@@ -93,10 +98,13 @@ def find_pieces(
     area = np.linalg.norm(2 * (volume - np.array(linked)), axis=0).clip(min=volume ** (2 / 3))
     depth = volume / area * np.cbrt(abs(np.linalg.det(axes)))
 
-    part, corner = number[found.of_bead[: len(positions)]], found.corner[: len(positions)]
-    images += np.floor((np.floor(steps) + CORNERS.T.take(corner, axis=1)) / nodes)
+    own = slice(len(positions))
+    part = number[found.of_bead[own]]
+    images += np.floor((np.floor(steps) + found.moves[:, own]) / nodes)
     whole = positions + (joined.shifts.take(part, axis=0) - images.T) @ cell
-    return Pieces(np.append(joined.piece, -1)[part], whole, joined.windings, depth)
+    return Pieces(
+        np.append(joined.piece, -1)[part], found.is_within[own], whole, joined.windings, depth
+    )
 
 
 def brick_counts(steps: Float[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
@@ -115,7 +123,8 @@ def label(
 ) -> Labels:
     corners, shares = corners_of(bricks)
     values = take(field.ravel(), corners)
-    inside = field > level * jnp.quantile((values * shares)[:, probes].sum(axis=0), 0.9)
+    threshold = level * jnp.quantile((values * shares)[:, probes].sum(axis=0), 0.9)
+    inside = field > threshold
 
     # Only the nodes inside are linked, so they are numbered and listed.
     within = jnp.dot(inside.astype(jnp.float32), np.tri(NODES, dtype=np.float32).T)
@@ -135,13 +144,17 @@ def label(
     runs = lax.cummax(jnp.where(jnp.roll(partners[2] == own + 1, 1), 0, own))
     part = merged(runs, partners)
     terms = jnp.vstack([own < before[-1], is_linked]).T.astype(jnp.int32)
-    named, corner = jnp.append(part, -1), values.argmax(axis=0)
-    touched = take(numbers, jnp.take_along_axis(corners, corner[None], 0)[0])
+    named, moves = jnp.append(part, -1), jnp.asarray(CORNERS.T)[:, values.argmax(axis=0)]
+    is_within, below = values.max(axis=0) > threshold, jnp.floor(bricks.offsets).astype(jnp.int32)
+    beside = node_at(bricks.around, bricks.of_bead, (below + moves)[:, None] + _UPHILL[..., None])
+    best = jnp.where(is_within, 0, take(field.ravel(), beside).argmax(axis=0))
+    touched = take(numbers, jnp.take_along_axis(beside, best[None], 0)[0])
     return Labels(
         before[-1],
         part,
         jnp.where(crosses, take(named, ahead.clip(max=capacity)), -1),
         jnp.zeros((capacity, 4), jnp.int32).at[part].add(terms),
         take(named, touched.clip(max=capacity)),
-        corner.astype(jnp.int8),
+        (moves + jnp.asarray(_UPHILL)[:, best]).astype(jnp.int8),
+        is_within,
     )
