@@ -102,7 +102,7 @@ def _aggregate_stage(name: str, budget: Budget) -> Kernel:
     kernel, *arguments = {
         "field": (field.blurred, bricks, _floats(512, field.NODES)),
         "labels": (
-            partial(labelling.label, capacity=3 * rows),
+            partial(labelling.label, capacity=int(labelling.NODES_PER_BEAD * rows)),
             *(bricks, values, _floats(), probes, counts.astype(np.int32)),
         ),
         "shapes": (shapes.describe, bricks, values, _floats(3, 3), _floats(3, len(bricks.group))),

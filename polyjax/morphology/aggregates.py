@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from polyjax.arguments import checked
 from polyjax.errors import check_range
@@ -167,9 +168,10 @@ def find_aggregates(
     if site_reach is not None:
         check_range("site_reach", site_reach, 1e-30, 1e30)
     around = Surroundings(frame, Molecules.of(frame))
-    if sticky_types is None:
-        return aggregates_in(around, around.core_types().types, site_reach)
-    return aggregates_in(around, named_types(sticky_types, around.molecules.types), site_reach)
+    with threadpool_limits(1, "blas"):  # or they would spin on the cores that XLA needs
+        if sticky_types is None:
+            return aggregates_in(around, around.core_types().types, site_reach)
+        return aggregates_in(around, named_types(sticky_types, around.molecules.types), site_reach)
 
 
 def aggregates_in(

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from polyjax.errors import PolyjaxError
 from polyjax.morphology.grafting import Grafting, find_grafting
 from polyjax.morphology.molecules import Molecules
+from polyjax.runtime.parallel import cores
 from polyjax.system.frame import Frame, monomer_name
 
 _PROBES, _NEAREST, _SHELL = 1500, 64, 12
@@ -234,7 +235,9 @@ class Surroundings:
 
     def _around(self, points: Float[np.ndarray, "points 3"], skipped: int) -> _Around:
         last = min(_NEAREST, len(self.frame))
-        distances, rows = self._tree.query(points, np.arange(min(skipped + 1, last), last + 1))
+        distances, rows = self._tree.query(
+            points, np.arange(min(skipped + 1, last), last + 1), workers=min(cores(), 4)
+        )
         volumes = 4 / 3 * np.pi * distances.clip(min=1e-9 * self._tree.boxsize.min()) ** 3
         return _Around(rows, volumes, np.ones(rows.shape, bool), self.molecules.of_bead[rows])
 

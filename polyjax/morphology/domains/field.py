@@ -17,7 +17,6 @@ from polyjax.runtime.xla import AnyArray, map_rows, take, wide_jit
 SIDE, NODES = 4, 64
 CORNERS = np.array(list(product((0, 1), repeat=3)), np.int32)
 
-_AROUND = np.array(list(product((-1, 0, 1), repeat=3)))
 _REACH = 2  # of the blur, in steps
 _UNIT = 2**12  # beads are deposited as integers, which add up alike in any order
 _FEWEST_BRICKS = 2048
@@ -70,7 +69,10 @@ class Bricks(NamedTuple):
         keys = keys[np.append(True, keys[1:] != keys[:-1])]
 
         places, group = place(keys)
-        wanted = key(places[:, None] + _AROUND.T[..., None], group[None])
+        own = counts[:, group]
+        a, b, c = (places[:, None] + np.arange(-1, 2)[:, None]) % own[:, None]
+        wanted = firsts[group] + (a[:, None, None] * own[1] + b[:, None]) * own[2] + c
+        wanted = wanted.reshape(27, -1)
         size = rounded_up(max(len(keys) + 1, _FEWEST_BRICKS), 1 if len(keys) < 2**15 else 4)
         found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         around = np.where(keys[found] == wanted, found, size - 1).T

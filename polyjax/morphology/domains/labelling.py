@@ -24,7 +24,9 @@ from polyjax.runtime.components import merged
 from polyjax.runtime.xla import AnyArray, take, wide_jit
 from polyjax.system.periodic import join
 
-_NODES_PER_BEAD = 3  # inside, at most, unless the blur is much narrower than the beads' spacing
+NODES_PER_BEAD = 1.5
+"""Inside: a liquid has about one. If they are more, the labels are found again."""
+
 _UPHILL = np.hstack([np.zeros((3, 1)), np.eye(3), -np.eye(3)]).astype(np.int32)
 _MOST_BRICKS = 2**20  # along an axis, so that a brick's number fits an integer
 
@@ -84,7 +86,7 @@ def find_pieces(
     field, capacity = blurred(bricks, blur_weights(axes / blur)), len(bricks.of_bead)
     found, sizes = None, (np.float32(level), probes.astype(np.int32), counts.astype(np.int32))
     while found is None or found.count > len(found.part):
-        found = jax.device_get(label(bricks, field, *sizes, _NODES_PER_BEAD * capacity))
+        found = jax.device_get(label(bricks, field, *sizes, int(NODES_PER_BEAD * capacity)))
         capacity *= 2
 
     parts = np.flatnonzero(found.sums[: found.count, 0])
