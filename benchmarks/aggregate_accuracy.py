@@ -50,7 +50,7 @@ def judge(seed: int) -> Outcome:
     )
 
 
-def main(count: int = 400, first: int = 10_000) -> None:
+def main(count: int = 800, first: int = 40_000) -> None:
     outcomes = {seed: judge(seed) for seed in range(first, first + count)}
     for seed, each in outcomes.items():
         if not each.is_right:

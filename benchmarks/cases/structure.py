@@ -122,12 +122,12 @@ def dilute_kinds(n_beads: int, repeats: int) -> Iterator[Row]:
 
 
 def _ovito_clusters(cores: np.ndarray, box: polyjax.Box, with_surface: bool) -> int:
-    """Its Gaussian surface is on a grid of one bead's width, which is coarser than ours."""
+    """Its Gaussian surface is on a grid of one bead's width, as ours is."""
     from ovito.data import DataCollection
     from ovito.modifiers import ClusterAnalysisModifier, ConstructSurfaceModifier
 
     data = DataCollection()
-    data.create_particles().create_property("Position", data=cores)
+    data.create_particles(count=len(cores)).create_property("Position", data=cores)
     data.particles_.create_property("Radius", data=np.full(len(cores), 0.8))
     data.create_cell(np.column_stack([box.matrix.T, box.origin]))
     data.apply(ClusterAnalysisModifier(cutoff=1.35, compute_gyration=True))
@@ -136,4 +136,4 @@ def _ovito_clusters(cores: np.ndarray, box: polyjax.Box, with_surface: bool) -> 
         data.apply(
             ConstructSurfaceModifier(method=gaussian, grid_resolution=int(box.heights.max()))
         )
-    return int((data.tables["clusters"]["Cluster Size"][...] >= 60).sum())
+    return int((np.bincount(data.particles["Cluster"][...]) >= 60).sum())

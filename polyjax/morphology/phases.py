@@ -20,7 +20,8 @@ _SHORTEST_PERIOD = 3.0  # spacings of the beads
 _SHELL = 0.72, 1.38  # of the wave number of the highest peak
 _STRAIN = 0.16  # that a box may force on a lattice
 _LEAST_SINE = 0.3  # between the peaks that are matched
-_LEAST_SCORE, _LEAST_SCORE_IF_PERFORATED = 0.75, 0.4
+_LEAST_SCORE = 0.75
+_PERFORATED = 0.4, 0.87  # the score of lamellae whose holes take a share of the power
 _BRAGG = 20  # a peak over the shell's median; a disordered melt has under 15
 _FEWEST_WAVES = 60  # for that median, if the box is one period long
 _HOLES = 0.55  # per squared period of a perforated layer, where a regular one has 0.9
@@ -82,8 +83,9 @@ class Peaks(NamedTuple):
 
     def phase(self, kind: str, holes_per_area: float) -> str:
         """Given the kind that holds the most chains, and the holes in the sheets."""
-        if kind == "sheet" and holes_per_area * self.spacing**2 > _HOLES:
-            return "HPL" if self.layering > _LEAST_SCORE_IF_PERFORATED else "other"
+        is_porous = kind == "sheet" and holes_per_area * self.spacing**2 > _HOLES
+        if is_porous and self.layering < _PERFORATED[1]:
+            return "HPL" if self.layering > _PERFORATED[0] else "other"
         return self.lattice if self.is_ordered and kind in LATTICES[self.lattice].kinds else "other"
 
 
