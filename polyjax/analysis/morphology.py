@@ -45,6 +45,7 @@ TABLE, CORRELATION_TABLE = "morphology.csv", "pair_correlation.csv"
 TABLES = TABLE, CORRELATION_TABLE, *FRAME_TABLES, *AVERAGE_TABLES
 
 _FRAMES_FOR_CORES = 5
+_MOST_HELD_BEADS = 400_000  # in each of those; larger frames are read again
 _SAMPLE_NOTE = (
     "This is the sample: small runs of the eight archetypes' sequences. Five of them were drawn "
     "into their shapes and then let go."
@@ -92,6 +93,8 @@ def run_analysis(
     with recorder.stage("prepare"):
         trajectory = select_frames(whole, settings.data.frames).holding([0, -1])
         _check(settings)
+        if settings.sticky_type is None and len(trajectory[0]) <= _MOST_HELD_BEADS:
+            trajectory = trajectory.holding(evenly_spaced(len(trajectory), _FRAMES_FOR_CORES))
         with located(trajectory.entries[0].source.path):
             first = Molecules.of(trajectory[0])
         sticky_types, sticky_notes = _sticky_types(settings, trajectory, first)

@@ -197,7 +197,8 @@ def aggregates_in(
     shapes, phase = [], ""
     if domains.shapes is not None:
         reach = _reach(molecules, core, whole, domains, site_reach)
-        alike = _likeness(domains.chains) if peaks and peaks.is_ordered else 1 + 0 * domains.chains
+        is_lattice = bool(peaks and peaks.is_ordered)
+        alike = np.where(is_lattice, _likeness(domains.chains), 1.0)
         shapes = name_shapes(domains.shapes, *reach, frame.box.volume, certainty * alike)
         phase = _phase(peaks, shapes, domains.chains) if around.is_melt and is_blocky else ""
     elif around.is_melt:
@@ -221,18 +222,17 @@ def _reach(
 ) -> tuple[Float[np.ndarray, " domains"], Bool[np.ndarray, " domains"]]:
     """How far the chains of each extend, and whether a corona ties them to its surface."""
     if molecules.bonds is None:
-        return np.full(
-            len(domains.chains), site_reach or _SITE_REACH * domains.spacing
-        ), domains.chains > 0
+        reach = np.full(len(domains.chains), site_reach or _SITE_REACH * domains.spacing)
+        return reach, np.ones(len(reach), bool)
     of_bead, rows = molecules.of_bead[molecules.rows], molecules.rows
     extents = np.sqrt(6 * np.einsum("mii->m", moments(whole.take(rows, axis=0), of_bead)[2]))
     has_corona = np.bincount(of_bead, ~core[rows]) > 0
     held, chain = members_of(domains.blocks.piece, domains.blocks.chain)
-    tied, reach = (
+    tied, extent = (
         np.bincount(held, each[chain])[: len(domains.chains)] / domains.chains
         for each in (has_corona, extents)
     )
-    return reach + domains.spacing, (tied > _LEAST_TIED) | (not molecules.types)
+    return extent + domains.spacing, (tied > _LEAST_TIED) | (not molecules.types)
 
 
 def _likeness(chains: Int[np.ndarray, " domains"]) -> Float[np.ndarray, " domains"]:

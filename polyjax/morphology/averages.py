@@ -32,7 +32,7 @@ UNITS = {
 AVERAGE_TABLES = "measures.csv", "aggregation_numbers.csv", "mean_profiles.csv"
 
 _BLOCKS, _TREND_BLOCKS = 5, 10
-_FALSE_ALARMS, _LEAST_DRIFT = 0.005, 0.03  # of each test of a trend; of the mean, over the half
+_DRIFTS = (0.03, 0.005), (0.25, 0.05)  # of the mean, over the half; how often chance may give it
 _MOST_FUSIONS = 3  # per fission
 _MOST_EXCHANGED = 0.7  # between two frames
 _WATCHED = "weight_mean", "share_free", "spacing", "brush_height", "bridge_fraction", "area"
@@ -80,15 +80,14 @@ class Averages:
         series["bridges_span"] = np.where(np.isnan(series["bridge_fraction"]), np.nan, spans)
         shares, steps = series["exchanged"], np.diff(table["step"][half.start - 1 : half.stop])
         is_resolved = bool(0 < np.nansum(shares) < _MOST_EXCHANGED * len(half))
-        series["exchange_rate"] = -np.log1p(-shares.clip(max=0.99)) / steps + (
-            0 if is_resolved else np.nan
-        )
-        found = {}
-        for name in UNITS:
-            if len(values := series[name][np.isfinite(series[name])]) >= max(
-                len(half) / 2, _BLOCKS
-            ):
-                found[name] = Estimate.of(*map(float, _mean_and_error(values))).within(0, np.inf)
+        rates = -np.log1p(-shares.clip(max=0.99)) / steps
+        series["exchange_rate"] = np.where(is_resolved, rates, np.nan)
+        known = {name: series[name][np.isfinite(series[name])] for name in UNITS}
+        found = {
+            name: Estimate.of(*map(float, _mean_and_error(values))).within(0, np.inf)
+            for name, values in known.items()
+            if len(values) >= max(len(half) / 2, _BLOCKS)
+        }
         left_out = {
             name: _ABSENT.get(name, _ABSENT["bridges_span"]) for name in UNITS if name not in found
         }
@@ -125,9 +124,9 @@ def average_tables(runs: Sequence[Averages], unit: str | None) -> dict[str, dict
         "file": [run.file for run, _ in pairs],
     }
     profiles = [
-        (run, run.profile.table() | {"error": np.ravel(run.profile_errors)})  # type: ignore[arg-type]
+        (run, run.profile.table() | {"error": run.profile_errors.ravel()})
         for run in runs
-        if run.profile is not None
+        if run.profile is not None and run.profile_errors is not None
     ]
     tables = measures, _stacked([(run, run.numbers) for run in runs]), _stacked(profiles)
     return {name: rows for name, rows in zip(AVERAGE_TABLES, tables, strict=True) if rows["file"]}
@@ -136,9 +135,8 @@ def average_tables(runs: Sequence[Averages], unit: str | None) -> dict[str, dict
 def _stacked(parts: list[tuple[Averages, dict[str, Any]]]) -> dict[str, Any]:
     files = [run.file for run, rows in parts for _ in next(iter(rows.values()))]
     names = parts[0][1] if parts else ()
-    return {name: np.concatenate([rows[name] for _, rows in parts]) for name in names} | {
-        "file": files
-    }
+    columns = {name: np.concatenate([rows[name] for _, rows in parts]) for name in names}
+    return columns | {"file": files}
 
 
 def _unsettled(series: dict[str, np.ndarray]) -> str | None:
@@ -154,7 +152,7 @@ def _unsettled(series: dict[str, np.ndarray]) -> str | None:
         scatter = (values - drift * times).std(ddof=2) / np.sqrt(times @ times)
         chance = 2 * stdtr(len(values) - 2, -abs(drift) / (scatter + 1e-300))
         scale = 1 if name in ("share_free", "bridge_fraction") else values.mean()
-        if chance < _FALSE_ALARMS and abs(drift) > _LEAST_DRIFT * scale:
+        if any(chance < most and abs(drift) > least * scale for least, most in _DRIFTS):
             way = "rises" if drift > 0 else "falls"
             return f"The run has not settled: {name} still {way} in its later half."
     return None

@@ -123,7 +123,7 @@ def test_a_map_from_python_is_that_of_the_command(command, parsed):
     runs = read(samples.COPOLYMER_RUNS)
     parsed.clear()  # where files overlap in their steps, a few frames were compared
     result = analyze_morphology(runs, frames="::7", training_sites=500)
-    assert sorted(parsed.values()) == [1, 1] + [2] * 6
+    assert sorted(parsed.values()) == [1] * 5 + [2] * 3  # five are held, to choose the cores
     result.save("a")
     assert not command(
         "experiment=morphology",

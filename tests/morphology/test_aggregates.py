@@ -49,6 +49,17 @@ def test_the_kind_follows_the_bonds_into_other_units_and_an_open_box():
     assert kinds_of(replace(frame, positions=whole, box=Box.around(whole))).dominant == "vesicle"
 
 
+@pytest.mark.parametrize("shift", [0, -500])
+def test_a_drop_in_an_open_box_has_its_profile_about_its_own_centre(shift, no_figures):
+    frame = filled(shapes(10)["drop"][1], 10)
+    whole = frame.box.minimum_image(frame.positions) + shift
+    result = analyze_morphology(
+        replace(frame, positions=whole, box=Box.around(whole)), measures=False
+    )
+    density = result.tables["profiles"].groupby("position")["density"].sum()
+    assert density.loc[3:8].mean() > 0.7 > 0.05 > density.loc[12:].mean()
+
+
 def test_a_vast_box_costs_nothing_up_to_its_limit():
     frame = filled(shapes(10)["micelle"][1], 10)
     whole = frame.box.minimum_image(frame.positions)

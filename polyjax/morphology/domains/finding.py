@@ -85,6 +85,10 @@ def find_domains(
     cell = box.periodic_cell(positions, 8 * blur)
     pieces = find_pieces(positions, cell, blur, level, np.searchsorted(rows, packing.probes))
 
+    if not all(box.periodic):  # the grid repeats along an open side too, and the box does not
+        moves = np.rint((pieces.whole - positions) @ np.linalg.inv(cell)) * box.periodic
+        pieces = pieces._replace(whole=positions + moves @ cell)
+
     blocks = blocks_of(molecules, core)
     piece, bead, count = _assign(blocks, pieces, molecules, bool(peaks and peaks.is_ordered))
     chains = np.bincount(members_of(piece, blocks.chain)[0], minlength=len(pieces.depth))
