@@ -13,9 +13,9 @@ from polyjax.report.page import INK, Section, Table, panels
 
 _MOST_RUNS, _MOST_TYPES = 8, 10
 _PLACES = {
-    "brush": "height above the plane",
-    "layer": "distance from the layer's middle",
-    "radial": "distance from the centre",
+    "brush": "above the plane",
+    "layer": "from the middle",
+    "radial": "from the centre",
 }
 
 _Curves = tuple[str, DensityProfile, np.ndarray | None]
