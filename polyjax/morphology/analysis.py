@@ -93,7 +93,7 @@ class MorphologyAnalysis:
                 frame, bond = lens.rule.traced(frame, molecules), molecules.bond_length(frame)
                 own = None if chains_if_any(frame) is None else bond
                 inputs = None if self.model is None else lens.inputs(frame, own)
-                r_cut = lens.cutoff_for(frame, own)
+                r_cut = lens.cutoff_for(frame, own) if inputs is None else inputs.r_cut
             scale, beads = r_cut / PAPER_CUTOFF if bond is None else paper_scale(bond), None
             if self.with_measures:
                 beads = MeasuredBeads.of(frame, molecules, self.sticky_types, scale)

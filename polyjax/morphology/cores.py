@@ -4,7 +4,7 @@ Only *strangers* count, which are beads of other molecules, since a bead's own c
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -89,6 +89,8 @@ class _Around(NamedTuple):
 class Surroundings:
     frame: Frame
     molecules: Molecules
+    _found: dict[bytes, _Around] = field(default_factory=dict, init=False, repr=False)
+    """The searches so far, by their rows."""
 
     @cached_property
     def grafting(self) -> Grafting | None:
@@ -219,10 +221,6 @@ class Surroundings:
             is_own = (around.molecules == of_bead[rows, None]) & (of_bead[rows, None] >= 0)
             self._found[key] = around._replace(counts=~is_own)
         return rows, self._found[key]
-
-    @cached_property
-    def _found(self) -> dict[bytes, _Around]:
-        return {}
 
     @cached_property
     def _anywhere(self) -> _Around:

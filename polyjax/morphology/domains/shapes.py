@@ -42,8 +42,6 @@ _ALIKE = 0.7  # the cosine between normals
 _CENTRAL = 1 / ((np.indices((SIDE,) * 3).reshape(3, -1, 1) - 1.5) ** 2).sum(axis=0)
 _PORE = 2  # steps: the radius of an opening that still shuts a cavity in
 
-PER_BRICK = len(_RADII) * _DEGREES + 1
-
 
 class BrickSums(NamedTuple):
     """In steps of each domain's grid."""
