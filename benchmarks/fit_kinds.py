@@ -1,6 +1,6 @@
 """Fit the model that names the kinds of aggregates: python -m benchmarks.fit_kinds [SYSTEMS]
 
-It takes about seven minutes on two cores, and replaces the weights that polyjax comes with.
+It takes about six minutes on two cores, and replaces the weights that polyjax comes with.
 """
 
 import sys
